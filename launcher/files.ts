@@ -1,0 +1,43 @@
+import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import JSON5 from "json5";
+import { messageOf, Refusal } from "./errors.ts";
+import { LIMITS } from "./limits.ts";
+
+/** UTF-8 text, without its byte-order mark. */
+export function readText(path: string): string {
+  return new TextDecoder().decode(readFileSync(path));
+}
+
+/** Reads a settings file as Python writes it: `Infinity` and `NaN` are numbers. */
+export function readJsonObject(path: string): Record<string, unknown> {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  if (size === undefined) throw new Refusal(`${path} is missing.`);
+  if (size > LIMITS.configBytes) {
+    throw new Refusal(`${path} has ${size} bytes; the limit is ${LIMITS.configBytes}. Is it the right file?`);
+  }
+  let value: unknown;
+  try {
+    value = JSON5.parse(readText(path));
+  } catch (error) {
+    const cause = messageOf(error).replace("JSON5: ", "");
+    throw new Refusal(`${path} is not UTF-8 JSON (${cause}). Repair it or download it again.`);
+  }
+  if (!isRecord(value)) throw new Refusal(`${path} must hold a JSON object. Repair it or download it again.`);
+  return value;
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function writeAtomically(path: string, data: string | Uint8Array): void {
+  mkdirSync(dirname(path), { recursive: true });
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    writeFileSync(partial, data);
+    renameSync(partial, path);
+  } finally {
+    rmSync(partial, { force: true });
+  }
+}

@@ -1,0 +1,35 @@
+/** Declared once. The planner reads them here; engines get them as `COLI_*` macros in generated/native/coli_limits.h. */
+export const LIMITS = {
+  /** Bytes of config.json. */
+  configBytes: 16 << 20,
+  /** Bytes of a safetensors header or shard index. */
+  headerBytes: 100_000_000,
+  jsonDepth: 64,
+  /** Any one width or count in a config. */
+  dimension: 1 << 24,
+  layers: 1024,
+  expertsPerLayer: 16384,
+  context: 1 << 24,
+  /** Rows of one forward pass. */
+  chunk: 8192,
+  threads: 1024,
+  /** Sessions of one engine process. */
+  slots: 16,
+} as const;
+
+/** Sizes of the memory layouts that the planner and the engines share. */
+export const LAYOUT = {
+  /** Of a converted model. */
+  formatVersion: 1,
+  panelRows: 16,
+  tileBytes: 1088,
+  int4TileColumns: 128,
+  int8TileColumns: 64,
+  /** Activations are rounded to int8 in records of this many columns and bytes. */
+  packedColumns: 128,
+  packedBytes: 160,
+  /** Positions in one page of keys and values. */
+  pageTokens: 16,
+  /** Tokens that windowed state can always give back. */
+  undoTokens: 16,
+} as const;

@@ -1,0 +1,55 @@
+import { cpus } from "node:os";
+import { Refusal } from "../launcher/errors.ts";
+import { ensureGguf } from "./gguf/random-model.ts";
+import { ensureCheckpoint, measureOurs } from "./ours.ts";
+import { ensurePeer } from "./peer/install.ts";
+import type { Speed } from "./peer/protocol.ts";
+import { bundleChild, measurePeer } from "./peer/round.ts";
+import { progress } from "./progress.ts";
+import { buildReport, type Report } from "./report.ts";
+import { openScratch } from "./scratch.ts";
+import type { Round } from "./summary.ts";
+import { GEOMETRY } from "./workload.ts";
+
+export interface CompareOptions {
+  rounds: number;
+  layers: number;
+  threads?: number;
+  scratch: string;
+}
+
+/** Prepares both engines and their models, then runs them in turn. */
+export function compare(packageRoot: string, options: CompareOptions): Report {
+  const geometry = { ...GEOMETRY, num_hidden_layers: options.layers };
+  const scratch = openScratch(options.scratch);
+  const child = bundleChild(packageRoot, ensurePeer(scratch));
+  const checkpoint = ensureCheckpoint(packageRoot, scratch, geometry);
+  const gguf = ensureGguf(scratch, geometry);
+
+  const playRound = (number: number): Round => {
+    progress(`Round ${number} of ${options.rounds}`);
+    const ours = measureOurs(packageRoot, checkpoint, options.threads);
+    showSpeed("coli", ours);
+    const peer = measurePeer(child, { model: gguf, threads: ours.threads });
+    for (const [setting, speed] of Object.entries(peer.flash_attention)) {
+      showSpeed(`llama.cpp, flash attention ${setting}`, speed);
+    }
+    requireEqualKernels(ours.isa, peer.build.features);
+    return { ours, peer };
+  };
+  const rounds: [Round, ...Round[]] = [playRound(1)];
+  while (rounds.length < options.rounds) rounds.push(playRound(rounds.length + 1));
+  return buildReport(cpus()[0]?.model.trim() ?? "unknown", geometry, rounds);
+}
+
+/** A peer that fell back to narrower kernels than ours would make the ratios meaningless. */
+export function requireEqualKernels(ourIsa: string, peerFeatures: string[]): void {
+  if (/avx-?512/i.test(ourIsa) && !peerFeatures.includes("AVX512_VNNI")) {
+    const features = peerFeatures.join(" ");
+    throw new Refusal(`coli runs ${ourIsa} but llama.cpp has no AVX512_VNNI (${features}). Set COLI_ISA to match it.`);
+  }
+}
+
+function showSpeed(engine: string, { prefill_tps, decode_tps }: Speed): void {
+  progress(`  ${engine.padEnd(32)}prefill ${prefill_tps.toFixed(1)} tok/s, decode ${decode_tps.toFixed(1)} tok/s`);
+}

@@ -1,0 +1,59 @@
+import type { OurRound } from "./ours.ts";
+import type { PeerRound, Speed } from "./peer/protocol.ts";
+
+export interface Round {
+  ours: OurRound;
+  peer: PeerRound;
+}
+
+/** Each engine's median. */
+export interface Medians {
+  ours: number;
+  peer: number;
+}
+
+export interface Phase extends Medians {
+  /** Ours over the peer's, round by round: neighbours in time share most of the machine's noise. */
+  ratio: { median: number; min: number; max: number };
+  peer_flash_attention: "on" | "off";
+}
+
+export interface Summary {
+  prefill_tps: Phase;
+  decode_tps: Phase;
+  load_s: Medians;
+  peak_rss_bytes: Medians;
+}
+
+export function summarise(rounds: Round[]): Summary {
+  const medians = (key: "load_s" | "peak_rss_bytes"): Medians => ({
+    ours: median(rounds.map(({ ours }) => ours[key])),
+    peer: median(rounds.map(({ peer }) => peer[key])),
+  });
+  return {
+    prefill_tps: comparePhase(rounds, "prefill_tps"),
+    decode_tps: comparePhase(rounds, "decode_tps"),
+    load_s: medians("load_s"),
+    peak_rss_bytes: medians("peak_rss_bytes"),
+  };
+}
+
+/** The peer's setting is chosen by its median over all rounds: the better of each round would pick up noise. */
+function comparePhase(rounds: Round[], key: keyof Speed): Phase {
+  const peerMedian = (setting: "on" | "off"): number =>
+    median(rounds.map(({ peer }) => peer.flash_attention[setting][key]));
+  const faster = peerMedian("on") >= peerMedian("off") ? "on" : "off";
+  const ratios = rounds.map(({ ours, peer }) => ours[key] / peer.flash_attention[faster][key]);
+  return {
+    ours: median(rounds.map(({ ours }) => ours[key])),
+    peer: peerMedian(faster),
+    ratio: { median: median(ratios), min: Math.min(...ratios), max: Math.max(...ratios) },
+    peer_flash_attention: faster,
+  };
+}
+
+export function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);
+  return middle.reduce((sum, value) => sum + value) / middle.length;
+}

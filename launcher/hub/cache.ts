@@ -1,0 +1,95 @@
+import { existsSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
+import { join, relative } from "node:path";
+import { isRecord, readJsonObject, readText, writeAtomically } from "../files.ts";
+import { cacheFolder } from "./environment.ts";
+import { CONFIG, INDEX, type Need, SINGLE_WEIGHTS, settingsFiles, TOKENIZER, weightFiles } from "./selection.ts";
+
+/** `runnable` has the config and the weights, but the repository may have more that we would read. */
+export type Completeness = "complete" | "runnable" | "partial";
+
+export const COMMIT = /^[0-9a-f]{40,64}$/;
+
+/** One model's folder in the cache, in the layout of Python's huggingface_hub. */
+export class ModelCache {
+  readonly folder: string;
+  readonly blobs: string;
+  readonly locks: string;
+
+  constructor(id: string) {
+    const name = `models--${id.replace("/", "--")}`;
+    this.folder = join(cacheFolder(), name);
+    this.blobs = join(this.folder, "blobs");
+    this.locks = join(cacheFolder(), ".locks", name);
+  }
+
+  snapshot(commit: string): string {
+    return join(this.folder, "snapshots", commit);
+  }
+
+  mainCommit(): string | undefined {
+    const ref = join(this.folder, "refs", "main");
+    return existsSync(ref) ? COMMIT.exec(readText(ref).trim())?.[0] : undefined;
+  }
+
+  setMainCommit(commit: string): void {
+    writeAtomically(join(this.folder, "refs", "main"), commit);
+  }
+
+  /** False for a link whose blob was deleted. */
+  has(commit: string, name: string): boolean {
+    return existsSync(join(this.snapshot(commit), name));
+  }
+
+  link(commit: string, name: string, blob: string): void {
+    const snapshot = this.snapshot(commit);
+    const target = join(this.blobs, blob);
+    mkdirSync(snapshot, { recursive: true });
+    // Renaming replaces a dangling link, or one that another process has just made.
+    const temporary = `${target}.${process.pid}.link`;
+    try {
+      symlinkSync(relative(snapshot, target), temporary, "file");
+    } catch (error) {
+      // Windows without developer mode, and exFAT drives, have no links. Python moves the blob there too.
+      if (!["EPERM", "ENOTSUP", "ENOSYS", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      renameSync(target, temporary);
+    }
+    renameSync(temporary, join(snapshot, name));
+  }
+
+  /** Records which of the files that `completeness` looks for are not among the repository's `names`. */
+  markAbsent(commit: string, names: string[]): void {
+    for (const name of [TOKENIZER, INDEX]) {
+      if (!names.includes(name)) writeAtomically(this.absenceMark(commit, name), "");
+    }
+  }
+
+  completeness(commit: string, need: Need): Completeness {
+    if (!this.has(commit, CONFIG)) return "partial";
+    if (need === "config") return "complete";
+    const has = (name: string): boolean => this.has(commit, name);
+    const listed = this.listing(commit);
+    const names = listed ?? readdirSync(this.snapshot(commit));
+    const settings = settingsFiles(names);
+    if (settings.includes(INDEX) && !has(INDEX)) return "partial";
+    const weights = weightFiles(names, join(this.snapshot(commit), INDEX));
+    if (weights.length === 0 || !weights.every(has)) return "partial";
+    if (!settings.every(has)) return "runnable";
+    if (listed) return "complete";
+    const isKnown = (name: string): boolean => has(name) || existsSync(this.absenceMark(commit, name));
+    if (has(SINGLE_WEIGHTS) || isKnown(INDEX)) return isKnown(TOKENIZER) ? "complete" : "runnable";
+    // Without an index, only their names can tell that shards are missing.
+    const declared = weights.map((name) => Number(/-of-(\d+)\.safetensors$/.exec(name)?.[1] ?? 0));
+    return weights.length < Math.max(...declared) ? "partial" : "runnable";
+  }
+
+  private absenceMark(commit: string, name: string): string {
+    return join(this.folder, ".no_exist", commit, name);
+  }
+
+  /** The repository's files, where Python has saved them. Saving them ourselves would make it insist on them all. */
+  private listing(commit: string): string[] | undefined {
+    const path = join(this.folder, "trees", `${commit}.json`);
+    const files = existsSync(path) ? readJsonObject(path).files : undefined;
+    return isRecord(files) ? Object.keys(files) : undefined;
+  }
+}

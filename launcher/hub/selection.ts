@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { Refusal } from "../errors.ts";
+import { readText } from "../files.ts";
+
+export type Need = "config" | "all";
+
+export const CONFIG = "config.json";
+export const TOKENIZER = "tokenizer.json";
+export const SINGLE_WEIGHTS = "model.safetensors";
+export const INDEX = "model.safetensors.index.json";
+
+const SETTINGS = [
+  CONFIG,
+  "generation_config.json",
+  TOKENIZER,
+  "tokenizer_config.json",
+  "special_tokens_map.json",
+  "chat_template.jinja",
+  "chat_template.json",
+];
+
+const shardIndex = z.object({ weight_map: z.record(z.string(), z.string()) });
+
+/** The small files that we read, out of a repository's `names`. */
+export function settingsFiles(names: string[]): string[] {
+  return [...SETTINGS, ...(isSharded(names) ? [INDEX] : [])].filter((name) => names.includes(name));
+}
+
+/** One copy of the weights, chosen as transformers does. An index among `names` must be at `indexPath`. */
+export function weightFiles(names: string[], indexPath: string): string[] {
+  if (isSharded(names)) return shardsOf(indexPath);
+  if (names.includes(SINGLE_WEIGHTS)) return [SINGLE_WEIGHTS];
+  return names.filter((name) => /^[^\\/]+\.safetensors$/.test(name) && !/^(consolidated|adapter_)/.test(name));
+}
+
+function isSharded(names: string[]): boolean {
+  return names.includes(INDEX) && !names.includes(SINGLE_WEIGHTS);
+}
+
+function shardsOf(indexPath: string): string[] {
+  try {
+    // An index can exceed the limit on settings files.
+    return [...new Set(Object.values(shardIndex.parse(JSON.parse(readText(indexPath))).weight_map))];
+  } catch {
+    throw new Refusal(
+      `${indexPath} is not JSON with a weight_map. Delete it and the blob it links to, then try again.`,
+    );
+  }
+}

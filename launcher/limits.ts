@@ -30,6 +30,6 @@ export const LAYOUT = {
   packedBytes: 160,
   /** Positions in one page of keys and values. */
   pageTokens: 16,
-  /** Tokens that windowed state can always give back. */
-  undoTokens: 16,
+
+  defaultChunk: 512,
 } as const;

@@ -1,0 +1,71 @@
+# The runtime and the kernels compile once; generated/native/engines.cmake adds an engine for each family.
+
+set(COLI_VERSION "0.0.0" CACHE STRING "What the engines report")
+option(COLI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(COLI_WERROR "Treat warnings as errors" OFF)
+get_filename_component(COLI_GENERATED "${CMAKE_CURRENT_SOURCE_DIR}/../generated/native" ABSOLUTE)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+# Contraction is off so that a sum rounds the same way wherever it is inlined.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${COLI_GENERATED}")
+if(COLI_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(COLI_SANITIZE)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
+  add_compile_definitions(COLI_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The same lists as COLI_EACH_ISA in runtime/model/isa.h. Only kernels and forward passes get these flags.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(COLI_ISAS avx512 avx2 portable)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(COLI_ISAS neon portable)
+else()
+  set(COLI_ISAS portable)
+endif()
+set(COLI_FLAGS_avx2 -mavx2 -mfma -mf16c)
+set(COLI_FLAGS_avx512 ${COLI_FLAGS_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni)
+set(COLI_FLAGS_neon -march=armv8.2-a+dotprod)
+
+# Compiles the sources once for each instruction set, into `target`. NAME.ISA.c is for that instruction set alone.
+# Each gets a one-line source that includes it, since flags belong to a source file.
+function(coli_add_per_isa target)
+  foreach(source IN LISTS ARGN)
+    get_filename_component(folder "${source}" DIRECTORY)
+    get_filename_component(folder "${folder}" NAME)
+    get_filename_component(name "${source}" NAME_WE)
+    get_filename_component(extension "${source}" EXT)
+    foreach(isa IN LISTS COLI_ISAS)
+      if(extension STREQUAL ".c" OR extension STREQUAL ".${isa}.c")
+        set(copy "${CMAKE_CURRENT_BINARY_DIR}/${isa}/${folder}/${name}_${isa}.c")
+        file(GENERATE OUTPUT "${copy}" CONTENT "#include \"${source}\"\n")
+        set_source_files_properties("${copy}" PROPERTIES
+          COMPILE_OPTIONS "${COLI_FLAGS_${isa}}" COMPILE_DEFINITIONS "COLI_ISA=${isa};COLI_ISA_${isa}")
+        target_sources(${target} PRIVATE "${copy}")
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS runtime/*.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS kernels/*.c)
+add_library(coli_core STATIC ${runtime_sources})
+coli_add_per_isa(coli_core ${kernel_sources})
+set_source_files_properties(runtime/main.c PROPERTIES COMPILE_DEFINITIONS "COLI_VERSION=\"${COLI_VERSION}\"")
+find_package(Threads REQUIRED)
+target_link_libraries(coli_core PUBLIC Threads::Threads m)
+
+function(coli_add_engine binary glue)
+  add_executable(${binary} "${COLI_GENERATED}/${glue}/model.c")
+  coli_add_per_isa(${binary} "${COLI_GENERATED}/${glue}/forward.c")
+  target_link_libraries(${binary} PRIVATE coli_core)
+  set_target_properties(${binary} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/engines")
+endfunction()
+
+include("${COLI_GENERATED}/engines.cmake")

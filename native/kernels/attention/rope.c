@@ -1,0 +1,80 @@
+#include "kernels/attention/rope.h"
+
+#include <math.h>
+
+#include "kernels/rows.h"
+#include "kernels/simd.h"
+
+static const double TURN = 6.283185307179586;
+
+static double unit_clamp(double value) { return fmin(fmax(value, 0), 1); }
+
+// The pair whose wave makes that many turns in the trained context.
+static double pair_with_turns(ColiRope rope, int64_t dims, double turns) {
+  return (double)dims * log((double)rope.trained_context / (turns * TURN)) / (2 * log(rope.theta));
+}
+
+// 0 leaves a frequency alone; 1 divides it by the factor.
+static double stretch(ColiRope rope, int64_t dims, int64_t pair, double frequency) {
+  switch (rope.scaling) {
+  case COLI_ROPE_LINEAR: return 1;
+  case COLI_ROPE_BANDED:
+    return unit_clamp((rope.fast_turns - (double)rope.trained_context * frequency / TURN) /
+                      (rope.fast_turns - rope.slow_turns));
+  case COLI_ROPE_YARN: {
+    double low = fmax(floor(pair_with_turns(rope, dims, rope.fast_turns)), 0);
+    double high = fmin(ceil(pair_with_turns(rope, dims, rope.slow_turns)), (double)dims - 1);
+    return unit_clamp(((double)pair - low) / (high == low ? 0.001 : high - low));
+  }
+  default: return 0;
+  }
+}
+
+typedef struct {
+  float *table;
+  const int32_t *positions;
+  int64_t rows, dims;
+  ColiRope rope;
+} Table;
+
+// Frequencies and angles are rounded to float32, as in training.
+static void fill_pair(const Table *job, int64_t pair) {
+  float frequency = 1 / powf((float)job->rope.theta, (float)(2 * pair) / (float)job->dims);
+  double share = stretch(job->rope, job->dims, pair, frequency);
+  frequency = (float)(frequency * (1 - share) + frequency / job->rope.factor * share);
+  for (int64_t row = 0; row < job->rows; row++) {
+    float angle = (float)job->positions[row] * frequency, *cosine = job->table + row * job->dims + pair;
+    cosine[0] = cosf(angle) * (float)job->rope.amplitude;
+    cosine[job->dims / 2] = sinf(angle) * (float)job->rope.amplitude;
+  }
+}
+COLI_ROW_TASK(fill_pairs, fill_pair)
+
+void coli_rope_table(ColiRun *run, float *table, int64_t dims, ColiRope rope) {
+  coli_for_rows(run, dims / 2, run->rows, fill_pairs, &(Table){table, run->positions, run->rows, dims, rope});
+}
+
+typedef struct {
+  float *x;
+  const float *table;
+  int64_t heads, dims;
+} Rotation;
+
+static void rotate_row(const Rotation *job, int64_t row) {
+  int64_t half = job->dims / 2;
+  const float *cosines = job->table + row * job->dims, *sines = cosines + half;
+  for (int64_t head = 0; head < job->heads; head++) {
+    float *first = job->x + (row * job->heads + head) * job->dims, *second = first + half;
+    for (int64_t i = 0; i < half; i += LANES) {
+      vf a = vload_first(first + i, half - i), b = vload_first(second + i, half - i);
+      vf cosine = vload_first(cosines + i, half - i), sine = vload_first(sines + i, half - i);
+      vstore_first(first + i, a * cosine - b * sine, half - i);
+      vstore_first(second + i, b * cosine + a * sine, half - i);
+    }
+  }
+}
+COLI_ROW_TASK(rotate_rows, rotate_row)
+
+void coli_rope(ColiRun *run, float *x, const float *table, int64_t heads, int64_t dims) {
+  coli_for_rows(run, run->rows, heads * dims, rotate_rows, &(Rotation){x, table, heads, dims});
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/model/run.h"
+
+// How frequencies are stretched for a longer context, in the order of `SCALINGS` in the rope block.
+typedef enum { COLI_ROPE_PLAIN, COLI_ROPE_LINEAR, COLI_ROPE_BANDED, COLI_ROPE_YARN } ColiRopeScaling;
+
+typedef struct {
+  double theta;
+  int64_t scaling; // a ColiRopeScaling
+  double factor;
+  int64_t trained_context;
+  double slow_turns,
+      fast_turns; // turns in the trained context: under the first fully stretched, over the second not at all
+  double amplitude;
+} ColiRope;
+
+// table[row] = the cosines, then the sines, of the row's position: [rows][dims].
+void coli_rope_table(ColiRun *run, float *table, int64_t dims, ColiRope rope) COLI_KERNEL(coli_rope_table);
+// Rotates each head of `x`, [rows][heads][dims], pairing its halves.
+void coli_rope(ColiRun *run, float *x, const float *table, int64_t heads, int64_t dims) COLI_KERNEL(coli_rope);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernels/router/route.h"
+#include "runtime/storage/expert_store.h"
+
+// A pick is one route of one row.
+typedef struct {
+  int32_t *order; // 2 a pick
+  void *inner;    // coli_inner_row_bytes a pick
+  float *results; // [picks][width]
+} ColiMixtureScratch;
+
+// out[row] = the weighted sum of the row's experts applied to in[row]; both are [rows][width], and may be the same.
+void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
+                  int64_t top_k, int64_t width, ColiMixtureScratch scratch) COLI_KERNEL(coli_mixture);

@@ -1,0 +1,19 @@
+#include "kernels/matmul/strip.h"
+
+void coli_strip(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens) {
+  if (!coli_is_tiled(matrix->format)) {
+    coli_strip_float(out, matrix, row, tokens);
+    return;
+  }
+  int64_t tiles = coli_panel_tiles(matrix);
+  ColiPanels weights = {(const ColiTile *)matrix->data + row / COLI_PANEL_ROWS * tiles, tiles,
+                        (int)coli_ceil_div(coli_min(COLI_STRIP_ROWS, matrix->rows - row), COLI_PANEL_ROWS)};
+  memset(out, 0, (size_t)tokens->count * sizeof *out);
+  if (tokens->form == COLI_INPUT_FLOAT) {
+    coli_panels_exact(out, weights, matrix, tokens);
+  } else if (matrix->format == COLI_INT4) {
+    coli_panels_int4(out, weights, tokens);
+  } else {
+    coli_panels_int8(out, weights, tokens);
+  }
+}

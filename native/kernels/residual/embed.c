@@ -1,0 +1,32 @@
+#include "kernels/residual/embed.h"
+
+#include "kernels/matmul/recode.h"
+#include "kernels/rows.h"
+
+typedef struct {
+  float *out;
+  const ColiMatrix *table;
+  const int32_t *tokens;
+} Embedding;
+
+static void embed_row(const Embedding *job, int64_t row) {
+  coli_decode_row(job->out + row * job->table->columns, job->table, job->tokens[row], 0, job->table->columns);
+}
+COLI_ROW_TASK(embed_rows, embed_row)
+
+void coli_embed(ColiRun *run, float *out, const ColiMatrix *table) {
+  coli_for_rows(run, run->rows, table->columns, embed_rows, &(Embedding){out, table, run->tokens});
+}
+
+void coli_keep_outputs(ColiRun *run, float *x, int64_t width) {
+  for (int32_t row = 0; row < run->output_count; row++) {
+    int32_t from = run->outputs[row];
+    if (from == row) continue;
+    memcpy(x + row * width, x + from * width, (size_t)width * sizeof *x);
+    run->tokens[row] = run->tokens[from];
+    run->positions[row] = run->positions[from];
+    run->outputs[row] = row;
+  }
+  run->rows = run->output_count;
+  run->span_count = 0;
+}

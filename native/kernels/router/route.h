@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/model/run.h"
+
+// One of the experts that a row goes through.
+typedef struct {
+  int32_t expert;
+  float weight;
+} ColiRoute;
+
+// Keeps the `top_k` largest of each row's softmax, best first; ties go to the lower expert. Overwrites `scores`,
+// [rows][experts].
+void coli_route_softmax(ColiRun *run, ColiRoute *routes, float *scores, int64_t experts, int64_t top_k,
+                        bool renormalise) COLI_KERNEL(coli_route_softmax);

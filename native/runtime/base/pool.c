@@ -1,0 +1,119 @@
+#include "runtime/base/pool.h"
+
+#include <stdlib.h>
+
+#include "runtime/base/memory.h"
+#include "runtime/base/os.h"
+
+// A waiting thread spins for some microseconds, then yields, since it may be keeping the thread that it waits for off
+// the core. A worker that stays idle sleeps.
+enum { SPINS = 512, YIELDS = 4096 };
+
+// A job ends when its tasks are done, not when every worker has checked in: a descheduled idle worker delays nobody.
+struct ColiPool {
+  ColiTask *run; // the job, readable by a thread that holds a task
+  const void *job;
+  int64_t tasks;
+  _Atomic int64_t unclaimed;
+  char gap[128]; // the two counters are spun on by different threads
+  _Atomic int64_t unfinished;
+  char next_gap[128];
+  atomic_int sleepers;
+  atomic_bool stopping;
+  ColiMonitor monitor;
+  int worker_count;
+  ColiThread workers[COLI_MAX_THREADS];
+};
+
+static void back_off(int attempts) {
+  if (attempts >= SPINS) {
+    coli_thread_yield();
+    return;
+  }
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
+static bool run_unclaimed(ColiPool *pool) {
+  int64_t done = 0;
+  for (int64_t left = pool->unclaimed; left > 0;) {
+    if (!atomic_compare_exchange_weak(&pool->unclaimed, &left, left - 1)) continue;
+    pool->run(pool->job, pool->tasks - left);
+    done++;
+    left = pool->unclaimed;
+  }
+  if (done) pool->unfinished -= done;
+  return done;
+}
+
+static void sleep_until_work(ColiPool *pool) {
+  coli_monitor_enter(&pool->monitor);
+  pool->sleepers++;
+  if (pool->unclaimed == 0 && !pool->stopping) coli_monitor_wait(&pool->monitor);
+  pool->sleepers--;
+  coli_monitor_leave(&pool->monitor);
+}
+
+static void wake_sleepers(ColiPool *pool) {
+  if (pool->sleepers == 0) return;
+  coli_monitor_enter(&pool->monitor);
+  coli_monitor_notify(&pool->monitor);
+  coli_monitor_leave(&pool->monitor);
+}
+
+static void *work(void *argument) {
+  ColiPool *pool = argument;
+  for (int idle = 0; !pool->stopping;) {
+    if (run_unclaimed(pool)) {
+      idle = 0;
+    } else if (idle < SPINS + YIELDS) {
+      back_off(idle++);
+    } else {
+      sleep_until_work(pool);
+      idle = 0;
+    }
+  }
+  return NULL;
+}
+
+ColiPool *coli_pool_start(int threads, ColiError *error) {
+  ColiPool *pool = coli_allocate(1, sizeof *pool, error);
+  if (!pool) return NULL;
+  coli_monitor_init(&pool->monitor);
+  for (; pool->worker_count < coli_min(threads, COLI_MAX_THREADS) - 1; pool->worker_count++) {
+    if (!coli_thread_start(&pool->workers[pool->worker_count], work, pool, error)) {
+      coli_pool_stop(pool);
+      return NULL;
+    }
+  }
+  return pool;
+}
+
+void coli_pool_stop(ColiPool *pool) {
+  if (!pool) return;
+  pool->stopping = true;
+  wake_sleepers(pool);
+  for (int i = 0; i < pool->worker_count; i++) coli_thread_join(pool->workers[i]);
+  coli_monitor_destroy(&pool->monitor);
+  free(pool);
+}
+
+int coli_pool_threads(const ColiPool *pool) { return pool->worker_count + 1; }
+
+void coli_parallel(ColiPool *pool, int64_t tasks, ColiTask *run, const void *job) {
+  if (tasks <= 1 || pool->worker_count == 0) {
+    for (int64_t task = 0; task < tasks; task++) run(job, task);
+    return;
+  }
+  pool->run = run;
+  pool->job = job;
+  pool->tasks = tasks;
+  pool->unfinished = tasks;
+  pool->unclaimed = tasks;
+  wake_sleepers(pool);
+  run_unclaimed(pool);
+  for (int attempts = 0; pool->unfinished > 0; attempts += attempts < SPINS) back_off(attempts);
+}

@@ -1,0 +1,13 @@
+// One pool of threads an engine. The caller works too, and idle threads take the next task.
+#pragma once
+
+#include "runtime/base/error.h"
+
+typedef struct ColiPool ColiPool;
+typedef void ColiTask(const void *job, int64_t task);
+
+ColiPool *coli_pool_start(int threads, ColiError *error);
+void coli_pool_stop(ColiPool *pool);
+int coli_pool_threads(const ColiPool *pool);
+// Runs tasks 0 to `tasks` - 1 in any order and returns when all are done. Tasks must not call it.
+void coli_parallel(ColiPool *pool, int64_t tasks, ColiTask *run, const void *job);

@@ -1,0 +1,76 @@
+// The entry point of every engine. Families have no set-up code of their own.
+#include <stdlib.h>
+
+#include "runtime/model/convert.h"
+#include "runtime/serve/codec.h"
+#include "runtime/serve/server.h"
+
+static const char usage[] = "This engine is started by coli.\n"
+                            "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
+                            "        [--quant int4|int8] [--exact]\n"
+                            "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N]\n"
+                            "  info\n";
+
+typedef struct {
+  ColiOptions options;
+  int64_t slots;
+  const char *out;
+} Arguments;
+
+static bool parse_option(Arguments *arguments, const char *flag, const char *value) {
+  ColiOptions *options = &arguments->options;
+  if (strcmp(flag, "--model") == 0) return (options->folder = value);
+  if (strcmp(flag, "--out") == 0) return (arguments->out = value);
+  if (strcmp(flag, "--ctx") == 0) return coli_parse_int(value, 1, COLI_MAX_CONTEXT, &options->context);
+  if (strcmp(flag, "--chunk") == 0) return coli_parse_int(value, 1, COLI_MAX_CHUNK, &options->chunk);
+  if (strcmp(flag, "--cap") == 0) return coli_parse_int(value, 0, INT64_MAX, &options->cap);
+  if (strcmp(flag, "--threads") == 0) return coli_parse_int(value, 1, COLI_MAX_THREADS, &options->threads);
+  if (strcmp(flag, "--slots") == 0) return coli_parse_int(value, 1, COLI_MAX_SLOTS, &arguments->slots);
+  if (strcmp(flag, "--quant") != 0) return false;
+  options->quant = strcmp(value, "int4") == 0 ? COLI_QUANT_INT4 : COLI_QUANT_INT8;
+  return strcmp(value, "int4") == 0 || strcmp(value, "int8") == 0;
+}
+
+static bool parse_arguments(Arguments *arguments, char **words) {
+  for (; *words; words++) {
+    if (strcmp(*words, "--exact") == 0) {
+      arguments->options.exact = true;
+    } else if (words[1] && parse_option(arguments, words[0], words[1])) {
+      words++;
+    } else {
+      return false;
+    }
+  }
+  return arguments->options.folder;
+}
+
+static void print_info(void) {
+  printf("INFO family=%s version=%s cores=%d isas=", coli_family.id, COLI_VERSION, coli_os_cores());
+  for (int isa = 0; isa < coli_isa_count(); isa++) {
+    if (coli_isa_supported(isa)) printf("%s%s", coli_isa_name(isa), isa + 1 < coli_isa_count() ? "," : "\n");
+  }
+}
+
+int main(int count, char **words) {
+  const char *command = count > 1 ? words[1] : "";
+  if (strcmp(command, "info") == 0) {
+    print_info();
+    return 0;
+  }
+  Arguments arguments = {.options = {.isa = getenv("COLI_ISA"), .chunk = COLI_DEFAULT_CHUNK}, .slots = 1};
+  bool serves = strcmp(command, "serve") == 0, converts = strcmp(command, "convert") == 0;
+  if (!(serves || converts) || !parse_arguments(&arguments, words + 2) || converts != (arguments.out != NULL) ||
+      (converts && arguments.options.quant == COLI_QUANT_NONE)) {
+    fputs(usage, stderr);
+    return 2;
+  }
+
+  ColiError error = {0};
+  double started = coli_os_seconds();
+  ColiEngine *engine = (serves ? coli_engine_open : coli_engine_inspect)(&coli_family, &arguments.options, &error);
+  if (engine && serves) coli_serve(engine, arguments.slots, coli_os_seconds() - started, stdin, stdout, &error);
+  if (engine && converts) coli_convert(engine, arguments.out, stdout, &error);
+  coli_engine_close(engine);
+  if (!coli_ok(&error)) printf("LOAD_FAIL kind=%s %s\n", coli_error_kind_name(&error), error.message);
+  return !coli_ok(&error);
+}

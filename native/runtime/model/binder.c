@@ -1,0 +1,163 @@
+#include "runtime/model/binder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+bool coli_each_layer(ColiBinder *binder, int64_t layer, int64_t layers) {
+  binder->layer = layer;
+  coli_require(binder, layers <= COLI_MAX_LAYERS, "the limit is " COLI_TEXT(COLI_MAX_LAYERS) " layers");
+  return layer < layers && coli_ok(binder->error);
+}
+
+bool coli_each_expert(ColiBinder *binder, int64_t expert, int64_t experts) {
+  binder->expert = expert;
+  return expert < experts && coli_ok(binder->error);
+}
+
+void coli_require(ColiBinder *binder, bool condition, const char *message) {
+  if (!condition) coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: %s.", binder->config_path, message);
+}
+
+// The generator limits a name's length, so the numbers always fit.
+static void expand(const ColiBinder *binder, const char *pattern, char name[COLI_NAME_BYTES]) {
+  int length = 0;
+  for (const char *at = pattern; *at && length < COLI_NAME_BYTES - 24; at++) {
+    if (*at != '{') {
+      name[length++] = *at;
+      continue;
+    }
+    length += snprintf(name + length, 24, "%lld", (long long)(at[1] == 'l' ? binder->layer : binder->expert));
+    at = strchr(at, '}');
+  }
+  name[length] = '\0';
+}
+
+bool coli_has_tensor(ColiBinder *binder, const char *pattern) {
+  char name[COLI_NAME_BYTES];
+  expand(binder, pattern, name);
+  return coli_source_exists(binder->catalog, name);
+}
+
+static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision, ColiView view) {
+  if (!coli_ok(binder->error)) return false;
+  char name[COLI_NAME_BYTES];
+  expand(binder, view.name, name);
+  ColiShape leading = view.shape;
+  leading.rank--;
+  int64_t all = coli_shape_size(&leading);
+  ColiRows rows = view.rows.step ? view.rows : (ColiRows){0, all, 1};
+  if (coli_shape_size(&view.shape) <= 0 || rows.count <= 0 ||
+      rows.first + coli_size_mul(rows.count - 1, rows.step) >= all) {
+    return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: its sizes leave no values in tensor %s.",
+                     binder->config_path, name);
+  }
+  ColiQuant quant = precision == COLI_AS_STORED ? COLI_QUANT_NONE : binder->quant;
+  if (precision == COLI_AT_LEAST_INT8 && quant == COLI_QUANT_INT4) quant = COLI_QUANT_INT8;
+  if (!coli_source_find(source, binder->catalog, name, &view.shape, rows, quant, binder->error)) return false;
+  if (precision == COLI_AS_STORED && coli_is_tiled(source->resident)) {
+    return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: tensor %s must not be quantised. Convert the model again.",
+                     source->tensor->file->path, name);
+  }
+  binder->widest_input = coli_max(binder->widest_input, source->stored.columns);
+  return true;
+}
+
+static void add_weight(ColiBinder *binder, ColiWeight weight) {
+  ColiWeight *place = COLI_PUSH(&binder->weights, binder->error);
+  if (place) *place = weight;
+}
+
+void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, ColiView view) {
+  ColiWeight weight = {.matrix = matrix};
+  if (find(binder, &weight.source, precision, view)) add_weight(binder, weight);
+}
+
+void coli_bind_vector(ColiBinder *binder, const float **vector, ColiView view) {
+  ColiWeight weight = {.vector = vector};
+  if (!find(binder, &weight.source, COLI_AS_STORED, view)) return;
+  weight.source.resident = COLI_F32;
+  add_weight(binder, weight);
+}
+
+void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count) {
+  coli_require(binder, count <= COLI_MAX_EXPERTS_PER_LAYER,
+               "the limit is " COLI_TEXT(COLI_MAX_EXPERTS_PER_LAYER) " experts a layer");
+  if (coli_ok(binder->error)) *experts = coli_store_add_layer(binder->experts, count, binder->error);
+}
+
+void coli_bind_expert(ColiBinder *binder, ColiExperts *experts, int part, ColiView view) {
+  ColiSource *source = &coli_expert_sources(experts, binder->expert)[part];
+  if (!find(binder, source, COLI_ANY_PRECISION, view)) return;
+  // The experts of a layer share one int8 copy of their input, whose grouping depends on the format.
+  ColiFormat first = coli_expert_sources(experts, 0)[COLI_GATE].resident;
+  if (source->resident != first && (coli_is_tiled(source->resident) || coli_is_tiled(first))) {
+    coli_fail(binder->error, COLI_ERROR_UNSUPPORTED,
+              "%s: tensor %s is quantised unlike the rest of its layer. Convert the model again.",
+              source->tensor->file->path, source->tensor->name);
+  }
+}
+
+static bool matches(const char *pattern, const char *name) {
+  const char *star = NULL, *retry = NULL;
+  while (*name) {
+    if (*pattern == '*') {
+      star = ++pattern;
+      retry = name;
+    } else if (*pattern == *name) {
+      pattern++, name++;
+    } else if (star) {
+      pattern = star;
+      name = ++retry;
+    } else {
+      return false;
+    }
+  }
+  return pattern[strspn(pattern, "*")] == '\0';
+}
+
+void coli_bind_unused(ColiBinder *binder, const char *pattern) {
+  char expanded[COLI_NAME_BYTES];
+  expand(binder, pattern, expanded);
+  for (int64_t i = 0; i < binder->catalog->tensors.count; i++) {
+    ColiTensor *tensor = &binder->catalog->tensors.items[i];
+    tensor->claimed = tensor->claimed || matches(expanded, tensor->name);
+  }
+}
+
+void coli_bind_token_state(ColiBinder *binder, ColiState *state, int64_t entry_values, int64_t entry_tokens) {
+  *state = (ColiState){.index = binder->states.count,
+                       .format = binder->exact ? COLI_F32 : COLI_F16,
+                       .entry_values = entry_values,
+                       .entry_tokens = entry_tokens,
+                       .entries = coli_ceil_div(binder->context, entry_tokens)};
+  ColiState *place = COLI_PUSH(&binder->states, binder->error);
+  if (place) *place = *state;
+}
+
+void coli_bind_scratch(ColiBinder *binder, void *pointer, int64_t row_bytes) {
+  ColiBuffer *buffer = NULL;
+  for (int64_t i = 0; i < binder->scratch.count; i++) {
+    if (binder->scratch.items[i].pointer == pointer) buffer = &binder->scratch.items[i];
+  }
+  if (!buffer && !(buffer = COLI_PUSH(&binder->scratch, binder->error))) return;
+  buffer->pointer = pointer;
+  buffer->bytes = coli_max(buffer->bytes, coli_size_mul(row_bytes, binder->chunk));
+}
+
+bool coli_binder_finish(ColiBinder *binder) {
+  for (int64_t i = 0; coli_ok(binder->error) && i < binder->catalog->tensors.count; i++) {
+    const ColiTensor *tensor = &binder->catalog->tensors.items[i];
+    if (tensor->claimed) continue;
+    coli_fail(binder->error, COLI_ERROR_UNSUPPORTED,
+              "%s: no block reads tensor %.600s, so the output could be wrong. Check that config.json belongs to these "
+              "weights, or list the tensor as `unused` in the family's descriptor.",
+              tensor->file->path, tensor->name);
+  }
+  return coli_ok(binder->error);
+}
+
+void coli_binder_free(ColiBinder *binder) {
+  free(binder->weights.items);
+  free(binder->scratch.items);
+  free(binder->states.items);
+}

@@ -1,0 +1,134 @@
+#include "runtime/model/engine.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+// The launcher dispatches on the trimmed, lower-case model_type, so the engine's own check must read it so too.
+static void normalise_model_type(ColiJsonDocument *document) {
+  ColiJson *type = (ColiJson *)coli_json_member(document->values.items, "model_type");
+  if (!type || type->type != COLI_JSON_STRING) return;
+  char *text = (char *)type->string + strspn(type->string, " \t\r\n");
+  for (size_t end = strlen(text); end > 0 && isspace((unsigned char)text[end - 1]);) text[--end] = '\0';
+  for (char *c = text; *c; c++) *c = (char)tolower((unsigned char)*c);
+  type->string = text;
+}
+
+static bool configure(ColiEngine *engine, ColiError *error) {
+  ColiJsonDocument document;
+  if (coli_json_load(&document, engine->config_path, COLI_MAX_CONFIG_BYTES, error)) {
+    normalise_model_type(&document);
+    ColiConfig config = {document.values.items, engine->config_path, error};
+    if (coli_config_choice_or(&config, "model_type", engine->family->model_types, -1) < 0) {
+      coli_fail(error, COLI_ERROR_FORMAT, "%s has no model_type.", engine->config_path);
+    }
+    engine->sizes = engine->family->configure(engine->model, &config);
+  }
+  coli_json_free(&document);
+  return coli_ok(error);
+}
+
+static bool choose_context(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
+  int64_t limit = coli_min(engine->sizes.max_context, COLI_MAX_CONTEXT);
+  engine->context = options->context ? options->context : coli_min(engine->sizes.default_context, limit);
+  engine->chunk = coli_min(options->chunk, engine->context);
+  return engine->context <= limit ||
+         coli_fail(error, COLI_ERROR_UNSUPPORTED, "A context of %lld is past this model's limit of %lld. Lower --ctx.",
+                   (long long)engine->context, (long long)limit);
+}
+
+static bool bind(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
+  engine->binder = (ColiBinder){.catalog = &engine->catalog,
+                                .experts = &engine->experts,
+                                .config_path = engine->config_path,
+                                .quant = options->quant,
+                                .exact = options->exact,
+                                .context = engine->context,
+                                .chunk = engine->chunk,
+                                .error = error};
+  engine->family->bind(engine->model, &engine->binder);
+  return coli_binder_finish(&engine->binder);
+}
+
+static bool start_loader(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
+  if ((engine->isa = coli_isa_choose(options->isa, error)) < 0) return false;
+  ColiPool *pool = coli_pool_start(options->threads ? (int)options->threads : coli_os_cores(), error);
+  engine->loader = (ColiLoader){&engine->catalog, pool, coli_isa_recode(engine->isa)};
+  return pool;
+}
+
+ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
+  ColiEngine *engine = coli_allocate(1, sizeof *engine, error);
+  if (!engine) return NULL;
+  engine->family = family;
+  engine->model = coli_allocate(1, family->model_bytes, error);
+  engine->config_path = coli_format(error, "%s/config.json", options->folder);
+  if (coli_ok(error) && configure(engine, error) && choose_context(engine, options, error) &&
+      coli_catalog_open(&engine->catalog, options->folder, error) && bind(engine, options, error) &&
+      start_loader(engine, options, error)) {
+    return engine;
+  }
+  coli_engine_close(engine);
+  return NULL;
+}
+
+static bool load_weights(ColiEngine *engine, ColiError *error) {
+  const ColiBinder *binder = &engine->binder;
+  for (int64_t i = 0; i < binder->weights.count; i++) {
+    coli_arena_reserve(&engine->weights, coli_source_bytes(&binder->weights.items[i].source));
+  }
+  if (!coli_arena_commit(&engine->weights, "the dense weights", error)) return false;
+  engine->fingerprint = coli_hash(binder->exact, engine->family->id, (int64_t)strlen(engine->family->id));
+  engine->fingerprint = coli_hash(engine->fingerprint, engine->model, (int64_t)engine->family->config_bytes);
+  for (int64_t i = 0; i < binder->weights.count; i++) {
+    const ColiWeight *weight = &binder->weights.items[i];
+    int64_t bytes = coli_source_bytes(&weight->source);
+    void *memory = coli_arena_take(&engine->weights, bytes);
+    if (!coli_source_load(&engine->loader, &weight->source, memory, error)) return false;
+    if (weight->matrix) *weight->matrix = coli_source_matrix(&weight->source, memory);
+    if (weight->vector) *weight->vector = memory;
+    // Training moves every tensor, so the start of each tells models apart at no cost.
+    engine->fingerprint = coli_hash(engine->fingerprint, memory, coli_min(bytes, 4096));
+  }
+  return true;
+}
+
+static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
+  ColiBinder *binder = &engine->binder;
+  coli_bind_scratch(binder, &engine->batch.tokens, sizeof(int32_t));
+  coli_bind_scratch(binder, &engine->batch.positions, sizeof(int32_t));
+  coli_bind_scratch(binder, &engine->batch.outputs, sizeof(int32_t));
+  coli_bind_scratch(binder, &engine->batch.spans, sizeof(ColiSpan));
+  coli_bind_scratch(binder, &engine->batch.packed,
+                    coli_ceil_div(binder->widest_input, COLI_PACKED_COLUMNS) * COLI_PACKED_BYTES);
+  for (int64_t i = 0; i < binder->scratch.count; i++)
+    coli_arena_reserve(&engine->scratch, binder->scratch.items[i].bytes);
+  if (!coli_ok(error) || !coli_arena_commit(&engine->scratch, "a chunk's activations", error)) return false;
+  for (int64_t i = 0; i < binder->scratch.count; i++) {
+    void *memory = coli_arena_take(&engine->scratch, binder->scratch.items[i].bytes);
+    memcpy(binder->scratch.items[i].pointer, &memory, sizeof memory);
+  }
+  return true;
+}
+
+ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
+  ColiEngine *engine = coli_engine_inspect(family, options, error);
+  if (engine && allocate_scratch(engine, error) && load_weights(engine, error) &&
+      coli_store_open(&engine->experts, &engine->loader, options->cap, error)) {
+    return engine;
+  }
+  coli_engine_close(engine);
+  return NULL;
+}
+
+void coli_engine_close(ColiEngine *engine) {
+  if (!engine) return;
+  coli_pool_stop(engine->loader.pool);
+  coli_arena_free(&engine->scratch);
+  coli_arena_free(&engine->weights);
+  coli_binder_free(&engine->binder);
+  coli_store_close(&engine->experts);
+  coli_catalog_close(&engine->catalog);
+  free(engine->config_path);
+  free(engine->model);
+  free(engine);
+}

@@ -1,0 +1,42 @@
+// An Engine owns the weights, the storage and the expert cache. Sessions borrow it. One thread at a time uses it.
+#pragma once
+
+#include "runtime/model/family.h"
+
+typedef struct {
+  const char *folder;
+  const char *isa; // NULL for the best
+  int64_t context; // 0 for the family's default
+  int64_t chunk;   // rows of one forward pass
+  int64_t cap;     // expert slots a layer; 0 for all
+  int64_t threads; // 0 for the physical cores
+  ColiQuant quant;
+  bool exact;
+} ColiOptions;
+
+typedef struct {
+  const ColiFamily *family;
+  void *model;
+  ColiModelSizes sizes;
+  int64_t context, chunk;
+  int isa;
+  uint64_t fingerprint; // of the config, the weights and the precision
+  char *config_path;
+  ColiCatalog catalog;
+  ColiLoader loader;
+  ColiExpertStore experts;
+  ColiBinder binder;
+  ColiArena weights, scratch;
+  struct {
+    int32_t *tokens, *positions, *outputs;
+    ColiSpan *spans;
+    void *packed;
+  } batch;
+} ColiEngine;
+
+// Checks the checkpoint against the family and reads no weights.
+ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *options, ColiError *error);
+// Also loads the dense weights, and the experts if they all have a slot.
+ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error);
+// After its sessions.
+void coli_engine_close(ColiEngine *engine);

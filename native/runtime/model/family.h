@@ -1,0 +1,26 @@
+// All that the runtime knows of a family. Each engine's generated glue defines one.
+#pragma once
+
+#include "runtime/model/binder.h"
+#include "runtime/model/isa.h"
+#include "runtime/storage/config.h"
+
+typedef struct {
+  int64_t vocabulary; // token ids that the model reads
+  int64_t logits;     // and that it scores
+  int64_t default_context, max_context;
+} ColiModelSizes;
+
+typedef void ColiForward(const void *model, ColiRun *run);
+
+typedef struct {
+  const char *id;
+  const char *model_types; // "a|b"
+  size_t model_bytes;      // of the family's own structure, which starts zeroed
+  size_t config_bytes;     // of the config values at its start
+  ColiModelSizes (*configure)(void *model, ColiConfig *config);
+  void (*bind)(void *model, ColiBinder *binder);
+  ColiForward *const *forward; // by instruction set
+} ColiFamily;
+
+extern const ColiFamily coli_family;

@@ -1,0 +1,27 @@
+// The instruction sets that this platform's engines carry, best first. native/CMakeLists.txt has their flags.
+#pragma once
+
+#include "runtime/storage/source.h"
+
+#if defined(__x86_64__)
+#define COLI_EACH_ISA(X, name) X(name, avx512) X(name, avx2) X(name, portable)
+#elif defined(__aarch64__)
+#define COLI_EACH_ISA(X, name) X(name, neon) X(name, portable)
+#else
+#define COLI_EACH_ISA(X, name) X(name, portable)
+#endif
+
+// Declares every instruction set's copy of a function of type `Type`, and an array of them in that order.
+#define COLI_PER_ISA(Type, name)                                                                                       \
+  typedef Type name##_type;                                                                                            \
+  COLI_EACH_ISA(COLI_ISA_DECLARATION, name)                                                                            \
+  static Type *const name##_by_isa[] = {COLI_EACH_ISA(COLI_ISA_ENTRY, name)}
+#define COLI_ISA_DECLARATION(name, isa) name##_type name##_##isa;
+#define COLI_ISA_ENTRY(name, isa) name##_##isa,
+
+int coli_isa_count(void);
+const char *coli_isa_name(int isa);
+bool coli_isa_supported(int isa);
+// The best one that this processor has, or the one `forced` by name. -1 on failure.
+int coli_isa_choose(const char *forced, ColiError *error);
+ColiRecode *coli_isa_recode(int isa);

@@ -1,0 +1,52 @@
+// What a forward pass sees: a batch of rows, each a token of some session at some position.
+#pragma once
+
+#include "runtime/base/pool.h"
+#include "runtime/storage/matrix.h"
+
+// Kernels and forward passes are compiled once for each instruction set, and this gives each copy its own symbol.
+// The choice is made once, for the whole pass; every call inside it is direct.
+#define COLI_KERNEL(name) __asm__(COLI_TEXT(__USER_LABEL_PREFIX__) #name "_" COLI_TEXT(COLI_ISA))
+
+// State that a block keeps in every session: entries of `entry_values` values, each for `entry_tokens` tokens.
+typedef struct {
+  int64_t index;     // into ColiSpan.state
+  ColiFormat format; // F32 or F16
+  int64_t entry_values, entry_tokens;
+  int64_t entries;
+} ColiState;
+
+// Consecutive rows of the batch that continue one session.
+typedef struct {
+  void *const *state;
+  int64_t position; // of the first row
+  int64_t row, rows;
+} ColiSpan;
+
+typedef struct {
+  ColiPool *pool;
+  ColiError *error; // once it is set, the pass's results are void
+  bool exact;       // activations stay in float32
+  int64_t rows;
+  int32_t *tokens, *positions; // [rows]
+  int64_t span_count;
+  const ColiSpan *spans;
+  int64_t output_count;
+  int32_t *outputs; // the rows that want logits, ascending
+  float *logits;    // [output_count][vocabulary]
+  void *packed;     // room for the rows of the widest matrix's input, as int8
+} ColiRun;
+
+static inline int64_t coli_entry_bytes(const ColiState *state) {
+  return state->entry_values * coli_float_bytes(state->format);
+}
+
+static inline void *coli_state_entry(const ColiSpan *span, const ColiState *state, int64_t entry) {
+  return (char *)span->state[state->index] + entry * coli_entry_bytes(state);
+}
+
+static inline const ColiSpan *coli_span_of(const ColiRun *run, int64_t row) {
+  const ColiSpan *span = run->spans;
+  while (row >= span->row + span->rows) span++;
+  return span;
+}

@@ -1,0 +1,103 @@
+#include "runtime/model/session.h"
+
+#include <stdlib.h>
+
+static int64_t state_bytes(const ColiState *state) { return coli_size_mul(state->entries, coli_entry_bytes(state)); }
+
+int64_t coli_session_memory(const ColiEngine *engine) {
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < engine->binder.states.count; i++)
+    bytes = coli_size_add(bytes, state_bytes(&engine->binder.states.items[i]));
+  return bytes;
+}
+
+ColiSession *coli_session_open(ColiEngine *engine, ColiError *error) {
+  const ColiState *states = engine->binder.states.items;
+  int64_t count = engine->binder.states.count;
+  ColiSession *session = coli_allocate(1, sizeof *session, error);
+  if (!session) return NULL;
+  session->engine = engine;
+  session->tokens = coli_allocate(engine->context, sizeof *session->tokens, error);
+  session->state = coli_allocate(count, sizeof *session->state, error);
+  for (int64_t i = 0; i < count; i++) coli_arena_reserve(&session->arena, state_bytes(&states[i]));
+  if (!coli_ok(error) || !coli_arena_commit(&session->arena, "a session's state", error)) {
+    coli_session_close(session);
+    return NULL;
+  }
+  for (int64_t i = 0; i < count; i++) session->state[i] = coli_arena_take(&session->arena, state_bytes(&states[i]));
+  return session;
+}
+
+void coli_session_close(ColiSession *session) {
+  if (!session) return;
+  coli_arena_free(&session->arena);
+  free(session->state);
+  free(session->tokens);
+  free(session);
+}
+
+void coli_session_reset(ColiSession *session) { session->length = 0; }
+
+int64_t coli_session_reachable(const ColiSession *session, int64_t length) {
+  return coli_max(0, coli_min(length, session->length));
+}
+
+bool coli_session_truncate(ColiSession *session, int64_t length) {
+  if (coli_session_reachable(session, length) != length) return false;
+  session->length = length;
+  return true;
+}
+
+static bool check_append(const ColiEngine *engine, const ColiAppend *append, const ColiRun *run) {
+  const ColiSession *session = append->session;
+  bool valid = session->engine == engine && append->count > 0 && append->count <= engine->chunk - run->rows &&
+               append->outputs >= 0 && append->outputs <= append->count;
+  for (int64_t i = 0; i < run->span_count; i++) valid = valid && run->spans[i].state != session->state;
+  if (!valid)
+    return coli_fail(run->error, COLI_ERROR_FORMAT,
+                     "A batch holds at most a chunk of tokens, from distinct sessions of one engine.");
+  if (session->length + append->count > engine->context) {
+    return coli_fail(run->error, COLI_ERROR_FORMAT, "The context of %lld tokens is full. Raise --ctx.",
+                     (long long)engine->context);
+  }
+  for (int64_t i = 0; i < append->count; i++) {
+    if (append->tokens[i] >= 0 && append->tokens[i] < engine->sizes.vocabulary) continue;
+    return coli_fail(run->error, COLI_ERROR_FORMAT, "Token id %d is out of range: the vocabulary has %lld.",
+                     append->tokens[i], (long long)engine->sizes.vocabulary);
+  }
+  return true;
+}
+
+static void add_rows(ColiEngine *engine, const ColiAppend *append, ColiRun *run) {
+  const ColiSession *session = append->session;
+  engine->batch.spans[run->span_count++] = (ColiSpan){session->state, session->length, run->rows, append->count};
+  for (int64_t i = 0; i < append->count; i++, run->rows++) {
+    engine->batch.tokens[run->rows] = append->tokens[i];
+    engine->batch.positions[run->rows] = (int32_t)(session->length + i);
+    if (i >= append->count - append->outputs) engine->batch.outputs[run->output_count++] = (int32_t)run->rows;
+  }
+}
+
+bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, float *logits, ColiError *error) {
+  ColiRun run = {.pool = engine->loader.pool,
+                 .error = error,
+                 .exact = engine->binder.exact,
+                 .tokens = engine->batch.tokens,
+                 .positions = engine->batch.positions,
+                 .spans = engine->batch.spans,
+                 .outputs = engine->batch.outputs,
+                 .logits = logits,
+                 .packed = engine->batch.packed};
+  for (const ColiAppend *append = appends; append < appends + count; append++) {
+    if (!check_append(engine, append, &run)) return false;
+    add_rows(engine, append, &run);
+  }
+  engine->family->forward[engine->isa](engine->model, &run);
+  for (const ColiAppend *append = appends; append < appends + count; append++) {
+    ColiSession *session = append->session;
+    memmove(session->tokens + session->length, append->tokens, (size_t)append->count * sizeof *append->tokens);
+    session->length += append->count;
+    if (!coli_ok(error)) coli_session_reset(session);
+  }
+  return coli_ok(error);
+}

@@ -1,0 +1,40 @@
+// A Session owns the state of one sequence.
+#pragma once
+
+#include "runtime/model/engine.h"
+
+typedef struct {
+  ColiEngine *engine;
+  int64_t length;
+  int32_t *tokens; // [length]
+  void **state;    // one buffer for each state that the blocks declared
+  ColiArena arena;
+} ColiSession;
+
+ColiSession *coli_session_open(ColiEngine *engine, ColiError *error);
+void coli_session_close(ColiSession *session);
+// Bytes of state that a session of this engine allocates.
+int64_t coli_session_memory(const ColiEngine *engine);
+
+void coli_session_reset(ColiSession *session);
+// The longest length, no more than `length`, that the session can go back to.
+int64_t coli_session_reachable(const ColiSession *session, int64_t length);
+// False, with nothing changed, if that length is out of reach.
+bool coli_session_truncate(ColiSession *session, int64_t length);
+
+typedef struct {
+  ColiSession *session;
+  const int32_t *tokens;
+  int64_t count;
+  int64_t outputs; // logits are wanted for this many of the last tokens
+} ColiAppend;
+
+// One forward pass over different sessions, of at most a chunk of tokens in all. `logits` receives a row for each
+// output, in order. Refused tokens change nothing; if the pass itself fails, its sessions are reset.
+bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, float *logits, ColiError *error);
+
+// A snapshot is opaque, and fits any session of the same model and precision whose context holds it.
+int64_t coli_snapshot_bytes(const ColiSession *session);
+void coli_snapshot(const ColiSession *session, void *snapshot);
+// A refused snapshot changes nothing.
+bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, ColiError *error);

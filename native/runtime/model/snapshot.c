@@ -1,0 +1,76 @@
+// A snapshot is a header, the tokens, the entries in use of each state, and a checksum of all that.
+#include "runtime/model/session.h"
+
+typedef struct {
+  char magic[8];
+  uint64_t fingerprint;
+  int64_t length;
+} Header;
+
+static const char magic[8] = {'C', 'O', 'L', 'I', 'S', 'N', 'P', '1'};
+
+static int64_t live_bytes(const ColiState *state, int64_t length) {
+  return coli_min(coli_ceil_div(length, state->entry_tokens), state->entries) * coli_entry_bytes(state);
+}
+
+static int64_t bytes_at(const ColiEngine *engine, int64_t length) {
+  int64_t bytes = (int64_t)(sizeof(Header) + (size_t)length * sizeof(int32_t) + sizeof(uint64_t));
+  for (int64_t i = 0; i < engine->binder.states.count; i++)
+    bytes += live_bytes(&engine->binder.states.items[i], length);
+  return bytes;
+}
+
+int64_t coli_snapshot_bytes(const ColiSession *session) { return bytes_at(session->engine, session->length); }
+
+static char *put(char *at, const void *data, int64_t bytes) { return (char *)memcpy(at, data, (size_t)bytes) + bytes; }
+
+static const char *get(const char *at, void *data, int64_t bytes) {
+  memcpy(data, at, (size_t)bytes);
+  return at + bytes;
+}
+
+void coli_snapshot(const ColiSession *session, void *snapshot) {
+  const ColiEngine *engine = session->engine;
+  Header header = {.fingerprint = engine->fingerprint, .length = session->length};
+  memcpy(header.magic, magic, sizeof magic);
+  char *at = put(snapshot, &header, sizeof header);
+  at = put(at, session->tokens, session->length * (int64_t)sizeof(int32_t));
+  for (int64_t i = 0; i < engine->binder.states.count; i++) {
+    at = put(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));
+  }
+  uint64_t checksum = coli_hash(0, snapshot, at - (char *)snapshot);
+  put(at, &checksum, sizeof checksum);
+}
+
+static bool is_intact(const char *snapshot, int64_t bytes) {
+  uint64_t checksum;
+  int64_t body = bytes - (int64_t)sizeof checksum;
+  if (body < (int64_t)sizeof(Header) || memcmp(snapshot, magic, sizeof magic) != 0) return false;
+  get(snapshot + body, &checksum, sizeof checksum);
+  return checksum == coli_hash(0, snapshot, body);
+}
+
+bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, ColiError *error) {
+  static const char damaged[] = "The snapshot is damaged. Send the conversation's tokens instead.";
+  const ColiEngine *engine = session->engine;
+  if (!is_intact(snapshot, bytes)) return coli_fail(error, COLI_ERROR_FORMAT, damaged);
+  Header header;
+  const char *at = get(snapshot, &header, sizeof header);
+  if (header.fingerprint != engine->fingerprint) {
+    return coli_fail(error, COLI_ERROR_FORMAT,
+                     "The snapshot is from another model, or from other --quant or --exact settings.");
+  }
+  if (header.length > engine->context) {
+    return coli_fail(error, COLI_ERROR_FORMAT, "The snapshot has %lld tokens, but the context is %lld. Raise --ctx.",
+                     (long long)header.length, (long long)engine->context);
+  }
+  if (header.length < 0 || bytes != bytes_at(engine, header.length))
+    return coli_fail(error, COLI_ERROR_FORMAT, damaged);
+  coli_session_reset(session);
+  session->length = header.length;
+  at = get(at, session->tokens, session->length * (int64_t)sizeof(int32_t));
+  for (int64_t i = 0; i < engine->binder.states.count; i++) {
+    at = get(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));
+  }
+  return true;
+}

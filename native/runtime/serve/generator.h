@@ -1,0 +1,67 @@
+// The one generation loop. Each slot is a session with at most one turn running; a step batches all of them.
+#pragma once
+
+#include "runtime/model/session.h"
+#include "runtime/serve/sampler.h"
+
+enum { COLI_ID_BYTES = 64, COLI_MAX_STOP_TOKENS = 256 };
+
+typedef struct {
+  char id[COLI_ID_BYTES];
+  int64_t max_tokens; // a ceiling, clamped to the context; 0 only reads the prompt
+  ColiSampler sampler;
+  int64_t stop_count;
+  int32_t stops[COLI_MAX_STOP_TOKENS];
+  bool wants_logits; // those after the prompt
+  bool stepped;      // wait for coli_turn_allow or coli_turn_force before each token
+} ColiRequest;
+
+typedef enum { COLI_TURN_IDLE, COLI_TURN_READING, COLI_TURN_WAITING } ColiTurnPhase;
+
+typedef struct {
+  ColiRequest request;
+  ColiTurnPhase phase;
+  ColiSession *session;
+  int32_t *tokens; // the prompt and the reply; the session has read a prefix of them
+  int64_t length;
+  float *logits; // kept while waiting
+  int64_t prompt_tokens, reused_tokens, emitted;
+  int64_t first_emitted; // tokens that came without a decode step
+  bool length_limited;
+  double started, prefilled, last_emitted; // seconds
+} ColiTurn;
+
+// A turn ends in exactly one of `done` and `failed`.
+typedef struct {
+  void *context;
+  void (*logits)(void *context, const ColiTurn *turn, const float *logits);
+  void (*token)(void *context, const ColiTurn *turn, int32_t token);
+  void (*waiting)(void *context, const ColiTurn *turn);
+  void (*done)(void *context, const ColiTurn *turn);
+  void (*failed)(void *context, const ColiTurn *turn, const char *reason);
+} ColiListener;
+
+typedef struct {
+  ColiEngine *engine;
+  ColiListener listener;
+  int64_t slots;
+  ColiTurn turns[COLI_MAX_SLOTS];
+  float *logits; // [slots][vocabulary]
+  ColiCandidate *candidates;
+} ColiGenerator;
+
+// Close it after a failure too.
+bool coli_generator_open(ColiGenerator *generator, ColiEngine *engine, int64_t slots, ColiListener listener,
+                         ColiError *error);
+void coli_generator_close(ColiGenerator *generator);
+// Runs one forward pass, if any turn has tokens to read, and answers whether one had.
+bool coli_generator_step(ColiGenerator *generator);
+
+// Starts an idle turn, reusing what its session shares with the prompt. The prompt fits the context and vocabulary.
+void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *prompt, int64_t count);
+// A waiting turn samples from these distinct tokens, or from all if there are none.
+void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count);
+// A waiting turn emits these tokens, and reads them as one batch.
+void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count);
+void coli_turn_finish(ColiGenerator *generator, ColiTurn *turn);
+void coli_turn_fail(ColiGenerator *generator, ColiTurn *turn, const char *reason);

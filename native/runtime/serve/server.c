@@ -1,0 +1,229 @@
+#include "runtime/serve/server.h"
+
+#include <stdlib.h>
+
+#include "runtime/serve/inbox.h"
+#include "runtime/serve/request.h"
+
+typedef struct {
+  ColiEngine *engine;
+  ColiGenerator generator;
+  ColiInbox inbox;
+  FILE *output;
+  int32_t *ids; // a frame's tokens
+  int64_t id_capacity;
+} Server;
+
+#define REPLY(server, ...) coli_frame_write((server)->output, NULL, 0, __VA_ARGS__)
+
+static void send_payload(Server *server, const char *verb, const char *id, const void *payload, int64_t bytes) {
+  coli_frame_write(server->output, payload, bytes, "%s %s %lld", verb, id, (long long)bytes);
+}
+
+static void on_logits(void *context, const ColiTurn *turn, const float *logits) {
+  Server *server = context;
+  send_payload(server, "LOGITS", turn->request.id, logits, server->engine->sizes.logits * (int64_t)sizeof *logits);
+}
+
+static void on_token(void *server, const ColiTurn *turn, int32_t token) {
+  char text[16];
+  send_payload(server, "DATA", turn->request.id, text, snprintf(text, sizeof text, "%d", token));
+}
+
+static void on_waiting(void *server, const ColiTurn *turn) { REPLY((Server *)server, "WAIT %s", turn->request.id); }
+
+static void on_failed(void *server, const ColiTurn *turn, const char *reason) {
+  REPLY((Server *)server, "ERROR %s %s", turn->request.id, reason);
+}
+
+static double per(double amount, double total) { return total > 0 ? amount / total : 0; }
+
+static void on_done(void *context, const ColiTurn *turn) {
+  Server *server = context;
+  const ColiExpertStore *experts = &server->engine->experts;
+  double prefill_rate = per((double)(turn->prompt_tokens - turn->reused_tokens), turn->prefilled - turn->started);
+  double decode_rate = per((double)(turn->emitted - turn->first_emitted), turn->last_emitted - turn->prefilled);
+  int64_t rss = coli_os_peak_rss();
+  REPLY(server,
+        "DONE %s STAT %lld %.3f %.1f %.2f %lld %d reused=%lld prefill_tps=%.3f peak_rss_bytes=%lld expert_hits=%lld "
+        "expert_misses=%lld bytes_read=%lld",
+        turn->request.id, (long long)turn->emitted, decode_rate,
+        per(100.0 * (double)experts->hits, (double)(experts->hits + experts->misses)), (double)rss / 1e9,
+        (long long)turn->prompt_tokens, turn->length_limited, (long long)turn->reused_tokens, prefill_rate,
+        (long long)rss, (long long)experts->hits, (long long)experts->misses,
+        (long long)server->engine->catalog.bytes_read);
+}
+
+static ColiTurn *running_turn(Server *server, const char *id) {
+  for (ColiTurn *turn = server->generator.turns; turn < server->generator.turns + server->generator.slots; turn++) {
+    if (turn->phase != COLI_TURN_IDLE && strcmp(turn->request.id, id) == 0) return turn;
+  }
+  return NULL;
+}
+
+// The slot that a new request names, or NULL after refusing the request.
+static ColiTurn *idle_turn(Server *server, const ColiFrame *frame) {
+  int64_t slot;
+  if (running_turn(server, frame->fields[1])) {
+    REPLY(server, "ERROR %s DUPLICATE_ID", frame->fields[1]);
+  } else if (frame->field_count < 3 || !coli_parse_int(frame->fields[2], 0, server->generator.slots - 1, &slot)) {
+    REPLY(server, "ERROR %s BAD_REQUEST Slots run from 0 to %lld.", frame->fields[1],
+          (long long)server->generator.slots - 1);
+  } else if (server->generator.turns[slot].phase != COLI_TURN_IDLE) {
+    REPLY(server, "ERROR %s SLOT_BUSY", frame->fields[1]);
+  } else {
+    return &server->generator.turns[slot];
+  }
+  return NULL;
+}
+
+static void submit(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  const ColiEngine *engine = server->engine;
+  const char *id = frame->fields[1];
+  ColiRequest request;
+  const char *bad_field = coli_request_parse(frame, &request);
+  int64_t count =
+      coli_parse_ids(frame->payload, frame->payload_bytes, engine->sizes.vocabulary, server->ids, server->id_capacity);
+  if (bad_field) {
+    REPLY(server, "ERROR %s BAD_REQUEST Bad %s.", id, bad_field);
+  } else if (count < 0) {
+    REPLY(server, "ERROR %s BAD_REQUEST Token ids run from 0 to %lld.", id, (long long)engine->sizes.vocabulary - 1);
+  } else if (count == 0) {
+    REPLY(server, "ERROR %s EMPTY_PROMPT", id);
+  } else if (count + (request.max_tokens > 0) > engine->context) {
+    REPLY(server, "ERROR %s CONTEXT_EXCEEDED %lld %lld", id, (long long)count, (long long)engine->context);
+  } else {
+    REPLY(server, "ACCEPT %s %lld", id, (long long)count);
+    coli_turn_start(turn, &request, server->ids, count);
+  }
+}
+
+static void save(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  int64_t bytes = coli_snapshot_bytes(turn->session);
+  void *snapshot = malloc((size_t)bytes);
+  if (!snapshot) {
+    REPLY(server, "ERROR %s Out of memory for the snapshot.", frame->fields[1]);
+    return;
+  }
+  coli_snapshot(turn->session, snapshot);
+  send_payload(server, "STATE", frame->fields[1], snapshot, bytes);
+  free(snapshot);
+}
+
+static void restore(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  ColiError error = {0};
+  if (coli_restore(turn->session, frame->payload, frame->payload_bytes, &error)) {
+    REPLY(server, "RESTORED %s %lld", frame->fields[1], (long long)turn->session->length);
+  } else {
+    REPLY(server, "ERROR %s BAD_SNAPSHOT %s", frame->fields[1], error.message);
+  }
+}
+
+static int ascending(const void *a, const void *b) { return *(const int32_t *)a - *(const int32_t *)b; }
+
+static int64_t keep_distinct(int32_t *ids, int64_t count) {
+  qsort(ids, (size_t)count, sizeof *ids, ascending);
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (i == 0 || ids[i] != ids[kept - 1]) ids[kept++] = ids[i];
+  }
+  return kept;
+}
+
+static void step(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  bool forced = strcmp(frame->fields[0], "FORCE") == 0;
+  int64_t count = coli_parse_ids(frame->payload, frame->payload_bytes, server->engine->sizes.logits, server->ids,
+                                 server->id_capacity);
+  if (turn->phase != COLI_TURN_WAITING) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The turn is not waiting for a step.");
+  } else if (count < forced || count > server->id_capacity) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The step has bad token ids.");
+  } else if (forced) {
+    coli_turn_force(&server->generator, turn, server->ids, count);
+  } else {
+    coli_turn_allow(&server->generator, turn, server->ids, keep_distinct(server->ids, count));
+  }
+}
+
+static void stop(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  if (strcmp(frame->fields[0], "STOP") == 0) {
+    coli_turn_finish(&server->generator, turn);
+  } else {
+    coli_turn_fail(&server->generator, turn, "CANCELLED");
+  }
+}
+
+static const struct {
+  const char *verb;
+  bool starts_request; // it names an idle slot; the others name a running turn
+  void (*handle)(Server *server, const ColiFrame *frame, ColiTurn *turn);
+} handlers[] = {{"SUBMIT", true, submit}, {"SAVE", true, save},  {"RESTORE", true, restore}, {"ALLOW", false, step},
+                {"FORCE", false, step},   {"STOP", false, stop}, {"CANCEL", false, stop}};
+
+static void handle(Server *server, const ColiFrame *frame) {
+  if (frame->field_count < 2 || strlen(frame->fields[1]) >= COLI_ID_BYTES) {
+    REPLY(server, "ERROR 0 BAD_REQUEST A request needs an id of at most %d bytes.", COLI_ID_BYTES - 1);
+    return;
+  }
+  const char *id = frame->fields[1], *fault = frame->fault;
+  ColiTurn *running = running_turn(server, id);
+  for (int64_t i = 0; !fault && i < COLI_COUNT(handlers); i++) {
+    if (strcmp(frame->fields[0], handlers[i].verb) != 0) continue;
+    ColiTurn *turn = handlers[i].starts_request ? idle_turn(server, frame) : running;
+    if (turn) handlers[i].handle(server, frame, turn);
+    if (!turn && !handlers[i].starts_request) REPLY(server, "ERROR %s NOT_FOUND", id);
+    return;
+  }
+  fault = fault ? fault : "BAD_REQUEST This engine does not take that frame.";
+  if (running) {
+    coli_turn_fail(&server->generator, running, fault);
+  } else {
+    REPLY(server, "ERROR %s %s", id, fault);
+  }
+}
+
+static void shake_hands(Server *server, double load_seconds) {
+  const ColiEngine *engine = server->engine;
+  REPLY(server, "\x01\x01READY\x01\x01");
+  REPLY(server, "CAPS family=%s isa=%s threads=%d context=%lld state_bytes=%lld load_s=%.4f", engine->family->id,
+        coli_isa_name(engine->isa), coli_pool_threads(engine->loader.pool), (long long)engine->context,
+        (long long)coli_session_memory(engine), load_seconds);
+  REPLY(server, "STAT 0 0.0 0.0 %.2f 0 0", (double)coli_os_peak_rss() / 1e9);
+}
+
+static void serve_until_end(Server *server) {
+  ColiGenerator *generator = &server->generator;
+  for (bool busy = false;; busy = coli_generator_step(generator)) {
+    const ColiFrame *frame = coli_inbox_peek(&server->inbox, !busy);
+    if (!frame && !busy) break;
+    for (; frame; frame = coli_inbox_peek(&server->inbox, false)) {
+      handle(server, frame);
+      coli_inbox_drop(&server->inbox);
+    }
+  }
+  for (ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
+    if (turn->phase == COLI_TURN_WAITING) coli_turn_fail(generator, turn, "CANCELLED");
+  }
+}
+
+bool coli_serve(ColiEngine *engine, int64_t slots, double load_seconds, FILE *input, FILE *output, ColiError *error) {
+  Server *server = coli_allocate(1, sizeof *server, error);
+  if (!server) return false;
+  server->engine = engine;
+  server->output = output;
+  server->id_capacity = coli_max(engine->context, engine->sizes.logits);
+  server->ids = coli_allocate(server->id_capacity, sizeof *server->ids, error);
+  // The largest payload is a full snapshot, or ids of up to 8 digits.
+  int64_t max_payload = coli_session_memory(engine) + 16 * server->id_capacity + (16 << 20);
+  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed};
+  if (coli_generator_open(&server->generator, engine, slots, listener, error) &&
+      coli_inbox_open(&server->inbox, input, max_payload, error)) {
+    shake_hands(server, load_seconds);
+    serve_until_end(server);
+    coli_inbox_close(&server->inbox);
+  }
+  coli_generator_close(&server->generator);
+  free(server->ids);
+  free(server);
+  return coli_ok(error);
+}

@@ -1,0 +1,110 @@
+#include "runtime/storage/catalog.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+typedef struct {
+  COLI_ARRAY(char *) names;
+  ColiError *error;
+} ShardNames;
+
+static bool add_name(ShardNames *shards, const char *name) {
+  char **slot = COLI_PUSH(&shards->names, shards->error);
+  return slot && (*slot = coli_format(shards->error, "%s", name));
+}
+
+static bool add_if_shard(void *shards, const char *name) {
+  const char *extension = strrchr(name, '.');
+  // macOS leaves "._NAME" files beside those that it copies to other file systems.
+  bool is_shard = name[0] != '.' && extension && strcasecmp(extension, ".safetensors") == 0;
+  return !is_shard || add_name(shards, name);
+}
+
+static bool add_indexed(ShardNames *shards, const char *path) {
+  ColiJsonDocument index;
+  bool ok = coli_json_load(&index, path, COLI_MAX_HEADER_BYTES, shards->error);
+  const ColiJson *map = ok ? coli_json_member(index.values.items, "weight_map") : NULL;
+  ok = map && map->type == COLI_JSON_OBJECT;
+  if (ok) {
+    COLI_JSON_EACH(file, map) {
+      ok = ok && file->type == COLI_JSON_STRING && !strpbrk(file->string, "/\\") && add_name(shards, file->string);
+    }
+  }
+  coli_json_free(&index);
+  return ok || coli_fail(shards->error, COLI_ERROR_FORMAT,
+                         "%s: weight_map must map tensors to files in the same folder. Download it again.", path);
+}
+
+static int by_text(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const ColiTensor *)a)->name, ((const ColiTensor *)b)->name);
+}
+
+static bool read_shards(ColiCatalog *catalog, const char *folder, ShardNames *shards, ColiError *error) {
+  char **names = shards->names.items;
+  if (names) qsort(names, (size_t)shards->names.count, sizeof *names, by_text);
+  for (int64_t i = 0; i < shards->names.count; i++) {
+    if (i > 0 && strcmp(names[i - 1], names[i]) == 0) continue;
+    char *path = coli_format(error, "%s/%s", folder, names[i]);
+    if (path && !coli_file_exists(path))
+      coli_fail(error, COLI_ERROR_IO, "The shard %s is missing. Download it again.", path);
+    bool ok = coli_ok(error) && coli_safetensors_read(catalog, path, error);
+    free(path);
+    if (!ok) return false;
+  }
+  return catalog->tensors.count > 0 ||
+         coli_fail(error, COLI_ERROR_IO,
+                   "%s has no weights: model.safetensors, or its shards, are missing. Download them there.", folder);
+}
+
+static bool sort_unique(ColiCatalog *catalog, ColiError *error) {
+  ColiTensor *tensors = catalog->tensors.items;
+  qsort(tensors, (size_t)catalog->tensors.count, sizeof *tensors, by_name);
+  for (int64_t i = 1; i < catalog->tensors.count; i++) {
+    if (by_name(&tensors[i - 1], &tensors[i]) != 0) continue;
+    return coli_fail(error, COLI_ERROR_FORMAT, "Tensor %.300s is in both %s and %s. Move the stray file away.",
+                     tensors[i].name, tensors[i - 1].file->path, tensors[i].file->path);
+  }
+  return true;
+}
+
+bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *error) {
+  ShardNames shards = {.error = error};
+  char *index = coli_format(error, "%s/model.safetensors.index.json", folder);
+  bool ok = index && (coli_file_exists(index) ? add_indexed(&shards, index)
+                                              : coli_folder_list(folder, add_if_shard, &shards, error));
+  ok = ok && read_shards(catalog, folder, &shards, error) && sort_unique(catalog, error);
+  for (int64_t i = 0; i < shards.names.count; i++) free(shards.names.items[i]);
+  free(shards.names.items);
+  free(index);
+  return ok;
+}
+
+void coli_catalog_close(ColiCatalog *catalog) {
+  for (int64_t i = 0; i < catalog->shards.count; i++) {
+    coli_file_close(catalog->shards.items[i].file);
+    coli_json_free(&catalog->shards.items[i].header);
+  }
+  free(catalog->shards.items);
+  free(catalog->tensors.items);
+}
+
+ColiTensor *coli_catalog_find_prefix(const ColiCatalog *catalog, const char *prefix) {
+  int64_t low = 0, high = catalog->tensors.count;
+  while (low < high) {
+    int64_t middle = (low + high) / 2;
+    if (strcmp(catalog->tensors.items[middle].name, prefix) < 0) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  if (low == catalog->tensors.count) return NULL;
+  ColiTensor *tensor = &catalog->tensors.items[low];
+  return strncmp(tensor->name, prefix, strlen(prefix)) == 0 ? tensor : NULL;
+}
+
+ColiTensor *coli_catalog_find(const ColiCatalog *catalog, const char *name) {
+  ColiTensor *tensor = coli_catalog_find_prefix(catalog, name);
+  return tensor && strcmp(tensor->name, name) == 0 ? tensor : NULL;
+}

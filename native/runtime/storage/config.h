@@ -1,0 +1,37 @@
+// Typed reads of config.json, for the generated config readers. `keys` lists dotted paths, first match first:
+// "num_experts|moe.num_experts". Null counts as absent. After an error a read answers a harmless value in range.
+#pragma once
+
+#include "runtime/storage/json.h"
+
+typedef struct {
+  const ColiJson *root;
+  const char *path;
+  ColiError *error;
+} ColiConfig;
+
+// Lists by layer may run past the last layer, to describe draft layers.
+typedef struct {
+  int64_t count;
+  int32_t items[2 * COLI_MAX_LAYERS];
+} ColiList;
+
+bool coli_config_has(ColiConfig *config, const char *keys);
+int64_t coli_config_int(ColiConfig *config, const char *keys, int64_t min, int64_t max);
+int64_t coli_config_int_or(ColiConfig *config, const char *keys, int64_t min, int64_t max, int64_t absent);
+double coli_config_float(ColiConfig *config, const char *keys, bool positive);
+double coli_config_float_or(ColiConfig *config, const char *keys, bool positive, double absent);
+bool coli_config_flag_or(ColiConfig *config, const char *keys, bool absent);
+// The index of the value in `names`, such as "silu|gelu". Any other value is refused by name.
+int64_t coli_config_choice_or(ColiConfig *config, const char *keys, const char *names, int64_t absent);
+// An absent list is empty.
+void coli_config_ints(ColiConfig *config, const char *keys, ColiList *list);
+// Refuses a key that is set, unless to one of the `allowed` values: "false|0". An empty `allowed` admits none.
+void coli_config_pin(ColiConfig *config, const char *keys, const char *allowed);
+
+static inline bool coli_list_has(const ColiList *list, int64_t value) {
+  for (int64_t i = 0; i < list->count; i++) {
+    if (list->items[i] == value) return true;
+  }
+  return false;
+}

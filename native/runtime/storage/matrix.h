@@ -1,0 +1,52 @@
+// A weight matrix in memory: `rows` outputs by `columns` inputs.
+//
+// Float formats are row-major. The integer formats are cut into panels of 16 rows, and a panel into tiles of 17 cache
+// lines. Each line holds one 32-bit word a row, so a vector lane is an output and no kernel sums across lanes.
+//
+//               int4: 128 columns, 4.25 bits a weight            int8: 64 columns, 8.5 bits a weight
+//   head        bits 31-20  scale: a float32's bits 30-19        bits 15-0   bf16 scale of columns 0-31
+//               bits 5b+4-5b  signed multiplier of block b       bits 31-16  bf16 scale of columns 32-63
+//   codes[j]    byte i, low nibble: column 8j + i                byte i: column 4j + i
+//               byte i, high nibble: column 8j + 4 + i
+//   weight      (code - 7) x multiplier x scale                  (code - 128) x scale
+//
+// A block is 32 columns. An int4 code times its multiplier fits a byte, so prefill can widen a tile without loss and
+// touch floats once in 128 columns. Rows and columns past the matrix's edge are padding.
+#pragma once
+
+#include "runtime/base/util.h"
+
+typedef enum { COLI_F32, COLI_F16, COLI_BF16, COLI_INT8, COLI_INT4 } ColiFormat;
+
+typedef struct {
+  ColiFormat format;
+  int64_t rows, columns;
+  const void *data;
+} ColiMatrix;
+
+typedef struct {
+  uint32_t head[COLI_PANEL_ROWS];
+  uint32_t codes[16][COLI_PANEL_ROWS];
+} ColiTile;
+_Static_assert(sizeof(ColiTile) == COLI_TILE_BYTES, "the planner counts tiles of this size");
+
+enum { COLI_INT4_ZERO = 7, COLI_INT8_ZERO = 128 };
+
+static inline bool coli_is_tiled(ColiFormat format) { return format == COLI_INT8 || format == COLI_INT4; }
+static inline int64_t coli_float_bytes(ColiFormat format) { return format == COLI_F32 ? 4 : 2; }
+
+static inline int64_t coli_tile_columns(ColiFormat format) {
+  return format == COLI_INT4 ? COLI_INT4_TILE_COLUMNS : COLI_INT8_TILE_COLUMNS;
+}
+
+static inline int64_t coli_panel_tiles(const ColiMatrix *matrix) {
+  return coli_ceil_div(matrix->columns, coli_tile_columns(matrix->format));
+}
+
+// Bytes of the first `rows` rows, which for the tiled formats come in whole panels.
+static inline int64_t coli_rows_bytes(const ColiMatrix *matrix, int64_t rows) {
+  if (!coli_is_tiled(matrix->format)) return coli_size_mul(rows, matrix->columns * coli_float_bytes(matrix->format));
+  return coli_size_mul(coli_ceil_div(rows, COLI_PANEL_ROWS), coli_size_mul(coli_panel_tiles(matrix), COLI_TILE_BYTES));
+}
+
+static inline int64_t coli_matrix_bytes(const ColiMatrix *matrix) { return coli_rows_bytes(matrix, matrix->rows); }

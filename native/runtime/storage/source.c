@@ -1,0 +1,146 @@
+#include "runtime/storage/source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const format_names[] = {"F32", "F16", "BF16", "int8", "int4"};
+
+static void converted_name(char *out, const char *name, ColiRows rows, int64_t columns, ColiFormat format) {
+  snprintf(out, COLI_NAME_BYTES + 96, "%s#%lld:%lld:%lldx%lld.%s", name, (long long)rows.first, (long long)rows.step,
+           (long long)rows.count, (long long)columns, format_names[format]);
+}
+
+void coli_source_converted_name(const ColiSource *source, char name[COLI_NAME_BYTES + 96]) {
+  converted_name(name, source->tensor->name, source->rows, source->stored.columns, source->resident);
+}
+
+ColiShape coli_tiled_shape(const ColiMatrix *matrix) {
+  return (ColiShape){3, {coli_ceil_div(matrix->rows, COLI_PANEL_ROWS), coli_panel_tiles(matrix), COLI_TILE_BYTES}};
+}
+
+static const ColiTensor *any_converted(const ColiCatalog *catalog, const char *name) {
+  char prefix[COLI_NAME_BYTES + 1];
+  snprintf(prefix, sizeof prefix, "%s#", name);
+  return coli_catalog_find_prefix(catalog, prefix);
+}
+
+bool coli_source_exists(const ColiCatalog *catalog, const char *name) {
+  return coli_catalog_find(catalog, name) || any_converted(catalog, name);
+}
+
+static bool check_shape(const ColiTensor *tensor, const ColiShape *shape, ColiError *error) {
+  if (tensor->shape.rank == shape->rank &&
+      !memcmp(tensor->shape.dims, shape->dims, (size_t)shape->rank * sizeof(int64_t)))
+    return true;
+  return coli_fail(
+      error, COLI_ERROR_FORMAT,
+      "%s: tensor %s has shape %s, but config.json implies %s. Use the config that came with these weights.",
+      tensor->file->path, tensor->name, coli_shape_text(&tensor->shape).text, coli_shape_text(shape).text);
+}
+
+static bool use_published(ColiSource *source, const ColiShape *shape, ColiQuant quant, ColiError *error) {
+  const ColiTensor *tensor = source->tensor;
+  if (!check_shape(tensor, shape, error)) return false;
+  for (ColiFormat format = COLI_F32; format <= COLI_BF16; format++) {
+    if (strcmp(tensor->dtype, format_names[format]) != 0) continue;
+    source->stored.format = format;
+    source->resident = quant == COLI_QUANT_NONE ? format : quant == COLI_QUANT_INT8 ? COLI_INT8 : COLI_INT4;
+    return true;
+  }
+  return coli_fail(error, COLI_ERROR_UNSUPPORTED,
+                   "%s: tensor %s has dtype %.20s, which is not implemented. Use an F32, F16 or BF16 checkpoint.",
+                   tensor->file->path, tensor->name, tensor->dtype);
+}
+
+static bool use_converted(ColiSource *source, ColiFormat format, ColiQuant quant, ColiError *error) {
+  source->stored.format = source->resident = format;
+  source->rows = (ColiRows){0, source->stored.rows, 1};
+  ColiShape shape = coli_tiled_shape(&source->stored);
+  if (!check_shape(source->tensor, &shape, error)) return false;
+  if (strcmp(source->tensor->dtype, "U8") != 0) {
+    return coli_fail(error, COLI_ERROR_FORMAT, "%s: tensor %s must be U8. Convert the model again.",
+                     source->tensor->file->path, source->tensor->name);
+  }
+  if (quant == COLI_QUANT_NONE || (quant == COLI_QUANT_INT8) == (format == COLI_INT8)) return true;
+  return coli_fail(error, COLI_ERROR_UNSUPPORTED,
+                   "%s is already converted to %s. Drop --quant, or start from the original checkpoint.",
+                   source->tensor->file->path, format_names[format]);
+}
+
+static ColiTensor *claim(ColiCatalog *catalog, const char *name) {
+  ColiTensor *tensor = coli_catalog_find(catalog, name);
+  if (tensor) tensor->claimed = true;
+  return tensor;
+}
+
+bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
+                      ColiQuant quant, ColiError *error) {
+  *source = (ColiSource){.rows = rows, .stored = {.rows = rows.count, .columns = shape->dims[shape->rank - 1]}};
+  if ((source->tensor = claim(catalog, name))) return use_published(source, shape, quant, error);
+  for (ColiFormat format = COLI_INT8; format <= COLI_INT4; format++) {
+    char converted[COLI_NAME_BYTES + 96];
+    converted_name(converted, name, rows, source->stored.columns, format);
+    if ((source->tensor = claim(catalog, converted))) return use_converted(source, format, quant, error);
+  }
+  const ColiTensor *other = any_converted(catalog, name);
+  if (other) {
+    return coli_fail(error, COLI_ERROR_FORMAT,
+                     "%s: tensor %.600s does not have the shape %s that config.json implies. Convert the model again.",
+                     other->file->path, other->name, coli_shape_text(shape).text);
+  }
+  return coli_fail(
+      error, COLI_ERROR_FORMAT,
+      "Tensor %s is missing: it is not in %s%s. Check that every shard is there and that config.json belongs to them.",
+      name, catalog->shards.items[0].file->path, catalog->shards.count > 1 ? " or the shards beside it" : "");
+}
+
+typedef struct {
+  const ColiLoader *loader;
+  const ColiSource *source;
+  char *memory;
+  int64_t strip_rows;
+  ColiError *error;
+} Load;
+
+static bool read_rows(const Load *load, char *into, int64_t row, int64_t count) {
+  const ColiSource *source = load->source;
+  int64_t run = source->rows.step == 1 ? count : 1, bytes = coli_rows_bytes(&source->stored, run);
+  for (int64_t done = 0; done < count; done += run, into += bytes) {
+    int64_t offset = coli_rows_bytes(&source->stored, source->rows.first + (row + done) * source->rows.step);
+    if (!coli_file_read(source->tensor->file, into, source->tensor->offset + offset, bytes, load->error)) return false;
+    load->loader->catalog->bytes_read += bytes;
+  }
+  return true;
+}
+
+static void load_strip(const void *job, int64_t strip) {
+  const Load *load = job;
+  int64_t row = strip * load->strip_rows;
+  ColiMatrix from = load->source->stored, to = coli_source_matrix(load->source, NULL);
+  from.rows = to.rows = coli_min(load->strip_rows, from.rows - row);
+  char *memory = load->memory + coli_rows_bytes(&to, row);
+  if (from.format == to.format) {
+    read_rows(load, memory, row, from.rows);
+    return;
+  }
+  char *staging = coli_allocate(coli_matrix_bytes(&from), 1, load->error);
+  from.data = staging;
+  to.data = memory;
+  if (staging && read_rows(load, staging, row, from.rows)) load->loader->recode(&to, &from);
+  free(staging);
+}
+
+bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error) {
+  // Strips that are recoded stay in the cache between the read and the recoding; plain reads are best long.
+  int64_t strip_bytes = source->stored.format == source->resident ? 512 << 10 : 64 << 10;
+  int64_t panels = coli_ceil_div(strip_bytes, coli_max(1, coli_rows_bytes(&source->stored, COLI_PANEL_ROWS)));
+  Load load = {loader, source, memory, panels * COLI_PANEL_ROWS, error};
+  coli_parallel(loader->pool, coli_ceil_div(source->stored.rows, load.strip_rows), load_strip, &load);
+  return coli_ok(error);
+}
+
+void coli_source_prefetch(const ColiSource *source) {
+  ColiRows rows = source->rows;
+  coli_file_advise(source->tensor->file, source->tensor->offset + coli_rows_bytes(&source->stored, rows.first),
+                   coli_rows_bytes(&source->stored, rows.count * rows.step));
+}

@@ -1,0 +1,54 @@
+// Where a matrix comes from, and how it gets into memory.
+#pragma once
+
+#include "runtime/base/pool.h"
+#include "runtime/storage/catalog.h"
+#include "runtime/storage/matrix.h"
+
+typedef enum { COLI_QUANT_NONE, COLI_QUANT_INT8, COLI_QUANT_INT4 } ColiQuant;
+
+enum { COLI_NAME_BYTES = 512 };
+
+// Rows of a tensor whose leading dimensions are taken as one: `count` of them, from `first`, every `step`.
+typedef struct {
+  int64_t first, count, step;
+} ColiRows;
+
+typedef struct {
+  const ColiTensor *tensor;
+  ColiRows rows;
+  ColiMatrix stored;   // data is NULL
+  ColiFormat resident; // the format in memory
+} ColiSource;
+
+// Rewrites a matrix in another format, on the calling thread. `to->data` is writable.
+typedef void ColiRecode(const ColiMatrix *to, const ColiMatrix *from);
+
+typedef struct {
+  ColiCatalog *catalog;
+  ColiPool *pool;
+  ColiRecode *recode;
+} ColiLoader;
+
+// Finds those rows of tensor `name`, as published or as converted, checks the shape and claims the tensor.
+bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
+                      ColiQuant quant, ColiError *error);
+// Whether tensor `name` is there, as published or as converted.
+bool coli_source_exists(const ColiCatalog *catalog, const char *name);
+// What a converted model calls the source's matrix: NAME#FIRST:STEP:ROWSxCOLUMNS.FORMAT.
+void coli_source_converted_name(const ColiSource *source, char name[COLI_NAME_BYTES + 96]);
+ColiShape coli_tiled_shape(const ColiMatrix *matrix);
+
+// The matrix as it will lie at `memory`.
+static inline ColiMatrix coli_source_matrix(const ColiSource *source, const void *memory) {
+  return (ColiMatrix){source->resident, source->stored.rows, source->stored.columns, memory};
+}
+
+static inline int64_t coli_source_bytes(const ColiSource *source) {
+  ColiMatrix matrix = coli_source_matrix(source, NULL);
+  return coli_matrix_bytes(&matrix);
+}
+
+// Reads and recodes in strips on all threads, so it needs no memory to speak of beyond the result.
+bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error);
+void coli_source_prefetch(const ColiSource *source);

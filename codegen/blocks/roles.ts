@@ -1,0 +1,27 @@
+// The places in a decoder that blocks fill.
+import { defineRole, type Int, type Rows } from "../index.ts";
+
+/** Normalises `groups` groups a row, of equal width, with the tensors of module `name`. `out` may be `x`. */
+export const normRole = defineRole<{ name: string; out: Rows; x: Rows; groups?: Int; width?: Int }>()("norm");
+
+/** A mixer or a feed-forward: it reads `x` and writes `out`, of the same width. */
+export const sublayerRole = defineRole<{ out: Rows; x: Rows }>()("sublayer");
+
+/** Gives positions to heads of queries or keys, in place. */
+export const positionsRole = defineRole<{ x: Rows; heads: Int; headDim: Int }>()("positions");
+
+/** Chooses `topK` of `experts` for each row of `x`, and weights them. */
+export const routerRole = defineRole<{ x: Rows; experts: Int }, { routes: Rows<"route">; topK: Int }>()("router");
+
+/** How tokens travel between layers. Its steps are called in this order, `around` once for each sublayer. */
+export interface Stream {
+  /** All that a token carries from one sublayer to the next. */
+  readonly rows: Rows;
+  /** Reads a sublayer's input from the stream, runs it, and writes its output back. */
+  around(slot: "mixer" | "feedForward", sublayer: (site: { out: Rows; x: Rows }) => void): void;
+  /** What the head reads. */
+  merge(): Rows;
+}
+
+/** Expands the embedded tokens into a stream. */
+export const residualRole = defineRole<{ embedded: Rows }, Stream>()("residual");

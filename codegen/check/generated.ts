@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Output } from "../emit/index.ts";
+import { MANIFEST, type Manifest } from "../generate.ts";
+import { digest, filesUnder, readSource } from "../tree.ts";
+
+const REGENERATE = "Run `coli-gen generate`.";
+const digestsSchema = z.record(z.string(), z.string());
+
+function recordedManifest(root: string): Manifest | undefined {
+  try {
+    return z.object({ inputs: digestsSchema, outputs: digestsSchema }).parse(JSON.parse(readSource(root, MANIFEST)));
+  } catch {
+    return undefined; // reported below, as a missing or edited file
+  }
+}
+
+function changedInputs(recorded: Manifest, current: Manifest): string[] {
+  const paths = new Set([...Object.keys(recorded.inputs), ...Object.keys(current.inputs)]);
+  return [...paths]
+    .filter((path) => recorded.inputs[path] !== current.inputs[path])
+    .map((path) => {
+      const change = !(path in current.inputs) ? "removed" : path in recorded.inputs ? "changed" : "added";
+      return `${path}: ${change} without regenerating. ${REGENERATE}`;
+    });
+}
+
+/** Where generated/ differs from what the sources give now. */
+export function checkGenerated(root: string, expected: Output): string[] {
+  const recorded = recordedManifest(root);
+  const problems = recorded ? changedInputs(recorded, JSON.parse(expected.get(MANIFEST) as string)) : [];
+  for (const [path, text] of expected) {
+    if (!existsSync(join(root, path))) {
+      problems.push(`${path}: missing. ${REGENERATE}`);
+      continue;
+    }
+    const actual = readSource(root, path);
+    // The manifest comes last, and differs whenever anything else does.
+    if (actual === text || (path === MANIFEST && recorded && problems.length > 0)) continue;
+    const stale = recorded?.outputs[path] === digest(actual);
+    problems.push(
+      `${path}: ${stale ? "out of date." : "edited by hand; change its descriptor, block or template instead."} ${REGENERATE}`,
+    );
+  }
+  const strays = filesUnder(root, "generated").filter((path) => !expected.has(path));
+  return [
+    ...problems,
+    ...strays.map((path) => `${path}: stray; no descriptor generates it. Run \`coli-gen generate\`, which deletes it.`),
+  ];
+}

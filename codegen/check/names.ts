@@ -1,0 +1,40 @@
+import { snakeCase } from "../language/names.ts";
+import type { Family } from "../model.ts";
+import type { ProductCode } from "./code.ts";
+
+/** One spelling for "some-name", "SOME_NAME" and "isSomeName", padded so that only whole words match. */
+function words(text: string): string {
+  return `_${snakeCase(text).replace(/[^a-z0-9]+/g, "_")}_`;
+}
+
+export interface Mention {
+  /** path:line */
+  readonly place: string;
+  readonly name: string;
+}
+
+/** The first place in each file where hand-written code spells one of the names. */
+export function mentions(code: ProductCode, names: readonly string[]): Mention[] {
+  const spellings = new Map(names.map((name) => [words(name), name]));
+  return [...code].flatMap(([path, fragments]) => {
+    const found = new Map<string, string>();
+    for (const { line, text } of [{ line: 1, text: path }, ...fragments]) {
+      // Lower-casing first also finds a name whose own capitals fall inside a word.
+      const spelt = words(text) + words(text.toLowerCase());
+      for (const [spelling, name] of spellings) {
+        if (!found.has(name) && spelt.includes(spelling)) found.set(name, `${path}:${line}`);
+      }
+    }
+    return [...found].map(([name, place]) => ({ place, name }));
+  });
+}
+
+export function checkNames(code: ProductCode, families: readonly Family[]): string[] {
+  return mentions(
+    code,
+    families.flatMap(({ id, modelTypes }) => [...modelTypes, id]),
+  ).map(
+    ({ place, name }) =>
+      `${place}: names the family "${name}" outside families/. Move what differs into its descriptor or a block's options, then run \`coli-gen generate\`.`,
+  );
+}

@@ -1,0 +1,40 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf } from "../../launcher/errors.ts";
+import { casesOf, readCase } from "../../launcher/verify/cases.ts";
+import type { Family } from "../model.ts";
+
+export const ORACLES = "families/oracle";
+
+function checkFamily(root: string, { id, file, modelTypes }: Family): string[] {
+  const record = `\`python tools/record_oracle.py ${ORACLES}/${id}/CASE\``;
+  const cases = casesOf(join(root, ORACLES), id);
+  if (cases.length === 0) {
+    return [
+      `${file}: the family has no oracle case. Put a small config.json in ${ORACLES}/${id}/CASE and run ${record}; \`coli-gen family add ID --from FAMILY_ID\` carries one over.`,
+    ];
+  }
+  return cases.flatMap((folder) => {
+    try {
+      const type = readCase(folder).modelType;
+      return modelTypes.includes(type)
+        ? []
+        : [
+            `${folder}: this oracle case is for "${type}", which ${file} does not claim. Correct its model_type and run ${record}.`,
+          ];
+    } catch (error) {
+      return [`${file}: an oracle case is unusable: ${messageOf(error)} Run ${record}.`];
+    }
+  });
+}
+
+export function checkOracles(root: string, families: readonly Family[]): string[] {
+  const folders = existsSync(join(root, ORACLES)) ? readdirSync(join(root, ORACLES), { withFileTypes: true }) : [];
+  const orphans = folders.filter((entry) => entry.isDirectory() && !families.some(({ id }) => id === entry.name));
+  return [
+    ...families.flatMap((family) => checkFamily(root, family)),
+    ...orphans.map(
+      ({ name }) => `${ORACLES}/${name}: oracle cases with no descriptor. Run \`coli-gen family remove ${name}\`.`,
+    ),
+  ];
+}

@@ -1,0 +1,117 @@
+// `family add` and `family remove`. Either leaves the tree as it was if it fails.
+import { cpSync, existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { Project, SyntaxKind } from "ts-morph";
+import type { z } from "zod";
+import { Refusal } from "../launcher/errors.ts";
+import { writeAtomically } from "../launcher/files.ts";
+import { readProductCode } from "./check/code.ts";
+import { mentions } from "./check/names.ts";
+import { ORACLES } from "./check/oracles.ts";
+import { type Changes, render, write } from "./generate.ts";
+import { familyId, modelType } from "./language/family.ts";
+import { descriptorFiles, loadFamilies } from "./load.ts";
+import type { Family } from "./model.ts";
+import { filesUnder, readSource } from "./tree.ts";
+
+function requireValid(what: string, schema: z.ZodString, name: string): void {
+  const issue = schema.safeParse(name).error?.issues[0];
+  if (issue) throw new Refusal(`${JSON.stringify(name)} is not a valid ${what}: ${issue.message}.`);
+}
+
+function requireUnclaimed(root: string, families: readonly Family[], id: string, type: string): void {
+  if (families.some((family) => family.id === id))
+    throw new Refusal(`families/${id}.ts already exists. Choose another id.`);
+  if (existsSync(join(root, ORACLES, id)))
+    throw new Refusal(`${ORACLES}/${id} already exists. Move it away, or choose another id.`);
+  const owner = families.find(({ modelTypes }) => modelTypes.includes(type));
+  if (owner)
+    throw new Refusal(`model_type "${type}" is already claimed by ${owner.file}. Pass another with --model-type.`);
+  const [mention] = mentions(readProductCode(root), [id, type]);
+  if (mention) {
+    throw new Refusal(
+      `"${mention.name}" is a word in ${mention.place}, where the drift check would take it for the family. Choose a more distinctive name.`,
+    );
+  }
+}
+
+/** The descriptor's text under new names. Its binary goes back to the default, which follows the id. */
+function renamed(file: string, source: string, id: string, type: string): string {
+  const script = new Project({ useInMemoryFileSystem: true, skipLoadingLibFiles: true }).createSourceFile(
+    "descriptor.ts",
+    source,
+  );
+  const literal = script
+    .getDescendantsOfKind(SyntaxKind.ObjectLiteralExpression)
+    .find((object) => object.getProperty("id") && object.getProperty("modelTypes"));
+  if (!literal) throw new Refusal(`${file} can't be copied: its id and modelTypes are not in one object literal.`);
+  literal.getPropertyOrThrow("id").replaceWithText(`id: ${JSON.stringify(id)}`);
+  literal.getPropertyOrThrow("modelTypes").replaceWithText(`modelTypes: [${JSON.stringify(type)}]`);
+  literal.getProperty("binary")?.remove();
+  return script.getFullText();
+}
+
+function copyCases(root: string, from: Family, id: string, type: string): void {
+  if (!existsSync(join(root, ORACLES, from.id))) return;
+  cpSync(join(root, ORACLES, from.id), join(root, ORACLES, id), { recursive: true, dereference: true });
+  for (const path of filesUnder(root, `${ORACLES}/${id}`).filter((path) => path.endsWith(".json"))) {
+    const retyped = readSource(root, path).replace(
+      /("model_type"\s*:\s*)"([^"]*)"/g,
+      (whole, key: string, value: string) => (from.modelTypes.includes(value) ? key + JSON.stringify(type) : whole),
+    );
+    writeAtomically(join(root, path), retyped);
+  }
+}
+
+function deleteSources(root: string, id: string): void {
+  rmSync(join(root, "families", `${id}.ts`), { force: true });
+  rmSync(join(root, ORACLES, id), { recursive: true, force: true });
+}
+
+/** The family that a new one starts from when none is named: the one with the fewest blocks. */
+function simplest(families: readonly Family[]): Family | undefined {
+  return [...families].sort((a, b) => a.blocks.length - b.blocks.length)[0];
+}
+
+export async function addFamily(
+  root: string,
+  id: string,
+  options: { from?: string; modelType?: string },
+): Promise<Changes> {
+  const type = options.modelType ?? id;
+  requireValid("family id", familyId, id);
+  requireValid("model_type", modelType, type);
+  const families = await loadFamilies(root);
+  const from = options.from === undefined ? simplest(families) : families.find((family) => family.id === options.from);
+  if (!from) {
+    throw new Refusal(
+      `--from ${options.from ?? ""} is not a family's id. Choose from: ${families.map((family) => family.id).join(", ")}.`,
+    );
+  }
+  requireUnclaimed(root, families, id, type);
+  const descriptor = renamed(from.file, readSource(root, from.file), id, type);
+  try {
+    writeAtomically(join(root, "families", `${id}.ts`), descriptor);
+    copyCases(root, from, id, type);
+    return write(root, render(root, await loadFamilies(root)));
+  } catch (error) {
+    deleteSources(root, id);
+    throw error;
+  }
+}
+
+export async function removeFamily(root: string, id: string): Promise<Changes> {
+  requireValid("family id", familyId, id);
+  const files = descriptorFiles(root);
+  const others = files.filter((file) => file !== `families/${id}.ts`);
+  if (others.length === files.length && !existsSync(join(root, ORACLES, id))) {
+    throw new Refusal(`There is no family "${id}". \`coli-gen family list\` shows those there are.`);
+  }
+  // The family itself isn't loaded, so a broken one can be removed; the others must generate before anything goes.
+  const families = await loadFamilies(root, others);
+  const importer = others.find((file) => readSource(root, file).includes(`"./${id}.ts"`));
+  if (importer) throw new Refusal(`${importer} imports families/${id}.ts. Remove or change it first.`);
+  render(root, families);
+  deleteSources(root, id);
+  return write(root, render(root, families));
+}

@@ -1,0 +1,51 @@
+// An engine's forward pass: direct kernel calls, top to bottom.
+import { type Action, type Argument, type Family, leaves } from "../model.ts";
+import { braces, call, indent, type Piece, statement } from "./c-layout.ts";
+import { printSteps } from "./c-steps.ts";
+import { C, memberInC, print } from "./terms.ts";
+
+function argument(value: Argument): Piece[] {
+  switch (value.kind) {
+    case "value":
+      return [print(value.value, C)];
+    case "member":
+      return [(value.member.type === "matrix" || value.member.type === "state" ? "&" : "") + memberInC(value.member)];
+    case "logits":
+      return ["run->logits"];
+    case "nothing":
+      return ["NULL"];
+    case "struct":
+      return [
+        braces(
+          `(${value.type})`,
+          value.fields.map(([name, field]) => designated(name, field)),
+        ),
+      ];
+    case "list":
+      return [String(value.items.length), braces(`(${value.type}[])`, value.items.map(listItem))];
+  }
+}
+
+function designated(name: string, value: Argument): Piece {
+  const piece = argument(value)[0] as Piece;
+  return typeof piece === "string" ? `.${name} = ${piece}` : { ...piece, open: `.${name} = ${piece.open}` };
+}
+
+function listItem(item: Argument): Piece {
+  return braces("", item.kind === "struct" ? item.fields.flatMap(([, field]) => argument(field)) : argument(item));
+}
+
+function action(step: Action, depth: number): string[] {
+  if (step.kind === "note") return ["", `${indent(depth)}// ${step.text.replace(/[\r\n\\]+/g, " ")}`];
+  return [statement(call(step.kernel, "run", ...step.args.flatMap(argument)), depth)];
+}
+
+export function forwardPass(family: Family): { headers: string[]; body: string } {
+  const headers = leaves(family.forward).flatMap((step) => (step.kind === "call" ? [step.header] : []));
+  const lines = printSteps(family.forward, {
+    layerCondition: (count) => `layer < ${count} && coli_ok(run->error)`,
+    currentLayer: "const Layer *w = &m->layers[layer];",
+    leaf: action,
+  });
+  return { headers: [...new Set(headers)].sort(), body: lines.join("\n") };
+}

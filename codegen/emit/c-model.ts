@@ -1,0 +1,157 @@
+// An engine's structures, its config reader and its binding of tensors, state and scratch.
+import { snakeCase } from "../language/names.ts";
+import {
+  type ConfigField,
+  type Declaration,
+  type Family,
+  leaves,
+  type Member,
+  type Term,
+  type View,
+} from "../model.ts";
+import { braces, call, cString, indent, type Piece, statement } from "./c-layout.ts";
+import { printSteps } from "./c-steps.ts";
+import { C, memberInC, print } from "./terms.ts";
+
+const c = (term: Term): string => print(term, C);
+
+const FIELD_TYPES = {
+  int: "int64_t",
+  choice: "int64_t",
+  float: "double",
+  flag: "bool",
+  bool: "bool",
+  ints: "ColiList",
+};
+
+const MEMBER_TYPES: Record<Member["type"], string> = {
+  matrix: "ColiMatrix ",
+  vector: "const float *",
+  state: "ColiState ",
+  experts: "ColiExperts *",
+  flag: "bool ",
+  float: "float *",
+  int32: "int32_t *",
+  byte: "uint8_t *",
+  route: "ColiRoute *",
+};
+
+const PRECISIONS = { any: "COLI_ANY_PRECISION", "at-least-int8": "COLI_AT_LEAST_INT8", "as-stored": "COLI_AS_STORED" };
+
+function readField(field: ConfigField): Piece {
+  const target = C.field(field.name);
+  if (field.kind === "derived") return `${target} = ${c(field.value)}`;
+  const keys = cString(field.keys.join("|"));
+  const read = (kind: string, ...rest: string[]): Piece =>
+    call(`${target} = coli_config_${kind}`, "json", keys, ...rest);
+  switch (field.kind) {
+    case "int":
+    case "float": {
+      const limits = field.kind === "int" ? [String(field.min), String(field.max)] : [String(field.positive)];
+      return field.absent ? read(`${field.kind}_or`, ...limits, c(field.absent)) : read(field.kind, ...limits);
+    }
+    case "flag":
+      return read("flag_or", String(field.absent));
+    case "choice":
+      return read("choice_or", cString(field.names.join("|")), "0");
+    case "ints":
+      return call("coli_config_ints", "json", keys, `&${target}`);
+  }
+}
+
+function view({ name, shape, rows }: View): Piece {
+  const tensor = call("COLI_TENSOR", cString(name), ...shape.map(c));
+  return rows ? call("coli_rows_of", tensor, c(rows.first), c(rows.count), c(rows.step)) : tensor;
+}
+
+function declaration(step: Declaration, depth: number): string[] {
+  const line = (name: string, ...args: Piece[]): string[] => [statement(call(name, "b", ...args), depth)];
+  const address = "member" in step ? `&${memberInC(step.member)}` : "";
+  switch (step.kind) {
+    case "require":
+      return line("coli_require", c(step.condition), cString(step.message));
+    case "flag":
+      return line(`${memberInC(step.member)} = coli_has_tensor`, cString(step.tensor));
+    case "unused":
+      return line("coli_bind_unused", cString(step.pattern));
+    case "matrix":
+      return line("coli_bind_matrix", address, PRECISIONS[step.precision], view(step.view));
+    case "vector":
+      return line("coli_bind_vector", address, view(step.view));
+    case "state":
+      return line("coli_bind_token_state", address, c(step.values), c(step.tokens));
+    case "scratch":
+      return line("coli_bind_scratch", address, c(step.rowBytes));
+    case "experts":
+      return [
+        ...line("coli_bind_experts", address, c(step.count)),
+        `${indent(depth)}for (int64_t expert = 0; coli_each_expert(b, expert, ${c(step.count)}); expert++) {`,
+        ...["COLI_GATE", "COLI_UP", "COLI_DOWN"].map((part, index) =>
+          statement(
+            call("coli_bind_expert", "b", memberInC(step.member), part, view(step.parts[index] as View)),
+            depth + 1,
+          ),
+        ),
+        `${indent(depth)}}`,
+      ];
+  }
+}
+
+function shapeOf(step: Declaration): string {
+  const dims = (...terms: readonly Term[]): string =>
+    terms.map((term) => `[${c(term).replaceAll("c->", "")}]`).join("");
+  if (step.kind === "matrix" || step.kind === "vector") {
+    const { shape, rows } = step.view;
+    return rows ? dims(rows.count, shape.at(-1) as Term) : dims(...shape);
+  }
+  if (step.kind === "state") return `${dims(step.values)} for each ${c(step.tokens).replaceAll("c->", "")} tokens`;
+  if (step.kind === "scratch") return `[rows]${dims(step.width)}`;
+  return step.kind === "experts" ? dims(step.count) : "";
+}
+
+/** The lines of a structure, with their comments aligned. */
+function structure(entries: readonly (readonly [code: string, comment: string])[]): string {
+  const width = Math.max(...entries.map(([code]) => code.length));
+  return entries.map(([code, comment]) => `  ${comment ? `${code.padEnd(width)} // ${comment}` : code}`).join("\n");
+}
+
+function members(family: Family, scope: Member["scope"]): string {
+  const shapes = new Map<string, Set<string>>();
+  for (const step of leaves(family.declarations)) {
+    if (!("member" in step) || step.member.scope !== scope) continue;
+    const code = `${MEMBER_TYPES[step.member.type]}${step.member.name};`;
+    shapes.set(code, (shapes.get(code) ?? new Set<string>()).add(shapeOf(step) || "in the checkpoint"));
+  }
+  return structure([...shapes].map(([code, found]) => [code, [...found].join(" or ")]));
+}
+
+export function modelGlue(family: Family): Record<string, string | boolean> {
+  const { vocabulary, logits, defaultContext, maxContext } = family.sizes;
+  const sizes = Object.entries({ vocabulary, logits, defaultContext, maxContext }).map(
+    ([name, term]) => `.${snakeCase(name)} = ${c(term)}`,
+  );
+  const pins = family.pins.map(({ keys, allowed }) =>
+    call("coli_config_pin", "json", cString(keys.join("|")), cString(allowed.join("|"))),
+  );
+  const fields = family.fields.map((field) => {
+    const type = FIELD_TYPES[field.kind === "derived" ? field.type : field.kind];
+    return `  ${type} ${snakeCase(field.name)};`;
+  });
+  return {
+    idLiteral: cString(family.id),
+    modelTypesLiteral: cString(family.modelTypes.join("|")),
+    routes: leaves(family.declarations).some((step) => step.kind === "scratch" && step.member.type === "route"),
+    configMembers: fields.join("\n"),
+    layerMembers: members(family, "layer"),
+    scratchMembers: members(family, "scratch"),
+    modelMembers: members(family, "model"),
+    readConfig: [...pins, ...family.fields.map(readField), braces("return (ColiModelSizes)", sizes)]
+      .map((piece) => statement(piece, 1))
+      .join("\n"),
+    bind: printSteps(family.declarations, {
+      layerCondition: (count) => `coli_each_layer(b, layer, ${count})`,
+      currentLayer: "Layer *w = &m->layers[layer];",
+      leaf: declaration,
+    }).join("\n"),
+  };
+}

@@ -1,0 +1,37 @@
+// The table that every command of the launcher dispatches on.
+import { type StatementStructures, StructureKind, VariableDeclarationKind } from "ts-morph";
+import { camelCase, firstFree } from "../language/names.ts";
+import type { Family } from "../model.ts";
+
+export function dispatchTable(families: readonly Family[]): StatementStructures[] {
+  const aliases: string[] = [];
+  for (const { id } of families)
+    aliases.push(firstFree([camelCase(`describe_${id}`)], (name) => !aliases.includes(name)));
+  const entries = families.map(
+    ({ id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys }, index) => {
+      const data = JSON.stringify({ id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys });
+      return `{\n${data.slice(1, -1)}, describe: ${aliases[index]} }`;
+    },
+  );
+  return [
+    {
+      kind: StructureKind.ImportDeclaration,
+      isTypeOnly: true,
+      namedImports: ["FamilyEntry"],
+      moduleSpecifier: "coli/family-table",
+    },
+    ...families.map(
+      ({ id }, index): StatementStructures => ({
+        kind: StructureKind.ImportDeclaration,
+        namedImports: [{ name: "describe", alias: aliases[index] as string }],
+        moduleSpecifier: `./planner/${id}.ts`,
+      }),
+    ),
+    {
+      kind: StructureKind.VariableStatement,
+      isExported: true,
+      declarationKind: VariableDeclarationKind.Const,
+      declarations: [{ name: "families", type: "readonly FamilyEntry[]", initializer: `[${entries.join(", ")}]` }],
+    },
+  ];
+}

@@ -1,0 +1,125 @@
+// A family's planner adapter: the engine's config reader and declarations again, in TypeScript.
+import { type StatementStructures, StructureKind } from "ts-morph";
+import { camelCase } from "../language/names.ts";
+import type { ConfigField, Declaration, Distribution, Family, StepOver, Term, View } from "../model.ts";
+import { print, typeScript } from "./terms.ts";
+
+const quote = JSON.stringify;
+const local = (term: Term): string => print(term, typeScript(""));
+const ts = (term: Term): string => print(term, typeScript("c."));
+
+const FIELD_TYPES = {
+  int: "number",
+  choice: "number",
+  float: "number",
+  flag: "boolean",
+  bool: "boolean",
+  ints: "readonly number[]",
+};
+
+function readField(field: ConfigField): string {
+  if (field.kind === "derived") return local(field.value);
+  const read = (...rest: unknown[]): string =>
+    `json.${field.kind}(${[quote(field.keys.join("|")), ...rest].join(", ")})`;
+  switch (field.kind) {
+    case "int":
+      return read(field.min, field.max, ...(field.absent ? [local(field.absent)] : []));
+    case "float":
+      return read(field.positive, ...(field.absent ? [local(field.absent)] : []));
+    case "flag":
+      return read(field.absent);
+    case "choice":
+      return read(quote(field.names.join("|")));
+    case "ints":
+      return read();
+  }
+}
+
+function view({ name, shape, rows }: View): string {
+  const picked = rows ? `, rows: [${[rows.first, rows.count, rows.step].map(ts).join(", ")}]` : "";
+  return `{ name: ${quote(name)}, shape: [${shape.map(ts).join(", ")}]${picked} }`;
+}
+
+function distribution({ mean, spread }: Distribution): string {
+  return `{ mean: ${ts(mean)}, spread: ${ts(spread)} }`;
+}
+
+/** An arrow function that names its index only if it uses it. */
+function over(index: string, body: string): string {
+  const used = new RegExp(`(?<![\\w.])${index}\\b`).test(body.replace(/"(\\.|[^"\\])*"/g, ""));
+  return `(${used ? index : ""}) => ${body}`;
+}
+
+function declaration(step: StepOver<Declaration>): string {
+  const block = (steps: readonly StepOver<Declaration>[]): string => `{\n${declarations(steps).join("\n")}\n}`;
+  switch (step.kind) {
+    case "layers":
+      return `d.eachLayer(${ts(step.count)}, ${over("layer", block(step.body))});`;
+    case "branch":
+      return `if (${ts(step.condition)}) ${block(step.yes)}${step.no.length > 0 ? ` else ${block(step.no)}` : ""}`;
+    case "require":
+      return `d.require(${ts(step.condition)}, ${quote(step.message)});`;
+    case "flag":
+      return `const ${camelCase(step.member.name)} = d.hasTensor(${quote(step.tensor)});`;
+    case "matrix":
+      return `d.matrix(${[quote(step.precision), view(step.view), ...(step.random ? [distribution(step.random)] : [])].join(", ")});`;
+    case "vector":
+      return `d.vector(${view(step.view)}, ${distribution(step.random)});`;
+    case "experts":
+      return `d.experts(${ts(step.count)}, ${ts(step.active)}, ${over("expert", `[${step.parts.map(view).join(", ")}]`)});`;
+    case "state":
+      return `d.tokenState(${ts(step.values)}, ${ts(step.tokens)});`;
+    case "scratch":
+      return `d.scratch(${quote(step.member.name)}, ${ts(step.rowBytes)});`;
+    case "unused":
+      return "";
+  }
+}
+
+function declarations(steps: readonly StepOver<Declaration>[]): string[] {
+  return steps.map(declaration).filter(Boolean);
+}
+
+export function plannerAdapter(family: Family): StatementStructures[] {
+  const json = { name: "json", type: "ConfigReader" };
+  const sizes = Object.entries(family.sizes).map(([name, term]) => `${name}: ${ts(term)}`);
+  return [
+    {
+      kind: StructureKind.ImportDeclaration,
+      isTypeOnly: true,
+      namedImports: ["ConfigReader", "Declarations", "ModelSizes"],
+      moduleSpecifier: "coli/family-table",
+    },
+    {
+      kind: StructureKind.Interface,
+      name: "Config",
+      properties: family.fields.map((field) => ({
+        name: field.name,
+        type: FIELD_TYPES[field.kind === "derived" ? field.type : field.kind],
+      })),
+    },
+    {
+      kind: StructureKind.Function,
+      name: "readConfig",
+      parameters: [json],
+      returnType: "Config",
+      statements: [
+        ...family.pins.map(({ keys, allowed }) => `json.pin(${quote(keys.join("|"))}, ${quote(allowed.join("|"))});`),
+        ...family.fields.map((field) => `const ${field.name} = ${readField(field)};`),
+        `return { ${family.fields.map(({ name }) => name).join(", ")} };`,
+      ],
+    },
+    {
+      kind: StructureKind.Function,
+      name: "describe",
+      isExported: true,
+      parameters: [json, { name: "d", type: "Declarations" }],
+      returnType: "ModelSizes",
+      statements: [
+        "const c = readConfig(json);",
+        ...declarations(family.declarations),
+        `return { ${sizes.join(", ")} };`,
+      ],
+    },
+  ];
+}

@@ -1,0 +1,22 @@
+// The descriptor language. Blocks are imported one by one, from "coli/blocks/NAME".
+
+export { LAYOUT, LIMITS } from "../launcher/limits.ts";
+export { type Block, type BlockOf, defineBlock, defineRole, option } from "./language/block.ts";
+export type { Builder, Random, Tensor } from "./language/builder.ts";
+export { type Descriptor, defineFamily, modelRole } from "./language/family.ts";
+export {
+  type ChoiceField,
+  choice,
+  count,
+  type FlagField,
+  type FloatField,
+  flag,
+  float,
+  type IntField,
+  int,
+  ints,
+  type Pinned,
+  pinned,
+} from "./language/fields.ts";
+export { type Handle, kernel, LOGITS, listOf, type Matrix, type Rows, struct } from "./language/kernel.ts";
+export { Bool, type BoolLike, expert, Float, type FloatLike, Int, type IntLike, layer } from "./language/values.ts";

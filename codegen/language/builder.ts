@@ -1,0 +1,233 @@
+import type { Precision } from "../../launcher/family-table.ts";
+import {
+  type Action,
+  type BufferType,
+  type Declaration,
+  type Distribution,
+  leaves,
+  type Member,
+  type Step,
+  type Term,
+  type View,
+} from "../model.ts";
+import { type Config, configOnly, dependsOn } from "./config.ts";
+import { type Arguments, type Handle, type Kernel, lowerArguments, type Matrix, type Rows } from "./kernel.ts";
+import { Members } from "./members.ts";
+import { Mistake, under } from "./mistake.ts";
+import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike, type Value } from "./values.ts";
+
+/** A tensor's name under the current module, and its shape. `rows` picks some of its rows, under a label. */
+export interface Tensor {
+  readonly name: string;
+  readonly shape: readonly IntLike[];
+  readonly rows?: {
+    readonly label?: string;
+    readonly first: IntLike;
+    readonly count: IntLike;
+    readonly step?: IntLike;
+  };
+}
+
+/** What synthetic checkpoints hold. A matrix's default keeps a unit input at unit size. */
+export interface Random {
+  readonly mean?: FloatLike;
+  readonly spread: FloatLike;
+}
+
+const TENSOR_NAME = /^(\w|\.|-|\*|\{layer\}|\{expert\}){1,300}$/;
+const ELEMENT_BYTES: Record<BufferType, number> = { float: 4, int32: 4, byte: 1, route: 8 };
+
+/** What a block is handed. It records, in order, what the block declares and which kernels it calls. */
+export class Builder {
+  readonly steps: Step[] = [];
+  /** The blocks that took part. */
+  readonly blocks = new Set<string>();
+  private current = this.steps;
+  private module: readonly string[] = [];
+  private prologue: Step[] | undefined; // set inside the loop over layers
+  private readonly members = new Members();
+  private readonly shared = new Map<string, unknown>();
+
+  constructor(private readonly config: Config) {}
+
+  /** Tensor names in `body` lie under this module; an empty name changes nothing. */
+  within<T>(name: string, body: () => T): T {
+    const outer = this.module;
+    this.module = name ? [...outer, name] : outer;
+    const result = body();
+    this.module = outer;
+    return result;
+  }
+
+  eachLayer(count: IntLike, body: () => void): void {
+    if (this.prologue) throw new Mistake("", "layers can't be nested");
+    const total = this.int(count);
+    this.prologue = this.current;
+    const steps = this.record(body);
+    this.prologue = undefined;
+    this.current.push({ kind: "layers", count: total, body: steps });
+  }
+
+  /** A choice that the config makes at load time, perhaps for each layer. */
+  when(condition: BoolLike, yes: () => void, no: () => void = () => {}): void {
+    const test = Bool.of(condition);
+    if (test.constant !== undefined) {
+      (test.constant ? yes : no)();
+      return;
+    }
+    this.current.push({ kind: "branch", condition: this.lower(test), yes: this.record(yes), no: this.record(no) });
+  }
+
+  /** Runs `body` once for all layers, ahead of them. Calls with equal `inputs` share its result. */
+  beforeLayers<T>(name: string, inputs: readonly Value[], body: () => T): T {
+    const key = JSON.stringify([name, inputs.map((input) => configOnly(this.lower(input)))]);
+    if (!this.shared.has(key)) {
+      const { current, prologue } = this;
+      [this.current, this.prologue] = [prologue ?? current, undefined];
+      this.shared.set(key, body());
+      [this.current, this.prologue] = [current, prologue];
+    }
+    return this.shared.get(key) as T;
+  }
+
+  /** Scratch that `body` takes is free for other blocks after it. */
+  releasing(body: () => void): void {
+    this.members.releasing(body);
+  }
+
+  /** Runs `body`, after `prelude` if `body` turns out to keep no state in the session. */
+  ifStateless(prelude: () => void, body: () => void): void {
+    const steps = this.record(body);
+    if (!leaves<Declaration | Action>(steps).some(({ kind }) => kind === "state")) prelude();
+    this.current.push(...steps);
+  }
+
+  /** Refuses a config unless the condition holds. Values in the message are spelt as their config keys. */
+  require(condition: Bool, ...message: (string | Value)[]): void {
+    if (condition.constant === true) return;
+    const words = message.map((part) => (typeof part === "string" ? part : this.config.describe(this.lower(part))));
+    if (condition.constant === false) throw new Mistake("", words.join(" "));
+    this.current.push({ kind: "require", condition: this.lower(condition), message: words.join(" ") });
+  }
+
+  /** Whether the checkpoint has the tensor. Without the weights at hand, as in a plan, it has not. */
+  hasTensor(name: string): Bool {
+    const tensor = this.path(name);
+    const member = this.members.named(this.scope, "flag", tensor, "present");
+    this.current.push({ kind: "flag", member, tensor });
+    return new Bool({ kind: "flag", member });
+  }
+
+  /** Tensors that may be there without being read; `*` is any text. */
+  unused(pattern: string): void {
+    this.current.push({ kind: "unused", pattern: this.path(pattern, "*") });
+  }
+
+  matrix(tensor: Tensor, options: { precision?: Precision; random?: Random } = {}): Matrix {
+    const view = this.view(tensor);
+    const member = this.members.named(this.scope, "matrix", view.name, tensor.rows?.label);
+    const random = options.random && { random: this.distribution(options.random) };
+    this.current.push({ kind: "matrix", member, view, precision: options.precision ?? "any", ...random });
+    const leading = tensor.shape.slice(0, -1).reduce<Int>((rows, size) => rows.times(size), Int.of(1));
+    return { member, rows: Int.of(tensor.rows?.count ?? leading), columns: Int.of(tensor.shape.at(-1) as IntLike) };
+  }
+
+  /** A small tensor, held as float32. */
+  vector(tensor: Tensor, random: Random): Handle<"vector"> {
+    const view = this.view(tensor);
+    const member = this.members.named(this.scope, "vector", view.name, tensor.rows?.label);
+    this.current.push({ kind: "vector", member, view, random: this.distribution(random) });
+    return { member };
+  }
+
+  /** Unless the condition holds the tensor is not read, and kernels get NULL. */
+  vectorIf(condition: BoolLike, tensor: Tensor, random: Random): Handle<"vector"> | undefined {
+    let handle: Handle<"vector"> | undefined;
+    this.when(condition, () => {
+      handle = this.vector(tensor, random);
+    });
+    return handle;
+  }
+
+  /** Routed experts, which live in the expert store. A token goes through `active` of them. */
+  experts(count: IntLike, active: IntLike, [gate, up, down]: readonly [Tensor, Tensor, Tensor]): Handle<"experts"> {
+    const member = this.members.named(this.scope, "experts", this.path("experts"));
+    const parts = [this.view(gate, true), this.view(up, true), this.view(down, true)] as const;
+    this.current.push({ kind: "experts", member, count: this.int(count), active: this.int(active), parts });
+    return { member };
+  }
+
+  /** State that grows with the context: `values` for every `tokens` tokens. Any number of tokens can be undone. */
+  tokenState(name: string, entry: { values: IntLike; tokens: IntLike }): Handle<"state"> {
+    if (Int.of(entry.tokens).least < 1) throw new Mistake(name, "an entry of state needs at least one token");
+    const member = this.members.named(this.scope, "state", this.path(name));
+    this.current.push({ kind: "state", member, values: this.int(entry.values), tokens: this.int(entry.tokens) });
+    return { member };
+  }
+
+  /** `width` floats for each row of a chunk. */
+  scratch(name: string, width: IntLike): Rows {
+    return this.scratchOf("float", name, width);
+  }
+
+  scratchOf<Type extends BufferType>(type: Type, name: string, width: IntLike): Rows<Type> {
+    const member = this.members.buffer(type, name, this.scope === "model");
+    const rowBytes = this.int(Int.of(width).times(ELEMENT_BYTES[type]));
+    this.current.push({ kind: "scratch", member, width: this.int(width), rowBytes });
+    return { member, width: Int.of(width) };
+  }
+
+  /** A comment over the calls that follow. */
+  note(text: string): void {
+    this.current.push({ kind: "note", text });
+  }
+
+  call<K extends Kernel>(kernel: K, values: Arguments<K["parameters"]>): void {
+    const named = under(kernel.name, () => lowerArguments(kernel.parameters, values, (value) => this.lower(value)));
+    this.current.push({ kind: "call", kernel: kernel.name, header: kernel.header, args: named.map(([, arg]) => arg) });
+  }
+
+  private get scope(): Exclude<Member["scope"], "scratch"> {
+    return this.prologue ? "layer" : "model";
+  }
+
+  private record(body: () => void): Step[] {
+    const outer = this.current;
+    const steps: Step[] = [];
+    this.current = steps;
+    body();
+    this.current = outer;
+    return steps;
+  }
+
+  private lower(value: Value, perExpert = false): Term {
+    const term = this.config.lower(value.node);
+    if (!this.prologue && dependsOn(term, "layer")) throw new Mistake("", "`layer` is used outside the layers");
+    if (!perExpert && dependsOn(term, "expert")) throw new Mistake("", "`expert` is used outside an expert's tensors");
+    return term;
+  }
+
+  private int(value: IntLike, perExpert = false): Term {
+    return this.lower(Int.of(value), perExpert);
+  }
+
+  private path(name: string, allowed = ""): string {
+    const path = [...this.module, name].join(".");
+    const stray = ["*", "{expert}", ...(this.prologue ? [] : ["{layer}"])].some(
+      (part) => part !== allowed && path.includes(part),
+    );
+    if (stray || !TENSOR_NAME.test(path))
+      throw new Mistake("", `${JSON.stringify(path)} is not a valid tensor name here`);
+    return path;
+  }
+
+  private view({ name, shape, rows }: Tensor, perExpert = false): View {
+    const int = (value: IntLike): Term => this.int(value, perExpert);
+    const picked = rows && { rows: { first: int(rows.first), count: int(rows.count), step: int(rows.step ?? 1) } };
+    return { name: this.path(name, perExpert ? "{expert}" : ""), shape: shape.map(int), ...picked };
+  }
+
+  private distribution({ mean = 0, spread }: Random): Distribution {
+    return { mean: this.lower(Float.of(mean)), spread: this.lower(Float.of(spread)) };
+  }
+}

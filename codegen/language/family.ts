@@ -1,0 +1,148 @@
+import { z } from "zod";
+import { type Capability, PLATFORMS, type Platform } from "../../launcher/family-table.ts";
+import { type Action, type Declaration, type Family, leaves, type Step, type StepOver, type Term } from "../model.ts";
+import { type BlockOf, defineRole, option } from "./block.ts";
+import { Builder } from "./builder.ts";
+import { Config, type ConfigGroup, configOnly, guarded } from "./config.ts";
+import { type PinnedValue, pinned } from "./fields.ts";
+import { Mistake, under, validate } from "./mistake.ts";
+import type { Int, IntLike } from "./values.ts";
+
+/** A whole model, from token ids to logits. It answers how many ids it reads and how many it scores. */
+export const modelRole = defineRole<undefined, { vocabulary: Int; logits: Int }>()("model");
+
+export interface Descriptor<Fields extends ConfigGroup> {
+  /** Also the name of the descriptor's file. */
+  readonly id: string;
+  /** The values of `model_type` in config.json that this family runs. */
+  readonly modelTypes: readonly string[];
+  /** A Hugging Face id. */
+  readonly defaultModel: string;
+  /** @default "coli-ID" */
+  readonly binary?: string;
+  /** @default all */
+  readonly platforms?: readonly Platform[];
+  readonly config: Fields;
+  /** Config keys that would change the arithmetic, with the values that are implemented. */
+  readonly pinned?: Readonly<Record<string, PinnedValue | readonly PinnedValue[]>>;
+  readonly context: (c: Fields) => { readonly default: IntLike; readonly max: IntLike };
+  readonly model: (c: Fields) => BlockOf<typeof modelRole>;
+  /** Tensors that checkpoints may hold but no block reads; `*` is any text. */
+  readonly unused?: readonly string[];
+}
+
+export function defineFamily<Fields extends ConfigGroup>(descriptor: Descriptor<Fields>): Descriptor<Fields> {
+  return descriptor;
+}
+
+export const familyId = z
+  .string()
+  .max(48)
+  .regex(/^[a-z][a-z0-9]*([-_.][a-z0-9]+)*$/, "must be lower-case words joined by - or _, starting with a letter");
+export const modelType = z
+  .string()
+  .max(64)
+  .regex(/^[a-z0-9][a-z0-9_.-]*$/, "must be lower-case letters, digits, _, - or .");
+
+const pinnedValue = z.union([z.string(), z.number(), z.boolean(), z.null()]);
+const ofConfig = z.custom<(c: ConfigGroup) => unknown>(
+  (value) => typeof value === "function",
+  "must be a function of the config",
+);
+const distinct = (items: readonly string[]): boolean => new Set(items).size === items.length;
+
+const descriptorSchema = z.strictObject({
+  id: familyId,
+  modelTypes: z.array(modelType).min(1).refine(distinct, "lists a type twice"),
+  defaultModel: z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)?$/, "must be a Hugging Face id, such as owner/name"),
+  binary: familyId.optional(),
+  platforms: z
+    .array(z.enum(PLATFORMS))
+    .refine(distinct, "lists a platform twice")
+    .default([...PLATFORMS]),
+  config: z.record(z.string(), z.unknown()),
+  pinned: z.record(z.string(), z.union([pinnedValue, z.array(pinnedValue)])).default({}),
+  context: ofConfig,
+  model: ofConfig,
+  unused: z.array(z.string()).default([]),
+});
+
+/** Storage reads floats and our own converted layout, whatever the family. */
+const STORED_AS_FLOATS = pinned(null, "quantization_config.quant_method");
+
+const contextSchema = z.strictObject({ default: option.size, max: option.size });
+
+/** Evaluates a descriptor, once, into the plain data that everything else is generated from. */
+export function evaluateFamily(descriptor: unknown, file: string): Family {
+  if (descriptor === undefined) throw new Mistake("export default", "is missing; it must be defineFamily({ … })");
+  const given = validate(descriptorSchema, descriptor);
+  const config = new Config(given.config as ConfigGroup);
+  const c = guarded(given.config as ConfigGroup);
+  const size = (value: Int): Term => configOnly(config.lower(value.node));
+
+  const context = under("context", () => {
+    const limits = validate(contextSchema, given.context(c));
+    return { defaultContext: size(limits.default), maxContext: size(limits.max) };
+  });
+  const builder = new Builder(config);
+  const tokens = under("model", () => {
+    const model = modelRole.option.safeParse(given.model(c));
+    if (!model.success) throw new Mistake("", "must return a model block, such as decoder({ … })");
+    const { vocabulary, logits } = model.data.build(builder, undefined);
+    return { vocabulary: size(vocabulary), logits: size(logits) };
+  });
+  for (const pattern of given.unused) under("unused", () => builder.unused(pattern));
+
+  const declarations = select(builder.steps, (step): step is Declaration => !isAction(step));
+  return {
+    file,
+    id: given.id,
+    modelTypes: given.modelTypes,
+    defaultModel: given.defaultModel,
+    binary: given.binary ?? `coli-${given.id}`,
+    platforms: given.platforms,
+    capabilities: capabilitiesOf(leaves(declarations)),
+    blocks: [...builder.blocks].sort(),
+    layerKeys: layerKeysOf(builder.steps, config),
+    fields: config.fields,
+    pins: [
+      STORED_AS_FLOATS.pin,
+      ...config.pins,
+      ...Object.entries(given.pinned).map(([key, allowed]) => pinned(allowed, key).pin),
+    ],
+    sizes: { ...tokens, ...context },
+    declarations,
+    forward: select(builder.steps, isAction),
+  };
+}
+
+function layerKeysOf(steps: readonly Step[], config: Config): readonly string[] {
+  const count = steps.find((step) => step.kind === "layers")?.count;
+  const field = config.fields.find(({ name }) => count?.kind === "field" && name === count.name);
+  return field && field.kind !== "derived" ? field.keys : [];
+}
+
+function isAction(step: Declaration | Action): step is Action {
+  return step.kind === "call" || step.kind === "note";
+}
+
+/** The steps of one sort, in the loops and branches that hold any. */
+function select<Leaf extends Declaration | Action>(
+  steps: readonly Step[],
+  keep: (step: Declaration | Action) => step is Leaf,
+): StepOver<Leaf>[] {
+  return steps.flatMap((step): StepOver<Leaf>[] => {
+    if (step.kind === "layers") return [{ ...step, body: select(step.body, keep) }];
+    if (step.kind !== "branch") return keep(step) ? [step] : [];
+    const [yes, no] = [select(step.yes, keep), select(step.no, keep)];
+    if (yes.length > 0) return [{ ...step, yes, no }];
+    const condition: Term = { kind: "apply", type: "bool", op: "!", args: [step.condition] };
+    return no.length > 0 ? [{ kind: "branch", condition, yes: no, no: [] }] : [];
+  });
+}
+
+/** A capability is true because of what the blocks declared, never because a descriptor says so. */
+function capabilitiesOf(declarations: readonly Declaration[]): Capability[] {
+  const streams = declarations.some(({ kind }) => kind === "experts");
+  return ["text", "quantize", "snapshot", "truncate", ...(streams ? (["stream-experts"] as const) : [])];
+}

@@ -1,0 +1,109 @@
+// Typed signatures of the hand-written kernels. Blocks call kernels through these, never through C text.
+import type { Argument, BufferType, Member, Term } from "../model.ts";
+import { Mistake, under } from "./mistake.ts";
+import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike, type Value } from "./values.ts";
+
+/** Something that a block declared. */
+export interface Handle<Type extends Member["type"]> {
+  readonly member: Member & { readonly type: Type };
+}
+
+export interface Matrix extends Handle<"matrix"> {
+  readonly rows: Int;
+  readonly columns: Int;
+}
+
+/** `width` values for each row of the batch. */
+export interface Rows<Type extends BufferType = "float"> extends Handle<Type> {
+  readonly width: Int;
+}
+
+/** Where the head writes. */
+export const LOGITS = Symbol("logits");
+
+interface Scalars {
+  int: IntLike;
+  float: FloatLike;
+  bool: BoolLike;
+  floats: Handle<"float"> | typeof LOGITS;
+  int32s: Handle<"int32">;
+  bytes: Handle<"byte">;
+  routes: Handle<"route">;
+  matrix: Handle<"matrix">;
+  vector: Handle<"vector">;
+  "vector?": Handle<"vector"> | undefined;
+  state: Handle<"state">;
+  experts: Handle<"experts">;
+}
+
+type Parameters = Readonly<Record<string, Parameter>>;
+type Parameter = keyof Scalars | Struct | List;
+
+interface Struct<Fields extends Parameters = Parameters> {
+  readonly struct: string;
+  readonly fields: Fields;
+}
+
+interface List<Item extends Struct = Struct> {
+  readonly list: Item;
+}
+
+type ValueOf<P> = P extends keyof Scalars
+  ? Scalars[P]
+  : P extends Struct<infer Fields>
+    ? Arguments<Fields>
+    : P extends List<infer Item>
+      ? readonly ValueOf<Item>[]
+      : never;
+
+export type Arguments<P extends Parameters> = { readonly [Name in keyof P]: ValueOf<P[Name]> };
+
+export interface Kernel<P extends Parameters = Parameters> {
+  readonly name: string;
+  /** Under native/kernels. */
+  readonly header: string;
+  /** In the order of the C function, after its `run`. */
+  readonly parameters: P;
+}
+
+export function kernel<const P extends Parameters>(name: string, header: string, parameters: P): Kernel<P> {
+  return { name, header, parameters };
+}
+
+export function struct<const Fields extends Parameters>(name: string, fields: Fields): Struct<Fields> {
+  return { struct: name, fields };
+}
+
+/** Passed as a count and an array. */
+export function listOf<Item extends Struct>(item: Item): List<Item> {
+  return { list: item };
+}
+
+export function lowerArguments(
+  parameters: Parameters,
+  values: Readonly<Record<string, unknown>>,
+  lower: (value: Value) => Term,
+): [string, Argument][] {
+  return Object.entries(parameters).map(([name, parameter]) => [
+    name,
+    under(name, () => lowerArgument(parameter, values[name], lower)),
+  ]);
+}
+
+function lowerArgument(parameter: Parameter, value: unknown, lower: (value: Value) => Term): Argument {
+  if (value === undefined) {
+    if (parameter === "vector?") return { kind: "nothing" };
+    throw new Mistake("", "is missing");
+  }
+  if (parameter === "int") return { kind: "value", value: lower(Int.of(value as IntLike)) };
+  if (parameter === "float") return { kind: "value", value: lower(Float.of(value as FloatLike)) };
+  if (parameter === "bool") return { kind: "value", value: lower(Bool.of(value as BoolLike)) };
+  if (value === LOGITS) return { kind: "logits" };
+  if (typeof parameter === "string") return { kind: "member", member: (value as Handle<Member["type"]>).member };
+  if ("list" in parameter) {
+    const items = (value as unknown[]).map((item) => lowerArgument(parameter.list, item, lower));
+    return { kind: "list", type: parameter.list.struct, items };
+  }
+  const fields = lowerArguments(parameter.fields, value as Record<string, unknown>, lower);
+  return { kind: "struct", type: parameter.struct, fields };
+}

@@ -1,0 +1,139 @@
+// What a descriptor evaluates to: frozen plain data, with no C or TypeScript text in it. Emitters see only this.
+import type { Capability, Platform, Precision } from "../launcher/family-table.ts";
+
+export type ValueType = "int" | "float" | "bool";
+
+export type Operator =
+  | ("+" | "-" | "*" | "/" | "%" | "min" | "max" | "pow" | "log" | "float")
+  | ("==" | "!=" | "<" | "<=" | ">" | ">=" | "&&" | "||" | "!" | "?" | "has");
+
+/** `Leaf` is how a config field is referred to: by identity in a descriptor, by name in a `Family`. */
+export type TermOver<Leaf> =
+  | { readonly kind: "constant"; readonly type: ValueType; readonly value: number | boolean }
+  | { readonly kind: "index"; readonly name: "layer" | "expert" }
+  | { readonly kind: "flag"; readonly member: Member }
+  | {
+      readonly kind: "apply";
+      readonly type: ValueType;
+      readonly op: Operator;
+      readonly args: readonly TermOver<Leaf>[];
+    }
+  | Leaf;
+
+export type Term = TermOver<{ readonly kind: "field"; readonly name: string }>;
+
+/** How a field is read. `keys` are dotted paths into config.json; the first that is set wins. */
+export type ReadOver<Value> = { readonly keys: readonly string[] } & (
+  | { readonly kind: "int"; readonly min: number; readonly max: number; readonly absent?: Value }
+  | { readonly kind: "float"; readonly positive: boolean; readonly absent?: Value }
+  | { readonly kind: "flag"; readonly absent: boolean }
+  | { readonly kind: "choice"; readonly names: readonly string[] }
+  | { readonly kind: "ints" }
+);
+
+export type ConfigField = { readonly name: string } & (
+  | ReadOver<Term>
+  | { readonly kind: "derived"; readonly type: ValueType; readonly value: Term }
+);
+
+/** A key that changes the arithmetic, of which only these values, or its absence, are implemented. */
+export interface Pin {
+  readonly keys: readonly string[];
+  readonly allowed: readonly string[];
+}
+
+export type BufferType = "float" | "int32" | "byte" | "route";
+
+/** Something that an engine holds: once, for each layer, or as scratch for a chunk of rows. */
+export interface Member {
+  readonly scope: "model" | "layer" | "scratch";
+  readonly name: string;
+  readonly type: "matrix" | "vector" | "state" | "experts" | "flag" | BufferType;
+}
+
+/** A tensor, or some of its rows. Its name may hold {layer} and {expert}. */
+export interface View {
+  readonly name: string;
+  readonly shape: readonly Term[];
+  readonly rows?: { readonly first: Term; readonly count: Term; readonly step: Term };
+}
+
+/** What `coli-gen synth` fills a tensor with. */
+export interface Distribution {
+  readonly mean: Term;
+  readonly spread: Term;
+}
+
+export type Argument =
+  | { readonly kind: "value"; readonly value: Term }
+  | { readonly kind: "member"; readonly member: Member }
+  | { readonly kind: "logits" | "nothing" }
+  | { readonly kind: "struct"; readonly type: string; readonly fields: readonly (readonly [string, Argument])[] }
+  | { readonly kind: "list"; readonly type: string; readonly items: readonly Argument[] };
+
+/** What the engine binds and allocates, and so what the planner counts. */
+export type Declaration =
+  | { readonly kind: "require"; readonly condition: Term; readonly message: string }
+  | { readonly kind: "flag"; readonly member: Member; readonly tensor: string }
+  | { readonly kind: "unused"; readonly pattern: string }
+  | {
+      readonly kind: "matrix";
+      readonly member: Member;
+      readonly view: View;
+      readonly precision: Precision;
+      readonly random?: Distribution;
+    }
+  | { readonly kind: "vector"; readonly member: Member; readonly view: View; readonly random: Distribution }
+  | {
+      readonly kind: "experts";
+      readonly member: Member;
+      readonly count: Term;
+      readonly active: Term;
+      readonly parts: readonly [gate: View, up: View, down: View];
+    }
+  | { readonly kind: "state"; readonly member: Member; readonly values: Term; readonly tokens: Term }
+  | { readonly kind: "scratch"; readonly member: Member; readonly width: Term; readonly rowBytes: Term };
+
+/** What a forward pass does. */
+export type Action =
+  | { readonly kind: "note"; readonly text: string }
+  | { readonly kind: "call"; readonly kernel: string; readonly header: string; readonly args: readonly Argument[] };
+
+export type StepOver<Leaf> =
+  | Leaf
+  | { readonly kind: "layers"; readonly count: Term; readonly body: readonly StepOver<Leaf>[] }
+  | {
+      readonly kind: "branch";
+      readonly condition: Term;
+      readonly yes: readonly StepOver<Leaf>[];
+      readonly no: readonly StepOver<Leaf>[];
+    };
+
+export type Step = StepOver<Declaration | Action>;
+
+export interface Family {
+  /** From the workspace's root, with forward slashes. */
+  readonly file: string;
+  readonly id: string;
+  readonly modelTypes: readonly string[];
+  readonly defaultModel: string;
+  readonly binary: string;
+  readonly platforms: readonly Platform[];
+  readonly capabilities: readonly Capability[];
+  readonly blocks: readonly string[];
+  /** The config keys that count the layers. */
+  readonly layerKeys: readonly string[];
+  readonly fields: readonly ConfigField[];
+  readonly pins: readonly Pin[];
+  readonly sizes: Readonly<Record<"vocabulary" | "logits" | "defaultContext" | "maxContext", Term>>;
+  readonly declarations: readonly StepOver<Declaration>[];
+  readonly forward: readonly StepOver<Action>[];
+}
+
+/** Every step that is not a loop or a branch, in order. */
+export function leaves<Leaf extends Declaration | Action>(steps: readonly StepOver<Leaf>[]): Leaf[] {
+  return steps.flatMap((step) => {
+    if (step.kind === "layers") return leaves(step.body);
+    return step.kind === "branch" ? [...leaves(step.yes), ...leaves(step.no)] : [step];
+  });
+}

@@ -1,0 +1,63 @@
+// The contract between generated code and the launcher, which is handed a table of families and knows no others.
+
+export const PLATFORMS = ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"] as const;
+export type Platform = (typeof PLATFORMS)[number];
+
+export type Capability = "text" | "quantize" | "snapshot" | "truncate" | "stream-experts";
+
+/** How far `--quant` may go for a matrix. */
+export type Precision = "any" | "at-least-int8" | "as-stored";
+
+export interface FamilyEntry {
+  readonly id: string;
+  readonly modelTypes: readonly string[];
+  readonly defaultModel: string;
+  readonly binary: string;
+  readonly platforms: readonly Platform[];
+  readonly capabilities: readonly Capability[];
+  /** The config keys that count the layers. */
+  readonly layerKeys: readonly string[];
+  /** Reads the config and makes the declarations that the engine makes, from the same expressions. */
+  describe(json: ConfigReader, declare: Declarations): ModelSizes;
+}
+
+export interface ModelSizes {
+  readonly vocabulary: number;
+  readonly logits: number;
+  readonly defaultContext: number;
+  readonly maxContext: number;
+}
+
+/** The twin of native/runtime/storage/config.h. `keys` is "first.spelling|second". */
+export interface ConfigReader {
+  int(keys: string, min: number, max: number, absent?: number): number;
+  float(keys: string, positive: boolean, absent?: number): number;
+  flag(keys: string, absent: boolean): boolean;
+  choice(keys: string, names: string): number;
+  ints(keys: string): readonly number[];
+  pin(keys: string, allowed: string): void;
+}
+
+export interface View {
+  readonly name: string;
+  readonly shape: readonly number[];
+  readonly rows?: readonly [first: number, count: number, step: number];
+}
+
+/** What a synthetic checkpoint holds. */
+export interface Distribution {
+  readonly mean: number;
+  readonly spread: number;
+}
+
+/** The twin of native/runtime/model/binder.h. */
+export interface Declarations {
+  require(condition: boolean, message: string): void;
+  hasTensor(name: string): boolean;
+  eachLayer(count: number, body: (layer: number) => void): void;
+  matrix(precision: Precision, view: View, random?: Distribution): void;
+  vector(view: View, random: Distribution): void;
+  experts(count: number, active: number, parts: (expert: number) => readonly View[]): void;
+  tokenState(entryValues: number, entryTokens: number): void;
+  scratch(name: string, rowBytes: number): void;
+}

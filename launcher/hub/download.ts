@@ -1,9 +1,9 @@
 import { mkdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../errors.ts";
+import { formatBytes, Progress } from "../progress.ts";
 import { bytesOnDisk, fetchBlob } from "./blob.ts";
 import type { ModelCache } from "./cache.ts";
-import { formatBytes, Progress } from "./progress.ts";
 import { type RemoteFile, Repository } from "./repository.ts";
 import { CONFIG, INDEX, type Need, settingsFiles, weightFiles } from "./selection.ts";
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
-import { Progress } from "../../launcher/hub/progress.ts";
+import { Progress } from "../../launcher/progress.ts";
 
 afterEach(() => void vi.useRealTimers());
 

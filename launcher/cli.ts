@@ -1,0 +1,16 @@
+import type { Command } from "commander";
+import { addBench } from "./commands/bench.ts";
+import { addConvert } from "./commands/convert.ts";
+import { addInfo } from "./commands/info.ts";
+import { addPlan } from "./commands/plan.ts";
+import { addRun } from "./commands/run.ts";
+import { addVerify } from "./commands/verify.ts";
+import type { Host } from "./host.ts";
+import { createProgram } from "./program.ts";
+
+/** The commands that a workspace and an archive both have. */
+export function launcherProgram(host: Host): Command {
+  const program = createProgram("coli", "Runs language models on generated, token-exact engines.", host.version);
+  for (const add of [addRun, addPlan, addConvert, addVerify, addInfo, addBench]) add(program, host);
+  return program;
+}

@@ -1,0 +1,89 @@
+// Colibrì's flags and variables that we don't implement. Each is refused by name, unless its value asks for nothing.
+import { type Command, Option } from "commander";
+import { Refusal } from "./errors.ts";
+
+interface Foreign {
+  readonly what: string;
+  readonly flags?: readonly string[];
+  /** Names, as patterns. */
+  readonly variables?: string;
+  /** Values that ask for what we do anyway. By default: 0, none and off. */
+  readonly harmless?: readonly string[];
+  readonly instead?: string;
+}
+
+const FOREIGN: readonly Foreign[] = [
+  {
+    what: "trimming routed experts",
+    flags: ["--topp <P>", "--topk <K>"],
+    variables: "TOPP|TOPK",
+    instead: "For sampling, use --top-p or --top-k.",
+  },
+  {
+    what: "a GPU back end",
+    flags: ["--gpu <LIST>", "--vram <GB>", "--xdna"],
+    variables: "COLI_CUDA|COLI_GPUS|CUDA_EXPERT_GB|CUDA_DENSE|COLI_VULKAN|COLI_METAL|VK",
+  },
+  { what: "a GPU back end", variables: "COLI_VK_DEV", harmless: [] },
+  {
+    what: "pinning experts from a usage history",
+    flags: ["--repin <N>"],
+    variables: "PIN|PIN_GB|AUTOPIN|REPIN|COLI_USAGE|COLI_USAGE_DECAY|USAGE_SAVE",
+  },
+  { what: "expert look-ahead", variables: "PILOT|PILOT_REAL|PILOT_K" },
+  { what: "another way of reading experts", variables: "DIRECT|PIPE|PIPE_WORKERS|URING|COLI_MMAP" },
+  { what: "reading from several drives", variables: "COLI_MODEL_DIRS|COLI_MODEL_MIRROR|SNAP_MIRROR|COLI_DISK_WEIGHTS" },
+  { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
+  { what: "saving or compressing the KV cache", variables: "KVSAVE|KV8|KV_TQ" },
+  { what: "NUMA placement", variables: "COLI_NUMA" },
+  { what: "running past the memory budget", variables: "COLI_RAM_OVERCOMMIT", instead: "Raise --ram." },
+  { what: "running without a sized thread pool", variables: "COLI_NO_OMP_TUNE", instead: "Use --threads." },
+  { what: "a foreign engine", variables: "COLI_ENGINE" },
+  {
+    what: "a cluster",
+    flags: ["--cluster-workers <LIST>", "--cluster-coordinator <URL>"],
+    variables: "CLUSTER_WORKERS",
+  },
+  { what: "a placement policy", flags: ["--policy <NAME>"], harmless: ["quality"] },
+  { what: "a reasoning effort", flags: ["--effort <LEVEL>"], harmless: [], instead: "Use --think or --no-think." },
+  {
+    what: "mixing formats in a conversion",
+    flags: ["--xbits <N>", "--group-size <N>"],
+    harmless: [],
+    instead: "Use --quant.",
+  },
+  { what: "a head of other than 8 bits", flags: ["--io-bits <N>"], harmless: ["8"] },
+  { what: "a context variable for one family", variables: "CTX_MAX|\\w+_MAXT", instead: "Use --ctx or CTX." },
+  { what: "a setting for one family", variables: "(K3|V4|V41|DSV4|MIMO)_\\w+" },
+];
+
+/** Flags that ask for what we do anyway: the plan always applies, and there are no tuning profiles or draft heads. */
+const SATISFIED = ["--auto-tier", "--no-tune-profile", "--no-mtp"];
+
+function refuse({ what, harmless = ["0", "none", "off"], instead }: Foreign, name: string, value: string): void {
+  if (harmless.includes(value.trim().toLowerCase())) return;
+  throw new Refusal(
+    `${name} is Colibrì's setting for ${what}, which is not implemented. ${instead ?? "Leave it out."}`,
+  );
+}
+
+export function refuseForeignFlags(command: Command): void {
+  for (const foreign of FOREIGN) {
+    for (const flag of foreign.flags ?? []) {
+      const option = new Option(flag).hideHelp();
+      command
+        .addOption(option)
+        .on(`option:${option.name()}`, (value?: string) => refuse(foreign, `--${option.name()}`, value ?? ""));
+    }
+  }
+  for (const flag of SATISFIED) command.addOption(new Option(flag).hideHelp());
+}
+
+export function refuseForeignVariables(environment: NodeJS.ProcessEnv): void {
+  for (const foreign of FOREIGN) {
+    const names = new RegExp(`^(${foreign.variables})$`);
+    for (const [name, value] of Object.entries(environment)) {
+      if (foreign.variables && value && names.test(name)) refuse(foreign, `${name}=${value}`, value);
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import type { Command } from "commander";
+import { type EngineClient, type Stats, withEngine } from "../engine/client.ts";
+import { Refusal } from "../errors.ts";
+import type { Host } from "../host.ts";
+import { planModel } from "../model/plan.ts";
+import { print, printJson, table } from "../output.ts";
+import { formatBytes } from "../progress.ts";
+import { LOAD_SETTINGS, type Settings, typedOption, whole, withSettings } from "../settings.ts";
+import { RandomBytes } from "../synth/random.ts";
+import { openModel } from "./open-model.ts";
+
+interface BenchOptions extends Settings {
+  readonly promptTokens: number;
+  readonly maxTokens: number;
+  readonly repeats: number;
+  readonly json?: boolean;
+}
+
+export function median(values: readonly number[]): number {
+  const sorted = [...values].sort((a, b) => a - b);
+  return ((sorted[(sorted.length - 1) >> 1] as number) + (sorted[sorted.length >> 1] as number)) / 2;
+}
+
+/** Prompts and replies are random tokens, so that they spread over the experts. The first round only warms up. */
+async function measure(engine: EngineClient, vocabulary: number, options: BenchOptions): Promise<Stats[]> {
+  const rounds: Stats[] = [];
+  for (let round = 0; round <= options.repeats; round++) {
+    const words = new RandomBytes(round, "prompt").words(options.promptTokens);
+    // A first token of its own keeps the engine from reusing the last round's state.
+    const prompt = [round % vocabulary, ...words.subarray(1).map((word) => word % vocabulary)];
+    // The first new token comes from the prefill, so N decode steps make N + 1.
+    const maxTokens = round === 0 ? 2 : options.maxTokens + 1;
+    rounds.push((await engine.generate({ prompt, maxTokens, temperature: 1e6, seed: round })).stats);
+  }
+  return rounds.slice(1);
+}
+
+async function bench(host: Host, options: BenchOptions): Promise<void> {
+  const checkpoint = await openModel(host, options.model, "all");
+  const tokens = options.promptTokens + options.maxTokens + 1;
+  const plan = planModel(
+    checkpoint,
+    { ...options, ctx: options.ctx ?? Math.min(tokens, checkpoint.sizes.maxContext) },
+    false,
+  );
+  if (tokens > plan.context) {
+    throw new Refusal(
+      `The benchmark needs a context of ${tokens}, but has ${plan.context}. Lower --prompt-tokens or --max-tokens.`,
+    );
+  }
+  const rounds = await withEngine(host, checkpoint, plan, options, (engine) =>
+    measure(engine, checkpoint.sizes.vocabulary, options),
+  );
+  const result = {
+    family: plan.family,
+    prompt_tokens: options.promptTokens,
+    decode_tokens: options.maxTokens,
+    repeats: options.repeats,
+    ...(rounds.at(-1) as Stats),
+    prefill_tps: median(rounds.map((round) => round.prefill_tps)),
+    decode_tps: median(rounds.map((round) => round.decode_tps)),
+    planned_ram_bytes: plan.ram_bytes,
+  };
+  if (options.json) return printJson(result);
+  print(
+    table([
+      ["Engine", `${result.family}, ${result.isa}, ${result.threads} threads`],
+      ["Load", `${result.load_s.toFixed(2)} s`],
+      ["Prefill", `${result.prefill_tps.toFixed(1)} tokens/s over ${result.prompt_tokens}`],
+      ["Decode", `${result.decode_tps.toFixed(1)} tokens/s over ${result.decode_tokens}`],
+      ["Peak memory", `${formatBytes(result.peak_rss_bytes)}; planned ${formatBytes(plan.ram_bytes)}`],
+    ]),
+  );
+}
+
+export function addBench(program: Command, host: Host): void {
+  withSettings(program.command("bench").description("measure a model's speed on random tokens"), [
+    "model",
+    ...LOAD_SETTINGS,
+  ])
+    .addOption(typedOption("--prompt-tokens <N>", "tokens to prefill", whole(1)).default(512))
+    .addOption(typedOption("--max-tokens <N>", "decode steps", whole(1)).default(64))
+    .addOption(typedOption("--repeats <N>", "rounds after the warm-up; the median counts", whole(1, 1000)).default(3))
+    .option("--exact", "keep activations and state in float32")
+    .option("--json", "print one JSON value")
+    .action((options: BenchOptions) => bench(host, options));
+}

@@ -1,0 +1,66 @@
+import { cpus, freemem, totalmem } from "node:os";
+import type { Command } from "commander";
+import { keyedFields } from "../engine/frames.ts";
+import { EngineProcess } from "../engine/process.ts";
+import { familySummary, hostPlatform } from "../families.ts";
+import type { Host } from "../host.ts";
+import { planModel } from "../model/plan.ts";
+import { print, printJson, table } from "../output.ts";
+import { formatBytes } from "../progress.ts";
+import { type Settings, withSettings } from "../settings.ts";
+import { openModel } from "./open-model.ts";
+import { formatParameters } from "./plan.ts";
+
+/** What the processor offers, as an engine sees it. */
+async function askEngine(executable: string | undefined): Promise<{ cores: number | null; isas: string[] }> {
+  if (!executable) return { cores: null, isas: [] };
+  const engine = new EngineProcess(executable, ["info"]);
+  const { cores, isas } = keyedFields(await engine.expect());
+  await engine.close();
+  return { cores: Number(cores), isas: String(isas).split(",") };
+}
+
+async function info(host: Host, options: Settings & { json?: boolean }): Promise<void> {
+  const families = (await host.families()).map((family) => ({
+    ...familySummary(family),
+    engine: host.readyEngine(family) ?? null,
+  }));
+  const checkpoint = options.model ? await openModel(host, options.model, "config") : undefined;
+  const model = checkpoint && {
+    folder: checkpoint.folder,
+    max_context: checkpoint.sizes.maxContext,
+    ...planModel(checkpoint, {}, true),
+  };
+  const { cores, isas } = await askEngine(families.find(({ engine }) => engine)?.engine ?? undefined);
+  const machine = {
+    cpu: cpus()[0]?.model.trim() ?? "unknown",
+    cores,
+    isas,
+    memory_bytes: totalmem(),
+    available_bytes: freemem(),
+  };
+  if (options.json) return printJson({ version: host.version, platform: hostPlatform(), ...machine, families, model });
+
+  const modelLine =
+    model &&
+    `${model.family}, ${formatParameters(model.params_total)} parameters, context up to ${model.max_context}, in ${model.folder}`;
+  print(
+    table([
+      ["coli", `${host.version} on ${hostPlatform()}`],
+      ["Processor", cores ? `${machine.cpu}, ${cores} cores, ${isas.join(", ")}` : machine.cpu],
+      ["Memory", `${formatBytes(machine.available_bytes)} available of ${formatBytes(machine.memory_bytes)}`],
+      ...(modelLine ? [["Model", modelLine]] : []),
+    ]),
+  );
+  print(
+    `\n${table([["Family", "model_type", "Engine"], ...families.map(({ id, model_types, engine }) => [id, model_types.join(", "), engine ?? "none here"])])}`,
+  );
+}
+
+export function addInfo(program: Command, host: Host): void {
+  withSettings(program.command("info").description("show this machine, the families and, with --model, a model"), [
+    "model",
+  ])
+    .option("--json", "print one JSON value")
+    .action((options: Settings) => info(host, options));
+}

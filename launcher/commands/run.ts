@@ -1,0 +1,130 @@
+import { type Command, Option } from "commander";
+import { type Reply, type Request, withEngine } from "../engine/client.ts";
+import { Refusal, UsageError } from "../errors.ts";
+import type { Host } from "../host.ts";
+import type { Checkpoint } from "../model/checkpoint.ts";
+import { planModel } from "../model/plan.ts";
+import { log, printJson } from "../output.ts";
+import { LOAD_SETTINGS, SAMPLING_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { stopTokens } from "../text/generation.ts";
+import type { TextCodec } from "../text/tokenizer.ts";
+import { openModel } from "./open-model.ts";
+
+const DEFAULT_MAX_TOKENS = 1024;
+
+interface RunOptions extends Settings {
+  readonly ids?: number[];
+  readonly raw?: boolean;
+  readonly think?: boolean;
+  readonly ignoreEos?: boolean;
+  readonly logits?: boolean;
+  readonly json?: boolean;
+}
+
+function parseIds(text: string): number[] {
+  const words = text
+    .replace(/^\s*\[|\]\s*$/g, "")
+    .trim()
+    .split(/\s*,\s*|\s+/);
+  const bad = words.find((word) => !/^-?\d+$/.test(word));
+  if (bad !== undefined) throw new UsageError(`--ids must be token ids such as 1,2,3, but has ${JSON.stringify(bad)}.`);
+  return words.map(Number);
+}
+
+function checkUsage(words: readonly string[], options: RunOptions): void {
+  if (words.length > 0 === (options.ids !== undefined)) throw new UsageError("Give either a PROMPT or --ids.");
+  if (options.logits && !options.json) throw new UsageError("--logits are printed only with --json.");
+}
+
+function checkPrompt({ sizes }: Checkpoint, prompt: readonly number[], context: number, room: number): void {
+  const bad = prompt.find((id) => id < 0 || id >= sizes.vocabulary);
+  if (bad !== undefined)
+    throw new Refusal(`Token id ${bad} is out of range: this model's vocabulary has ids 0 to ${sizes.vocabulary - 1}.`);
+  if (prompt.length === 0) throw new Refusal("The prompt has no tokens. Give some text.");
+  if (prompt.length + room <= context) return;
+  const wayOut =
+    prompt.length + room <= sizes.maxContext
+      ? `Raise --ctx, up to ${sizes.maxContext}`
+      : `The model's limit is ${sizes.maxContext}, so shorten it`;
+  throw new Refusal(
+    `The prompt has ${prompt.length} tokens, which leaves no room in the context of ${context}. ${wayOut}.`,
+  );
+}
+
+function sampling({ temp, topK, topP, seed }: Settings): Pick<Request, "temperature" | "topK" | "topP" | "seed"> {
+  const filters = topK !== undefined || topP !== undefined;
+  const temperature = temp ?? (filters ? 1 : 0);
+  if (temperature === 0 && (filters || seed !== undefined))
+    log("Temperature 0 is greedy, so --top-k, --top-p and --seed change nothing.");
+  return { temperature, topK, topP, seed };
+}
+
+/** Colibrì's variables for the default of --think. */
+function thinkingFromEnvironment(): true | undefined {
+  return [process.env.COLI_THINK, process.env.THINK].some((value) => value && value !== "0") || undefined;
+}
+
+/** Streams the reply: as text, or as ids where there is no tokenizer. */
+function replyWriter(codec: TextCodec | undefined): { push(id: number): void; end(): void } {
+  const stream = codec?.stream();
+  let count = 0;
+  return {
+    push: (id) => process.stdout.write(stream ? stream.push(id) : `${count++ ? "," : ""}${id}`),
+    end: () => process.stdout.write(`${stream?.end() ?? ""}\n`),
+  };
+}
+
+function speedLine(prompt: readonly number[], { ids, stats }: Reply): string {
+  return `${prompt.length} prompt tokens at ${stats.prefill_tps.toFixed(1)}/s, ${ids.length} new at ${stats.decode_tps.toFixed(1)}/s (${stats.isa}, ${stats.threads} threads)`;
+}
+
+async function run(host: Host, words: readonly string[], options: RunOptions): Promise<void> {
+  checkUsage(words, options);
+  const checkpoint = await openModel(host, options.model, "all");
+  const codec = options.ids ? undefined : (await import("../text/tokenizer.ts")).loadTokenizer(checkpoint.folder);
+  const thinking = options.think ?? (options.raw ? undefined : thinkingFromEnvironment());
+  const prompt = options.ids ?? codec?.encodePrompt(words.join(" "), { raw: options.raw ?? false, thinking }) ?? [];
+  const plan = planModel(checkpoint, options, codec !== undefined);
+  const maxTokens = options.maxTokens ?? DEFAULT_MAX_TOKENS;
+  checkPrompt(checkpoint, prompt, plan.context, Math.min(maxTokens, 1));
+
+  const stops = options.ignoreEos ? [] : stopTokens(checkpoint.folder);
+  const request = { prompt, maxTokens, stops, logits: options.logits, ...sampling(options) };
+  const writer = options.json ? undefined : replyWriter(codec);
+  const reply = await withEngine(host, checkpoint, plan, options, (engine) => engine.generate(request, writer?.push));
+  writer?.end();
+  if (reply.limited && reply.ids.length < maxTokens)
+    log(`The context of ${plan.context} tokens is full. Raise --ctx for a longer reply.`);
+  if (writer && process.stderr.isTTY) log(speedLine(prompt, reply));
+  if (writer) return;
+  const { ids, logits, stats } = reply;
+  printJson({
+    family: plan.family,
+    prompt_ids: prompt,
+    ids,
+    text: codec?.decode(ids) ?? null,
+    last_logits: logits,
+    stats,
+  });
+}
+
+export function addRun(program: Command, host: Host): void {
+  const command = program
+    .command("run")
+    .description("answer one prompt")
+    .argument("[PROMPT...]", "text, sent through the chat template");
+  withSettings(command, ["model", ...SAMPLING_SETTINGS, ...LOAD_SETTINGS])
+    .addOption(
+      new Option("--ids <LIST>", "token ids instead of text; needs no tokenizer")
+        .argParser(parseIds)
+        .conflicts(["raw", "think"]),
+    )
+    .option("--raw", "continue the text as it is, without the chat template")
+    .option("--think", "ask the chat template for reasoning (COLI_THINK)")
+    .option("--no-think", "ask it for none")
+    .option("--ignore-eos", "don't stop at stop tokens")
+    .option("--exact", "keep activations and state in float32")
+    .option("--logits", "with --json, add the logits at the last prompt position")
+    .option("--json", "print one JSON value")
+    .action((words: string[], options: RunOptions) => run(host, words, options));
+}

@@ -1,0 +1,58 @@
+import { relative, resolve } from "node:path";
+import { type Command, Option } from "commander";
+import { Refusal, UsageError } from "../errors.ts";
+import { selectFamilies } from "../families.ts";
+import type { Host } from "../host.ts";
+import { print, printJson } from "../output.ts";
+import { collect } from "../program.ts";
+import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { casesOf } from "../verify/cases.ts";
+import { type Verdict, verifyCase } from "../verify/verify.ts";
+
+interface VerifyOptions extends Settings {
+  readonly family?: string[];
+  readonly json?: boolean;
+}
+
+async function ownCases(host: Host, ids: readonly string[] | undefined): Promise<string[]> {
+  const families = selectFamilies(await host.families(), ids).filter((family) => ids || host.isShipped(family));
+  return families.flatMap(({ id }) => {
+    const cases = casesOf(host.oracles, id);
+    if (cases.length === 0)
+      throw new Refusal(
+        `The family ${id} has no oracle case in ${host.oracles}. \`coli-gen check\` says how to add one.`,
+      );
+    return cases;
+  });
+}
+
+function line(verdict: Verdict): string {
+  const near = relative(".", resolve(verdict.case));
+  const name = near.startsWith("..") ? verdict.case : near || ".";
+  if (!verdict.passed) return `FAIL  ${name}: ${verdict.problem}`;
+  return `ok    ${name} (${verdict.family}, ${verdict.isa}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}`;
+}
+
+async function verify(host: Host, folders: readonly string[], options: VerifyOptions): Promise<void> {
+  if (folders.length > 0 && options.family) throw new UsageError("Give either case folders or --family.");
+  const cases: Verdict[] = [];
+  for (const folder of folders.length > 0 ? folders : await ownCases(host, options.family)) {
+    cases.push(await verifyCase(host, folder, options));
+    if (!options.json) print(line(cases.at(-1) as Verdict));
+  }
+  const failed = cases.filter(({ passed }) => !passed);
+  if (options.json) printJson({ passed: failed.length === 0, cases });
+  if (failed.length > 0)
+    throw new Refusal(
+      `${failed.length} of ${cases.length} oracle cases failed: ${failed.map((verdict) => verdict.case).join(", ")}`,
+    );
+}
+
+export function addVerify(program: Command, host: Host): void {
+  const command = program.command("verify").description("check engines against oracle cases, in float32");
+  withSettings(command.argument("[CASE_FOLDER...]", "by default, every family's own"), LOAD_SETTINGS)
+    .option("--family <ID>", "only this family's own cases; may be repeated", collect)
+    .addOption(new Option("--exact").hideHelp())
+    .option("--json", "print one JSON value")
+    .action((folders: string[], options: VerifyOptions) => verify(host, folders, options));
+}

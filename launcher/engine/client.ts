@@ -1,0 +1,146 @@
+import { Refusal } from "../errors.ts";
+import type { Host } from "../host.ts";
+import type { Checkpoint } from "../model/checkpoint.ts";
+import { type Plan, shortfall } from "../model/plan.ts";
+import type { Settings } from "../settings.ts";
+import { type Frame, keyedFields } from "./frames.ts";
+import { EngineProcess } from "./process.ts";
+
+export interface Request {
+  readonly prompt: readonly number[];
+  readonly maxTokens: number;
+  readonly temperature?: number | undefined;
+  readonly topK?: number | undefined;
+  readonly topP?: number | undefined;
+  readonly seed?: number | undefined;
+  readonly stops?: readonly number[];
+  readonly logits?: boolean | undefined;
+}
+
+/** As `coli run --json` prints it. Memory is launcher and engine together; the counters run from the engine's start. */
+export interface Stats {
+  readonly isa: string;
+  readonly threads: number;
+  readonly load_s: number;
+  readonly prefill_tps: number;
+  readonly decode_tps: number;
+  readonly peak_rss_bytes: number;
+  readonly state_bytes: number;
+  readonly expert_hits: number;
+  readonly expert_misses: number;
+  readonly bytes_read: number;
+}
+
+export interface Reply {
+  readonly ids: number[];
+  /** After the prompt. */
+  readonly logits: number[] | undefined;
+  /** It ended at a limit rather than at a stop token. */
+  readonly limited: boolean;
+  readonly stats: Stats;
+}
+
+export class EngineClient {
+  private requests = 0;
+
+  constructor(
+    private readonly engine: EngineProcess,
+    private readonly capabilities: Readonly<Record<string, string>>,
+  ) {}
+
+  async generate(request: Request, onToken: (id: number) => void = () => {}): Promise<Reply> {
+    const payload = request.prompt.join(" ");
+    const keys = {
+      top_k: request.topK,
+      seed: request.seed,
+      stop: request.stops?.join(",") || undefined,
+      logits: request.logits ? 1 : undefined,
+    };
+    const options = Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
+    const header = [
+      "SUBMIT",
+      ++this.requests,
+      0,
+      payload.length,
+      request.maxTokens,
+      request.temperature ?? 0,
+      request.topP ?? 1,
+      ...options,
+    ];
+    this.engine.send(header.join(" "), payload);
+
+    const ids: number[] = [];
+    let logits: number[] | undefined;
+    for (;;) {
+      const frame = await this.engine.expect();
+      switch (frame.fields[0]) {
+        case "DATA":
+          ids.push(Number(frame.payload.toString()));
+          onToken(ids.at(-1) as number);
+          break;
+        case "LOGITS":
+          logits = [...new Float32Array(new Uint8Array(frame.payload).buffer)];
+          break;
+        case "ERROR":
+          throw new Refusal(frame.fields.slice(2).join(" "));
+        case "DONE":
+          return { ids, logits, limited: frame.fields[8] === "1", stats: this.stats(frame) };
+      }
+    }
+  }
+
+  private stats(done: Frame): Stats {
+    const fields = { ...this.capabilities, ...keyedFields(done) };
+    return {
+      isa: String(fields.isa),
+      threads: Number(fields.threads),
+      load_s: Number(fields.load_s),
+      prefill_tps: Number(fields.prefill_tps),
+      decode_tps: Number(done.fields[4]),
+      peak_rss_bytes: Number(fields.peak_rss_bytes) + process.resourceUsage().maxRSS * 1024,
+      state_bytes: Number(fields.state_bytes),
+      expert_hits: Number(fields.expert_hits),
+      expert_misses: Number(fields.expert_misses),
+      bytes_read: Number(fields.bytes_read),
+    };
+  }
+}
+
+/** The engine's flags for the values that are set. */
+export function engineFlags(values: Readonly<Record<string, string | number | boolean | undefined>>): string[] {
+  return Object.entries(values).flatMap(([name, value]) =>
+    value === true ? [`--${name}`] : value ? [`--${name}`, String(value)] : [],
+  );
+}
+
+/** Loads the model as planned, for the time of `use`. */
+export async function withEngine<Result>(
+  host: Host,
+  checkpoint: Checkpoint,
+  plan: Plan,
+  { threads, quant, exact }: Settings,
+  use: (engine: EngineClient) => Promise<Result>,
+): Promise<Result> {
+  if (!plan.fits) throw new Refusal(shortfall(plan));
+  const flags = engineFlags({
+    model: checkpoint.folder,
+    ctx: plan.context,
+    chunk: plan.chunk,
+    cap: plan.cap,
+    threads,
+    quant,
+    exact,
+  });
+  const engine = new EngineProcess(await host.engine(checkpoint.family), ["serve", ...flags]);
+  try {
+    let capabilities: Readonly<Record<string, string>> = {};
+    for (let frame = await engine.expect(); frame.fields[0] !== "STAT"; frame = await engine.expect()) {
+      if (frame.fields[0] === "CAPS") capabilities = keyedFields(frame);
+    }
+    const result = await use(new EngineClient(engine, capabilities));
+    await engine.close();
+    return result;
+  } finally {
+    await engine.kill();
+  }
+}

@@ -1,0 +1,63 @@
+import { type ChildProcessByStdio, spawn } from "node:child_process";
+import type { Readable, Writable } from "node:stream";
+import { Refusal } from "../errors.ts";
+import { type Frame, readFrames } from "./frames.ts";
+
+/** A running engine executable. It exits by itself when its input closes, so it cannot outlive the launcher for long. */
+export class EngineProcess {
+  private readonly child: ChildProcessByStdio<Writable, Readable, null>;
+  private readonly frames: AsyncGenerator<Frame, void>;
+  /** Why it failed, or undefined after a clean exit. */
+  private readonly ended: Promise<string | undefined>;
+
+  constructor(
+    private readonly executable: string,
+    args: readonly string[],
+  ) {
+    this.child = spawn(executable, args, { stdio: ["pipe", "pipe", "inherit"] });
+    this.frames = readFrames(this.child.stdout);
+    this.child.stdin.on("error", () => {}); // `ended` has the cause
+    this.ended = new Promise((resolve) => {
+      this.child.on("error", (error) => resolve(`could not start: ${error.message}`));
+      this.child.on("exit", (code, signal) => {
+        const hint = signal === "SIGKILL" ? ", perhaps for lack of memory; lower --ram" : "";
+        resolve(signal ? `was ended by ${signal}${hint}` : code ? `exited with ${code}` : undefined);
+      });
+    });
+  }
+
+  send(header: string, payload?: string | Uint8Array): void {
+    this.child.stdin.write(
+      payload === undefined
+        ? `${header}\n`
+        : Buffer.concat([`${header}\n`, payload, "\n"].map((part) => Buffer.from(part))),
+    );
+  }
+
+  /** The next frame, or undefined after a clean exit. A failure to load is thrown in the engine's words. */
+  async next(): Promise<Frame | undefined> {
+    const { value: frame } = await this.frames.next();
+    if (frame?.fields[0] === "LOAD_FAIL") throw new Refusal(frame.fields.slice(2).join(" "));
+    const failure = frame ? undefined : await this.ended;
+    if (failure) throw new Refusal(`The engine ${this.executable} ${failure}.`);
+    return frame || undefined;
+  }
+
+  async expect(): Promise<Frame> {
+    const frame = await this.next();
+    if (!frame) throw new Refusal(`The engine ${this.executable} stopped before it had answered.`);
+    return frame;
+  }
+
+  /** Lets it finish and exit. */
+  async close(): Promise<void> {
+    this.child.stdin.end();
+    while (await this.next());
+  }
+
+  async kill(): Promise<void> {
+    this.child.kill();
+    this.child.stdout.destroy();
+    await this.ended;
+  }
+}

@@ -1,0 +1,15 @@
+import type { FamilyEntry } from "./family-table.ts";
+
+/** Where the launcher runs: in a workspace, which builds engines on demand, or in a release archive. */
+export interface Host {
+  readonly version: string;
+  /** Holds a folder of oracle cases for each family. */
+  readonly oracles: string;
+  families(): Promise<readonly FamilyEntry[]>;
+  /** An archive knows every family, but has engines only for those of its platform. */
+  isShipped(family: FamilyEntry): boolean;
+  /** The path of the family's executable, ready to run. */
+  engine(family: FamilyEntry): Promise<string>;
+  /** The same, if that takes no work. */
+  readyEngine(family: FamilyEntry): string | undefined;
+}

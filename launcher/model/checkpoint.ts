@@ -1,0 +1,55 @@
+import { join } from "node:path";
+import { Refusal } from "../errors.ts";
+import type { FamilyEntry, ModelSizes } from "../family-table.ts";
+import { readJsonObject } from "../files.ts";
+import { JsonConfig } from "./config-reader.ts";
+import { Inventory, type Weight } from "./declarations.ts";
+import type { Format } from "./formats.ts";
+import { storedFormats } from "./stored-formats.ts";
+
+/** A config, understood by its family. */
+export interface Described {
+  readonly family: FamilyEntry;
+  readonly sizes: ModelSizes;
+  readonly inventory: Inventory;
+}
+
+export interface Checkpoint extends Described {
+  readonly folder: string;
+  storedFormat(weight: Weight): Format;
+}
+
+/** The one place where a model meets its family. The match is exact, and there is no default. */
+export function familyOf(families: readonly FamilyEntry[], config: JsonConfig): FamilyEntry {
+  const { value } = config.find("model_type");
+  const family =
+    typeof value === "string" && families.find(({ modelTypes }) => modelTypes.includes(value.trim().toLowerCase()));
+  if (family) return family;
+  const cause = value === undefined ? "model_type is missing" : `unknown model_type ${JSON.stringify(value)}`;
+  const known = families.flatMap(({ modelTypes }) => modelTypes).sort();
+  throw new Refusal(`${config.path}: ${cause}. Known: ${known.join(", ")}. \`coli-gen family add\` adds another.`);
+}
+
+export function describeConfig(
+  family: FamilyEntry,
+  config: JsonConfig,
+  isStored: (tensor: string) => boolean,
+): Described {
+  const inventory = new Inventory(config.path, isStored);
+  return { family, inventory, sizes: family.describe(config, inventory) };
+}
+
+/** Needs only the folder's config.json; the shards' headers, where they are there, make the formats certain. */
+export function openCheckpoint(families: readonly FamilyEntry[], folder: string): Checkpoint {
+  const path = join(folder, "config.json");
+  const config = new JsonConfig(path, readJsonObject(path));
+  const family = familyOf(families, config);
+  const stored = storedFormats(folder);
+  const { value: dtype } = config.find("dtype|torch_dtype");
+  const declared: Format = dtype === "float32" ? "f32" : dtype === "float16" ? "f16" : "bf16";
+  return {
+    ...describeConfig(family, config, (tensor) => stored.has(tensor)),
+    folder,
+    storedFormat: ({ view }) => stored.get(view.name) ?? declared,
+  };
+}

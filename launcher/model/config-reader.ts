@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { Refusal } from "../errors.ts";
+import type { ConfigReader } from "../family-table.ts";
+import { isRecord } from "../files.ts";
+import { LIMITS } from "../limits.ts";
+
+function spell(value: unknown): string {
+  if (value === undefined) return "missing";
+  return Array.isArray(value) ? "a list" : isRecord(value) ? "an object" : String(value).slice(0, 200);
+}
+
+/** Typed reads of a parsed config.json, with the engine's rules and the engine's words. */
+export class JsonConfig implements ConfigReader {
+  /** Every spelling that was looked for. */
+  readonly asked = new Set<string>();
+
+  constructor(
+    readonly path: string,
+    private readonly root: Readonly<Record<string, unknown>>,
+  ) {}
+
+  private member(object: unknown, name: string): unknown {
+    if (!isRecord(object)) return undefined;
+    if (Object.hasOwn(object, name)) return object[name];
+    const otherCase = Object.keys(object).find((key) => key.toLowerCase() === name.toLowerCase());
+    if (otherCase) throw new Refusal(`${this.path}: ${otherCase} must be spelt ${name}.`);
+    return undefined;
+  }
+
+  find(keys: string): { key: string; value: unknown } {
+    const spellings = keys.split("|");
+    for (const key of spellings) this.asked.add(key);
+    for (const key of spellings) {
+      const value = key.split(".").reduce<unknown>((object, name) => this.member(object, name), this.root);
+      if (value !== undefined && value !== null) return { key, value };
+    }
+    return { key: spellings[0] as string, value: undefined };
+  }
+
+  private read<Value>(keys: string, schema: z.ZodType<Value>, expected: string, absent?: Value): Value {
+    const { key, value } = this.find(keys);
+    const result = schema.safeParse(value ?? absent);
+    if (result.success) return result.data;
+    const shown = typeof value === "string" ? `the text "${spell(value)}"` : spell(value);
+    throw new Refusal(`${this.path}: ${key} is ${shown}, but must be ${expected}.`);
+  }
+
+  int(keys: string, min: number, max: number, absent?: number): number {
+    return this.read(keys, z.number().int().min(min).max(max), `a whole number from ${min} to ${max}`, absent);
+  }
+
+  float(keys: string, positive: boolean, absent?: number): number {
+    if (absent !== undefined && this.find(keys).value === undefined) return absent;
+    return this.read(
+      keys,
+      positive ? z.number().positive() : z.number(),
+      positive ? "a positive number" : "a finite number",
+    );
+  }
+
+  flag(keys: string, absent: boolean): boolean {
+    return this.read(keys, z.boolean(), "true or false", absent);
+  }
+
+  choice(keys: string, names: string): number {
+    const { key, value } = this.find(keys);
+    const index = value === undefined ? 0 : names ? names.split("|").indexOf(spell(value)) : -1;
+    if (index < 0)
+      throw new Refusal(`${this.path}: ${key} = ${spell(value)} is not implemented. Supported: ${names || "null"}.`);
+    return index;
+  }
+
+  ints(keys: string): readonly number[] {
+    const schema = z.array(z.number().int().min(0).max(LIMITS.dimension)).max(2 * LIMITS.layers);
+    return this.read(keys, schema, "a list of whole numbers, at most two for each possible layer", []);
+  }
+
+  pin(keys: string, allowed: string): void {
+    this.choice(keys, allowed);
+  }
+}

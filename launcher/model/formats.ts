@@ -1,0 +1,35 @@
+// How many bytes a weight takes: the twin of native/runtime/storage/matrix.h.
+import { LAYOUT } from "../limits.ts";
+import { product, type Weight } from "./declarations.ts";
+
+export type Quant = "int4" | "int8";
+export type FloatFormat = "f32" | "f16" | "bf16";
+export type Format = FloatFormat | Quant;
+
+export function isQuant(format: Format): format is Quant {
+  return format === "int4" || format === "int8";
+}
+
+/** What `quant` makes of a weight, if anything. */
+export function quantised({ precision }: Weight, quant: Quant | undefined): Quant | undefined {
+  if (!quant || precision === "as-stored") return undefined;
+  return precision === "at-least-int8" ? "int8" : quant;
+}
+
+export function tiledShape({ rows, columns }: Weight, format: Quant): number[] {
+  const tileColumns = format === "int4" ? LAYOUT.int4TileColumns : LAYOUT.int8TileColumns;
+  return [Math.ceil(rows / LAYOUT.panelRows), Math.ceil(columns / tileColumns), LAYOUT.tileBytes];
+}
+
+export function floatBytes(format: FloatFormat): number {
+  return format === "f32" ? 4 : 2;
+}
+
+export function weightBytes(weight: Weight, format: Format): number {
+  return isQuant(format) ? product(tiledShape(weight, format)) : weight.rows * weight.columns * floatBytes(format);
+}
+
+/** What a converted model calls the weight. */
+export function convertedName({ view, rows, columns }: Weight, format: Quant): string {
+  return `${view.name}#${view.rows?.[0] ?? 0}:${view.rows?.[2] ?? 1}:${rows}x${columns}.${format}`;
+}

@@ -1,0 +1,120 @@
+// Predicts what the engine will allocate, from the declarations that the engine itself binds.
+import { Refusal } from "../errors.ts";
+import { LAYOUT, LIMITS } from "../limits.ts";
+import { formatBytes } from "../progress.ts";
+import type { Settings } from "../settings.ts";
+import { budgetBytes, overheadBytes } from "./budget.ts";
+import type { Checkpoint } from "./checkpoint.ts";
+import type { Weight } from "./declarations.ts";
+import { isQuant, quantised, weightBytes } from "./formats.ts";
+
+/** As `coli plan --json` prints it. */
+export interface Plan {
+  readonly family: string;
+  readonly context: number;
+  readonly params_total: number;
+  readonly params_active: number;
+  /** Routed experts of all layers, and their bytes in memory. */
+  readonly experts: number;
+  readonly expert_bytes: number;
+  readonly dense_bytes: number;
+  readonly state_bytes: number;
+  readonly scratch_bytes: number;
+  readonly cache_bytes: number;
+  /** Launcher and engine together, with the context full. */
+  readonly ram_bytes: number;
+  readonly budget_bytes: number;
+  readonly fits: boolean;
+  readonly experts_per_layer: number;
+  readonly cap: number;
+  readonly chunk: number;
+}
+
+const SMALLEST_CHOSEN_CHUNK = 16;
+/** Token, position and output index, and a span. */
+const BATCH_ROW_BYTES = 3 * 4 + 32;
+
+function sum<Item>(items: readonly Item[], value: (item: Item) => number): number {
+  return items.reduce((total, item) => total + value(item), 0);
+}
+
+function chooseContext({ sizes }: Checkpoint, wanted: number | undefined): number {
+  const limit = Math.min(sizes.maxContext, LIMITS.context);
+  if (wanted !== undefined && wanted > limit)
+    throw new Refusal(`A context of ${wanted} is past this model's limit of ${limit}. Lower --ctx.`);
+  return wanted ?? Math.min(sizes.defaultContext, limit);
+}
+
+function residentBytes(checkpoint: Checkpoint, weight: Weight, { quant }: Settings): number {
+  if (weight.kind === "vector") return weightBytes(weight, "f32");
+  const [stored, wanted] = [checkpoint.storedFormat(weight), quantised(weight, quant)];
+  if (isQuant(stored) && wanted && wanted !== stored) {
+    throw new Refusal(
+      `${checkpoint.folder} is already converted to ${stored}. Drop --quant, or start from the original checkpoint.`,
+    );
+  }
+  return weightBytes(weight, wanted ?? stored);
+}
+
+export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
+  const { weights, expertLayers, states, scratchRowBytes } = checkpoint.inventory;
+  const context = chooseContext(checkpoint, settings.ctx);
+  const params = (weight: Weight): number => weight.rows * weight.columns;
+  const bytes = (weight: Weight): number => residentBytes(checkpoint, weight, settings);
+  const layers = expertLayers.map(({ count, active, expert }) => ({
+    count,
+    active,
+    params: sum(expert(0), params),
+    bytes: sum(expert(0), bytes),
+  }));
+
+  const denseBytes = sum(weights, bytes);
+  const stateBytes = sum(
+    states,
+    (state) => Math.ceil(context / state.entryTokens) * state.entryValues * (settings.exact ? 4 : 2),
+  );
+  const widestInput = [...weights, ...expertLayers.flatMap(({ expert }) => expert(0))].reduce(
+    (widest, { columns }) => Math.max(widest, columns),
+    0,
+  );
+  const rowBytes =
+    sum([...scratchRowBytes.values()], Number) +
+    BATCH_ROW_BYTES +
+    Math.ceil(widestInput / LAYOUT.packedColumns) * LAYOUT.packedBytes;
+  const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint.folder, usesTokenizer);
+  const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
+  const ramBytes = (cap: number, chunk: number): number => fixedBytes + chunk * rowBytes + cacheBytes(cap);
+
+  const budget = budgetBytes(settings.ram);
+  const perLayer = Math.max(0, ...layers.map(({ count }) => count));
+  const leastCap = Math.min(settings.cap || 1, perLayer);
+  let chunk = Math.min(settings.chunk ?? LAYOUT.defaultChunk, context);
+  while (!settings.chunk && chunk > SMALLEST_CHOSEN_CHUNK && ramBytes(leastCap, chunk) > budget)
+    chunk = Math.ceil(chunk / 2);
+  let cap = leastCap;
+  while (!settings.cap && cap < perLayer && ramBytes(cap + 1, chunk) <= budget) cap++;
+
+  return {
+    family: checkpoint.family.id,
+    context,
+    params_total: sum(weights, params) + sum(layers, (layer) => layer.count * layer.params),
+    params_active: sum(weights, params) + sum(layers, (layer) => layer.active * layer.params),
+    experts: sum(layers, ({ count }) => count),
+    expert_bytes: cacheBytes(perLayer),
+    dense_bytes: denseBytes,
+    state_bytes: stateBytes,
+    scratch_bytes: chunk * rowBytes,
+    cache_bytes: cacheBytes(cap),
+    ram_bytes: ramBytes(cap, chunk),
+    budget_bytes: budget,
+    fits: ramBytes(cap, chunk) <= budget,
+    experts_per_layer: perLayer,
+    cap,
+    chunk,
+  };
+}
+
+export function shortfall(plan: Plan): string {
+  const needed = Math.ceil(plan.ram_bytes / 1e7) / 100;
+  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant, a lower --ctx or a lower --cap.`;
+}

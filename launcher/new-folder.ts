@@ -1,0 +1,40 @@
+import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync, statfsSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { Refusal } from "./errors.ts";
+import { formatBytes } from "./progress.ts";
+
+/** Fills a folder beside `path` and renames it into place, so `path` is either complete or as it was. */
+export async function createFolder(
+  path: string,
+  bytes: number,
+  fill: (folder: string) => void | Promise<void>,
+): Promise<string> {
+  const exists = existsSync(path);
+  const target = exists ? realpathSync(path) : resolve(path);
+  if (exists && (!statSync(target).isDirectory() || readdirSync(target).length > 0)) {
+    throw new Refusal(`${path} already exists and is not an empty folder. Choose another --out, or remove it.`);
+  }
+  mkdirSync(dirname(target), { recursive: true });
+  const { bavail, bsize } = statfsSync(dirname(target));
+  if (bytes > bavail * bsize) {
+    throw new Refusal(
+      `${path} needs ${formatBytes(bytes)}, but its disk has ${formatBytes(bavail * bsize)} free. Choose another --out.`,
+    );
+  }
+  const partial = join(dirname(target), `.${basename(target)}.${process.pid}.partial`);
+  const discard = (): void => rmSync(partial, { recursive: true, force: true });
+  const interrupted = (signal: NodeJS.Signals): void => {
+    discard();
+    process.kill(process.pid, signal);
+  };
+  process.once("SIGINT", interrupted).once("SIGTERM", interrupted);
+  try {
+    mkdirSync(partial);
+    await fill(partial);
+    renameSync(partial, target);
+  } finally {
+    process.off("SIGINT", interrupted).off("SIGTERM", interrupted);
+    discard();
+  }
+  return target;
+}

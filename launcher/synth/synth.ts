@@ -1,0 +1,134 @@
+// A random checkpoint of any geometry: exactly the tensors that its family declares.
+import { writeFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Refusal } from "../errors.ts";
+import type { FamilyEntry } from "../family-table.ts";
+import { readJsonObject } from "../files.ts";
+import { LAYOUT } from "../limits.ts";
+import { describeConfig, familyOf } from "../model/checkpoint.ts";
+import { JsonConfig } from "../model/config-reader.ts";
+import { type Inventory, product, type Weight } from "../model/declarations.ts";
+import {
+  convertedName,
+  type FloatFormat,
+  type Format,
+  floatBytes,
+  isQuant,
+  quantised,
+  tiledShape,
+} from "../model/formats.ts";
+import { createFolder } from "../new-folder.ts";
+import { configText, parseOverride, setKey } from "./overrides.ts";
+import { RandomBytes } from "./random.ts";
+import { randomFloats, randomTiles } from "./values.ts";
+
+export interface SynthOptions {
+  readonly config: string;
+  readonly out: string;
+  readonly layers?: number;
+  readonly set?: readonly string[];
+  /** @default "bf16" */
+  readonly format?: Format;
+  /** @default 0 */
+  readonly seed?: number;
+}
+
+interface Tensor {
+  readonly name: string;
+  readonly dtype: string;
+  readonly shape: readonly number[];
+  /** Values, or tiles. */
+  readonly units: number;
+  readonly unitBytes: number;
+  make(random: RandomBytes, units: number): Uint8Array;
+}
+
+const PIECE_BYTES = 4 << 20;
+const DTYPE_NAMES: Record<FloatFormat, string> = { f32: "float32", f16: "float16", bf16: "bfloat16" };
+
+function tensorOf(weight: Weight, format: Format): Tensor {
+  const distribution = weight.random ?? { mean: 0, spread: 1 / Math.sqrt(weight.columns) };
+  const quant = quantised(weight, isQuant(format) ? format : undefined);
+  if (quant) {
+    const shape = tiledShape(weight, quant);
+    const make: Tensor["make"] = (random, units) => randomTiles(random, units, quant, distribution);
+    return {
+      name: convertedName(weight, quant),
+      dtype: "U8",
+      shape,
+      units: product(shape.slice(0, 2)),
+      unitBytes: LAYOUT.tileBytes,
+      make,
+    };
+  }
+  const floats = isQuant(format) ? "bf16" : format;
+  const { name, shape } = weight.view;
+  const make: Tensor["make"] = (random, units) => randomFloats(random, units, floats, distribution);
+  return { name, dtype: floats.toUpperCase(), shape, units: product(shape), unitBytes: floatBytes(floats), make };
+}
+
+/** Tiled tensors come first, which keeps them on cache lines. Several views may share one tensor. */
+function tensorsOf(inventory: Inventory, format: Format): Tensor[] {
+  const byName = new Map<string, Tensor>();
+  for (const weight of inventory.everyWeight()) {
+    const tensor = tensorOf(weight, format);
+    byName.set(tensor.name, tensor);
+  }
+  return [...byName.values()].sort((a, b) => b.unitBytes - a.unitBytes);
+}
+
+function* safetensors(tensors: readonly Tensor[], format: Format, seed: number): Generator<Uint8Array> {
+  let offset = 0;
+  const entries = tensors.map(({ name, dtype, shape, units, unitBytes }) => {
+    offset += units * unitBytes;
+    return [name, { dtype, shape, data_offsets: [offset - units * unitBytes, offset] }];
+  });
+  const metadata = isQuant(format) ? { "coli.format": String(LAYOUT.formatVersion) } : { format: "pt" };
+  const header = JSON.stringify({ __metadata__: metadata, ...Object.fromEntries(entries) });
+  const length = Math.ceil((8 + header.length) / 4096) * 4096 - 8;
+  yield new Uint8Array(BigUint64Array.of(BigInt(length)).buffer);
+  yield Buffer.from(header.padEnd(length));
+  for (const { name, units, unitBytes, make } of tensors) {
+    const random = new RandomBytes(seed, name);
+    const piece = Math.floor(PIECE_BYTES / unitBytes);
+    for (let done = 0; done < units; done += piece) yield make(random, Math.min(piece, units - done));
+  }
+}
+
+export async function synthesise(
+  families: readonly FamilyEntry[],
+  options: SynthOptions,
+): Promise<{ family: string; out: string; format: Format; tensors: number; bytes: number }> {
+  const { format = "bf16", seed = 0 } = options;
+  const json = readJsonObject(options.config);
+  const added = (options.set ?? []).map(parseOverride).filter(([key, value]) => !setKey(json, key, value));
+  const config = new JsonConfig(options.config, json);
+  const family = familyOf(families, config);
+  if (options.layers !== undefined) {
+    if (family.layerKeys.length === 0)
+      throw new Refusal(`--layers: no config key counts the layers of ${family.id}. Use --set.`);
+    setKey(json, config.find(family.layerKeys.join("|")).key, options.layers);
+  }
+  // The weights are in `format`, whatever the published ones were.
+  delete json.quantization_config;
+  for (const key of ["dtype", ...("torch_dtype" in json ? ["torch_dtype"] : [])])
+    json[key] = DTYPE_NAMES[isQuant(format) ? "bf16" : format];
+
+  const { inventory } = describeConfig(family, config, () => false);
+  const unread = added.find(
+    ([key]) => ![...config.asked, "eos_token_id"].some((asked) => `${asked}.`.startsWith(`${key}.`)),
+  );
+  if (unread)
+    throw new Refusal(
+      `--set ${unread[0]}: the config has no such key, and ${family.id} doesn't read one. Check its spelling.`,
+    );
+
+  const tensors = tensorsOf(inventory, format);
+  const bytes = tensors.reduce((total, { units, unitBytes }) => total + units * unitBytes, 0);
+  const out = await createFolder(options.out, bytes, async (folder) => {
+    writeFileSync(join(folder, "config.json"), configText(json));
+    await writeFile(join(folder, "model.safetensors"), safetensors(tensors, format, seed));
+  });
+  return { family: family.id, out, format, tensors: tensors.length, bytes };
+}

@@ -1,0 +1,39 @@
+// An oracle case is a folder: a config.json, an expected.json, and weights or the seed that makes them.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { Refusal } from "../errors.ts";
+import { readJsonObject } from "../files.ts";
+
+const ids = z.array(z.number().int().min(0)).min(1);
+
+const expectedSchema = z.object({
+  model_type: z.string(),
+  prompt_ids: ids,
+  greedy_ids: ids,
+  last_logits: z.array(z.number()).min(1),
+  /** Present if the folder holds no weights: `coli-gen synth` makes them, with this digest. */
+  synth: z.object({ seed: z.number().int().min(0), sha256: z.string() }).optional(),
+});
+
+export interface OracleCase {
+  readonly folder: string;
+  readonly modelType: string;
+  readonly expected: z.output<typeof expectedSchema>;
+}
+
+/** The folders of a family's own cases. */
+export function casesOf(oracles: string, familyId: string): string[] {
+  const folder = join(oracles, familyId);
+  if (!existsSync(folder)) return [];
+  const entries = readdirSync(folder, { withFileTypes: true }).filter((entry) => !entry.isFile());
+  return entries.map(({ name }) => join(folder, name)).sort();
+}
+
+export function readCase(folder: string): OracleCase {
+  const path = join(folder, "expected.json");
+  const result = expectedSchema.safeParse(readJsonObject(path));
+  const issue = result.error?.issues[0];
+  if (!result.success) throw new Refusal(`${path}: ${issue?.path.join(".")}: ${issue?.message}.`);
+  return { folder, modelType: String(readJsonObject(join(folder, "config.json")).model_type), expected: result.data };
+}

@@ -1,0 +1,85 @@
+import { createHash } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Reply, withEngine } from "../engine/client.ts";
+import { messageOf, Refusal } from "../errors.ts";
+import type { Host } from "../host.ts";
+import { openCheckpoint } from "../model/checkpoint.ts";
+import { planModel } from "../model/plan.ts";
+import type { Settings } from "../settings.ts";
+import { synthesise } from "../synth/synth.ts";
+import { type OracleCase, readCase } from "./cases.ts";
+
+/** Absolute, on every logit after the prompt. */
+export const TOLERANCE = 1e-3;
+
+export interface Verdict {
+  readonly case: string;
+  readonly family?: string;
+  readonly isa?: string;
+  readonly passed: boolean;
+  readonly max_logit_error?: number;
+  readonly problem?: string;
+}
+
+function judge({ expected }: OracleCase, { ids, logits = [] }: Reply): Pick<Verdict, "max_logit_error" | "problem"> {
+  if (logits.length !== expected.last_logits.length) {
+    return { problem: `the model gives ${logits.length} logits, but last_logits has ${expected.last_logits.length}` };
+  }
+  const errors = logits.map((logit, id) => Math.abs(logit - (expected.last_logits[id] as number)));
+  const worst = errors.reduce((a, b) => Math.max(a, b));
+  const step = expected.greedy_ids.findIndex((id, index) => id !== ids[index]);
+  const problems = [
+    ...(worst <= TOLERANCE
+      ? []
+      : [`logit ${errors.indexOf(worst)} is off by ${worst.toPrecision(3)}, over the tolerance of ${TOLERANCE}`]),
+    ...(step < 0
+      ? []
+      : [`new token ${step} is ${ids[step] ?? "missing"}, but ${expected.greedy_ids[step]} is expected`]),
+  ];
+  return { max_logit_error: worst, ...(problems.length > 0 && { problem: problems.join("; ") }) };
+}
+
+async function runCase(host: Host, oracle: OracleCase, weights: string, settings: Settings): Promise<Verdict> {
+  const { prompt_ids: prompt, greedy_ids: greedy } = oracle.expected;
+  const checkpoint = openCheckpoint(await host.families(), weights);
+  const exact = { ...settings, ctx: settings.ctx ?? prompt.length + greedy.length, exact: true };
+  const request = { prompt, maxTokens: greedy.length, logits: true };
+  const reply = await withEngine(host, checkpoint, planModel(checkpoint, exact, false), exact, (engine) =>
+    engine.generate(request),
+  );
+  const verdict = judge(oracle, reply);
+  return {
+    case: oracle.folder,
+    family: checkpoint.family.id,
+    isa: reply.stats.isa,
+    passed: !verdict.problem,
+    ...verdict,
+  };
+}
+
+export async function verifyCase(host: Host, folder: string, settings: Settings): Promise<Verdict> {
+  let scratch: string | undefined;
+  try {
+    const oracle = readCase(folder);
+    const { synth } = oracle.expected;
+    if (!synth) return await runCase(host, oracle, folder, settings);
+    scratch = mkdtempSync(join(tmpdir(), "coli-case-"));
+    await synthesise(await host.families(), { config: join(folder, "config.json"), out: scratch, seed: synth.seed });
+    if (
+      createHash("sha256")
+        .update(readFileSync(join(scratch, "model.safetensors")))
+        .digest("hex") !== synth.sha256
+    ) {
+      throw new Refusal(
+        "its config and descriptor no longer give the weights that it was recorded with. Record it again with tools/record_oracle.py",
+      );
+    }
+    return await runCase(host, oracle, scratch, settings);
+  } catch (error) {
+    return { case: folder, passed: false, problem: messageOf(error) };
+  } finally {
+    if (scratch) rmSync(scratch, { recursive: true, force: true });
+  }
+}

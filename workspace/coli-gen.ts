@@ -1,0 +1,106 @@
+// `coli-gen`. Commands load their code when they run, since ts-morph alone takes a third of a second.
+import type { Command } from "commander";
+import type { Changes } from "../codegen/generate.ts";
+import { loadFamilies } from "../codegen/load.ts";
+import { familySummary } from "../launcher/families.ts";
+import { print, printJson, table } from "../launcher/output.ts";
+import { collect, createProgram, runProgram } from "../launcher/program.ts";
+import { formatBytes } from "../launcher/progress.ts";
+import { oneOf, typedOption, whole } from "../launcher/settings.ts";
+import { type SynthOptions, synthesise } from "../launcher/synth/synth.ts";
+import { version } from "../package.json";
+import { workspaceHost } from "./host.ts";
+
+interface Printing {
+  readonly json?: boolean;
+}
+
+function subcommand(parent: Command, name: string, description: string): Command {
+  return parent.command(name).description(description).option("--json", "print one JSON value");
+}
+
+function report(changes: Changes, { json }: Printing, closing: string): void {
+  if (json) printJson(changes);
+  else
+    print(
+      [
+        ...changes.written.map((path) => `wrote    ${path}`),
+        ...changes.removed.map((path) => `removed  ${path}`),
+        closing,
+      ].join("\n"),
+    );
+}
+
+function addFamilyCommands(program: Command, root: string): void {
+  const family = program.command("family").description("add, remove or list families");
+  subcommand(family, "add <ID>", "write families/ID.ts from another family, with its oracle cases, then generate")
+    .option("--from <FAMILY_ID>", "the family to copy; by default the simplest")
+    .option("--model-type <TYPE>", "the model_type that it runs; by default ID")
+    .action(async (id: string, options: Printing & { from?: string; modelType?: string }) => {
+      const changes = await (await import("../codegen/edit-families.ts")).addFamily(root, id, options);
+      report(changes, options, `Added families/${id}.ts. Try it with \`coli verify --family ${id}\`.`);
+    });
+  subcommand(family, "remove <ID>", "delete a family's descriptor and oracle cases, then generate").action(
+    async (id: string, options: Printing) => {
+      report(await (await import("../codegen/edit-families.ts")).removeFamily(root, id), options, `Removed ${id}.`);
+    },
+  );
+  subcommand(family, "list", "show the families").action(async ({ json }: Printing) => {
+    const families = (await loadFamilies(root)).map((each) => ({
+      ...familySummary(each),
+      file: each.file,
+      blocks: each.blocks,
+    }));
+    if (json) return printJson(families);
+    const rows = families.map((each) => [
+      each.id,
+      each.model_types.join(", "),
+      each.binary,
+      each.capabilities.join(", "),
+    ]);
+    print(table([["Family", "model_type", "Engine", "Capabilities"], ...rows]));
+  });
+}
+
+export async function main(root: string): Promise<void> {
+  const program = createProgram(
+    "coli-gen",
+    "Generates engines, and all that must know of them, from family descriptors.",
+    version,
+  );
+  addFamilyCommands(program, root);
+  subcommand(program, "generate", "bring generated/ up to date").action(async (options: Printing) => {
+    const families = await loadFamilies(root);
+    report(
+      (await import("../codegen/generate.ts")).generate(root, families),
+      options,
+      `generated/ is up to date for ${families.length} families.`,
+    );
+  });
+  subcommand(program, "check", "the drift check; changes nothing").action(async ({ json }: Printing) => {
+    const { driftProblems, refuseDrift } = await import("../codegen/check/index.ts");
+    const problems = await driftProblems(root);
+    if (json) printJson({ passed: problems.length === 0, problems });
+    refuseDrift(problems);
+    if (!json) print("No drift.");
+  });
+  subcommand(program, "synth", "write a random checkpoint of a config's geometry")
+    .requiredOption("--config <FILE>", "a config.json")
+    .requiredOption("--out <FOLDER>", "the folder to create")
+    .addOption(typedOption("--layers <N>", "this many layers", whole(1)))
+    .option("--set <KEY=VALUE>", "change a config key; may be repeated", collect)
+    .addOption(
+      typedOption(
+        "--format <F>",
+        "bf16, f16, f32, or the converted int8 or int4",
+        oneOf("bf16", "f16", "f32", "int8", "int4"),
+      ).default("bf16"),
+    )
+    .addOption(typedOption("--seed <N>", "the same seed gives the same bytes", whole(0)).default(0))
+    .action(async (options: SynthOptions & Printing) => {
+      const result = await synthesise(await workspaceHost(root).families(), options);
+      if (options.json) printJson(result);
+      else print(`Wrote ${result.out}: ${result.family}, ${result.format}, ${formatBytes(result.bytes)}.`);
+    });
+  await runProgram(program);
+}

@@ -1,0 +1,44 @@
+// Where a workspace's engines are, and whether they were built from the sources that are there now.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { digest, filesUnder } from "../codegen/tree.ts";
+import { version } from "../package.json";
+
+export interface Engine {
+  readonly id: string;
+  readonly binary: string;
+}
+
+export interface Flavour {
+  readonly sanitize?: boolean | undefined;
+}
+
+export function buildFolder(root: string, { sanitize }: Flavour): string {
+  return join(root, "build", sanitize ? "sanitize" : "host");
+}
+
+export function enginePath(root: string, flavour: Flavour, { binary }: Engine): string {
+  return join(buildFolder(root, flavour), "engines", binary);
+}
+
+export function stampPath(root: string, flavour: Flavour, { binary }: Engine): string {
+  return join(buildFolder(root, flavour), "stamps", binary);
+}
+
+export function sourceStamp(root: string, { id }: Engine): string {
+  const paths = [
+    "generated/native/coli_limits.h",
+    ...filesUnder(root, `generated/native/${id}`),
+    ...filesUnder(root, "native"),
+  ];
+  return digest([version, ...paths.flatMap((path) => [path, readFileSync(join(root, path), "latin1")])].join("\0"));
+}
+
+export function isCurrent(root: string, flavour: Flavour, engine: Engine): boolean {
+  const stamp = stampPath(root, flavour, engine);
+  return (
+    existsSync(enginePath(root, flavour, engine)) &&
+    existsSync(stamp) &&
+    readFileSync(stamp, "utf8") === sourceStamp(root, engine)
+  );
+}

@@ -1,10 +1,10 @@
-import { existsSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { readdirSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../launcher/files.ts";
 import { emit, type Output } from "./emit/index.ts";
 import { formatScripts } from "./format.ts";
 import type { Family } from "./model.ts";
-import { digest, filesUnder, readSource } from "./tree.ts";
+import { digest, filesUnder, kindOf, readSource } from "./tree.ts";
 
 export const MANIFEST = "generated/manifest.json";
 
@@ -45,14 +45,17 @@ export interface Changes {
 export function write(root: string, output: Output): Changes {
   const removed = filesUnder(root, "generated").filter((path) => !output.has(path));
   for (const path of removed) {
-    rmSync(join(root, path));
+    unlinkSync(join(root, path));
     for (let folder = dirname(path); readdirSync(join(root, folder)).length === 0; folder = dirname(folder))
       rmdirSync(join(root, folder));
   }
   const written = [...output.keys()].filter(
-    (path) => !existsSync(join(root, path)) || readSource(root, path) !== output.get(path),
+    (path) => kindOf(root, path) !== "file" || readSource(root, path) !== output.get(path),
   );
-  for (const path of written) writeAtomically(join(root, path), output.get(path) as string);
+  for (const path of written) {
+    if (kindOf(root, path) === "folder") rmSync(join(root, path), { recursive: true });
+    writeAtomically(join(root, path), output.get(path) as string);
+  }
   return { written, removed };
 }
 

@@ -1,14 +1,25 @@
 // Reading the workspace. Paths are from its root, with forward slashes on every platform.
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { readText } from "../launcher/files.ts";
 
-const LITTER = new Set([".DS_Store", "Thumbs.db", "node_modules"]);
+/** What file browsers, npm, Emacs and Vim leave beside the sources. */
+const LITTER = /^(\.DS_Store|Thumbs\.db|node_modules|\.#.*|\..*\.sw[a-p]|.*~)$/;
+
+/** Links are followed. */
+export function kindOf(root: string, path: string): "file" | "folder" | undefined {
+  try {
+    const stats = statSync(join(root, path));
+    return stats.isDirectory() ? "folder" : stats.isFile() ? "file" : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 export function filesUnder(root: string, folder: string): string[] {
-  if (!existsSync(join(root, folder))) return [];
-  const entries = readdirSync(join(root, folder), { withFileTypes: true }).filter(({ name }) => !LITTER.has(name));
+  if (kindOf(root, folder) !== "folder") return [];
+  const entries = readdirSync(join(root, folder), { withFileTypes: true }).filter(({ name }) => !LITTER.test(name));
   return entries
     .flatMap((entry) =>
       entry.isDirectory() ? filesUnder(root, `${folder}/${entry.name}`) : [`${folder}/${entry.name}`],

@@ -1,6 +1,6 @@
 // Hand-written code, without its comments.
 import { ts } from "ts-morph";
-import { filesUnder, readSource } from "../tree.ts";
+import { filesUnder, kindOf, readSource } from "../tree.ts";
 
 /** What ships or builds what ships. Tests, benchmarks and docs may name families. */
 const PRODUCT = ["bin", "ci", "codegen", "gateway", "launcher", "native", "release", "templates", "web", "workspace"];
@@ -46,7 +46,7 @@ export type ProductCode = ReadonlyMap<string, readonly Fragment[]>;
 
 export function readProductCode(root: string): ProductCode {
   const paths = ["CMakeLists.txt", ...PRODUCT.flatMap((folder) => filesUnder(root, folder))].filter(
-    (path) => !/\.(md|png|jpg|svg|woff2?)$/.test(path),
+    (path) => kindOf(root, path) === "file" && !/\.(md|png|jpg|svg|woff2?)$/.test(path),
   );
   return new Map(
     paths.map((path) => {

@@ -1,9 +1,7 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { z } from "zod";
 import type { Output } from "../emit/index.ts";
 import { MANIFEST, type Manifest } from "../generate.ts";
-import { digest, filesUnder, readSource } from "../tree.ts";
+import { digest, filesUnder, kindOf, readSource } from "../tree.ts";
 
 const REGENERATE = "Run `coli-gen generate`.";
 const digestsSchema = z.record(z.string(), z.string());
@@ -31,7 +29,7 @@ export function checkGenerated(root: string, expected: Output): string[] {
   const recorded = recordedManifest(root);
   const problems = recorded ? changedInputs(recorded, JSON.parse(expected.get(MANIFEST) as string)) : [];
   for (const [path, text] of expected) {
-    if (!existsSync(join(root, path))) {
+    if (kindOf(root, path) !== "file") {
       problems.push(`${path}: missing. ${REGENERATE}`);
       continue;
     }

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { messageOf } from "../../launcher/errors.ts";
 import { casesOf, readCase } from "../../launcher/verify/cases.ts";
 import type { Family } from "../model.ts";
@@ -20,7 +20,7 @@ function checkFamily(root: string, { id, file, modelTypes }: Family): string[] {
       return modelTypes.includes(type)
         ? []
         : [
-            `${folder}: this oracle case is for "${type}", which ${file} does not claim. Correct its model_type and run ${record}.`,
+            `${ORACLES}/${id}/${basename(folder)}: this oracle case is for "${type}", which ${file} does not claim. Correct its model_type and run ${record}.`,
           ];
     } catch (error) {
       return [`${file}: an oracle case is unusable: ${messageOf(error)} Run ${record}.`];

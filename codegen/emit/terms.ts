@@ -19,12 +19,21 @@ export function memberInC({ scope, name }: Member): string {
   return `${OWNERS[scope]}->${name}`;
 }
 
+/** Whether C computes it as a 32-bit int, as it does whatever is made of constants alone. */
+function isNarrow(term: Term): boolean {
+  if (term.kind !== "apply") return term.kind === "constant";
+  if (term.op === "?") return term.args.slice(1).every(isNarrow);
+  return (term.op === "/" || term.op === "%") && term.args.every(isNarrow);
+}
+
 export const C: Language = {
   field: (name) => `c->${snakeCase(name)}`,
   flag: memberInC,
   float: (value) => (/^-?\d+$/.test(String(value)) ? `${value}.0` : String(value)),
   equality: { "==": "==", "!=": "!=" },
-  special({ op }, args, operands) {
+  special({ op, type, args: terms }, args, operands) {
+    if (type === "int" && (op === "+" || op === "-" || op === "*") && terms.every(isNarrow))
+      return `((int64_t)${operands.join(` ${op} `)})`;
     if (op === "min" || op === "max") return `coli_${op}(${args.join(", ")})`;
     if (op === "pow" && args[1] === "-0.5") return `(1 / sqrt(${args[0]}))`;
     if (op === "pow" || op === "log") return `${op}(${args.join(", ")})`;
@@ -41,7 +50,8 @@ export function typeScript(fieldPrefix: string): Language {
     equality: { "==": "===", "!=": "!==" },
     special({ op, type }, args, operands) {
       if (op === "min" || op === "max" || op === "log") return `Math.${op}(${args.join(", ")})`;
-      if (op === "pow") return `(${operands[0]} ** ${operands[1]})`;
+      // A minus sign before the base of ** is a syntax error.
+      if (op === "pow") return `(${operands[0]?.replace(/^-.*/, "($&)")} ** ${operands[1]})`;
       if (op === "has") return `${args[0]}.includes(${args[1]})`;
       if (op === "/" && type === "int") return `Math.trunc(${operands.join(" / ")})`;
       return op === "float" ? operands[0] : undefined;

@@ -108,7 +108,7 @@ export function evaluateFamily(descriptor: unknown, file: string): Family {
     pins: [
       STORED_AS_FLOATS.pin,
       ...config.pins,
-      ...Object.entries(given.pinned).map(([key, allowed]) => pinned(allowed, key).pin),
+      ...Object.entries(given.pinned).map(([key, allowed]) => under("pinned", () => pinned(allowed, key).pin)),
     ],
     sizes: { ...tokens, ...context },
     declarations,

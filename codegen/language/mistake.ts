@@ -15,6 +15,8 @@ export function under<T>(field: string, body: () => T): T {
   try {
     return body();
   } catch (error) {
+    // Descriptors run without a type check, so a misspelt method or variable arrives as JavaScript's own error.
+    if (error instanceof TypeError || error instanceof ReferenceError) throw new Mistake(field, error.message);
     if (!(error instanceof Mistake)) throw error;
     throw new Mistake([field, error.field].filter(Boolean).join("."), error.problem);
   }

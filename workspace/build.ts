@@ -3,12 +3,13 @@ import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { lock } from "proper-lockfile";
-import { $, which } from "zx";
+import { which } from "zx";
 import { Refusal } from "../launcher/errors.ts";
 import { writeAtomically } from "../launcher/files.ts";
 import { log } from "../launcher/output.ts";
 import { version } from "../package.json";
 import { buildFolder, type Engine, enginePath, type Flavour, sourceStamp, stampPath } from "./engines.ts";
+import { capture } from "./shell.ts";
 
 function findTool(what: string, names: readonly string[], debian: string): string {
   const found = names.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
@@ -20,9 +21,12 @@ function findTool(what: string, names: readonly string[], debian: string): strin
   );
 }
 
+function findBuildTool(): string {
+  return findTool("a build tool", ["ninja", "make"], "make");
+}
+
 function findCompiler(): string {
   findTool("CMake", ["cmake"], "cmake");
-  findTool("a build tool", ["ninja", "make"], "make");
   const { CC } = process.env;
   return CC
     ? findTool("the C compiler that CC names", [CC], "gcc")
@@ -39,7 +43,7 @@ async function cmakeJs(
   const cli = createRequire(join(root, "package.json")).resolve("cmake-js/bin/cmake-js");
   // Naming a C++ compiler too stops cmake-js from demanding one; no target uses it.
   const common = ["--directory", root, "--out", folder, "--cc", compiler, "--cxx", compiler, "--log-level", "error"];
-  const result = await $({ nothrow: true, quiet: true })`${process.execPath} ${cli} ${action} ${common} ${args}`;
+  const result = await capture`${process.execPath} ${cli} ${action} ${common} ${args}`;
   if (result.ok) return;
   const lines = result.stdall
     .split("\n")
@@ -49,7 +53,7 @@ async function cmakeJs(
   );
 }
 
-/** CMake's cache is tied to its compiler and its source folder, so a change of either starts afresh. */
+/** CMake's cache is tied to its compiler, build tool and source folder, so a change of any starts afresh. */
 async function configure(root: string, folder: string, compiler: string, flavour: Flavour): Promise<void> {
   const options = {
     COLI_VERSION: version,
@@ -57,7 +61,7 @@ async function configure(root: string, folder: string, compiler: string, flavour
     COLI_WERROR: process.env.COLI_WERROR ? "ON" : "OFF",
   };
   const marker = join(folder, "configured.txt");
-  const toolchain = `${root}\n${compiler}\n`;
+  const toolchain = `${root}\n${compiler}\n${findBuildTool()}\n`;
   // Make would not know a new family's target until CMake has run, so the list of engines counts too.
   const wanted =
     toolchain + JSON.stringify(options) + readFileSync(join(root, "generated/native/engines.cmake"), "utf8");

@@ -1,0 +1,55 @@
+// The steps of CI, cheap ones first: `node bin/run.js ci/main.ts [STEP]...`. .ci/run installs their tools.
+import { filesUnder } from "../codegen/tree.ts";
+import { log } from "../launcher/output.ts";
+import { checkNeon } from "./neon.ts";
+import { runSteps, type Step, shell } from "./shell.ts";
+
+const STRICT = { COLI_WERROR: "1" };
+
+function cSources(root: string, ...folders: string[]): string[] {
+  return folders.flatMap((folder) => filesUnder(root, folder)).filter((path) => /\.[ch]$/.test(path));
+}
+
+const CHECKS: Record<string, Step> = {
+  async lint(root) {
+    const $ = shell(root);
+    await $`npx biome ci --error-on-warnings .`;
+    await $`npx tsc`;
+    await $`clang-format --dry-run --Werror ${cSources(root, "native", "generated", "test")}`;
+    await $`ruff check .`;
+    await $`ruff format --check .`;
+  },
+  drift: (root) => shell(root)`node bin/coli-gen.js check`,
+  start: (root) => shell(root, STRICT)`npm start`,
+  test: (root) => shell(root, STRICT)`npm test`,
+  async sanitize(root) {
+    // With clang, so that the sources are free of both compilers' warnings.
+    const $ = shell(root, { ...STRICT, CC: "clang", COLI_SANITIZE: "1" });
+    await $`node bin/coli.js build --sanitize`;
+    await $`npx vitest run test/engine test/launcher`;
+  },
+  neon: checkNeon,
+};
+
+const ON_REQUEST: Record<string, Step> = {
+  async format(root) {
+    const $ = shell(root);
+    await $`npx biome check --write .`;
+    await $`clang-format -i ${cSources(root, "native", "test")}`;
+    await $`node bin/coli-gen.js generate`;
+    await $`ruff format .`;
+  },
+};
+
+export async function main(root: string): Promise<void> {
+  const all = { ...CHECKS, ...ON_REQUEST };
+  const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CHECKS);
+  const unknown = names.find((name) => !Object.hasOwn(all, name));
+  if (unknown === undefined)
+    return runSteps(
+      root,
+      names.map((name) => [name, all[name] as Step]),
+    );
+  log(`There is no step "${unknown}". The steps are: ${Object.keys(all).join(", ")}.`);
+  process.exitCode = 2;
+}

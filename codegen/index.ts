@@ -13,10 +13,23 @@ export {
   flag,
   float,
   type IntField,
+  type IntsField,
   int,
   ints,
+  type LayerKindsField,
+  layerKinds,
   type Pinned,
   pinned,
 } from "./language/fields.ts";
 export { type Handle, kernel, LOGITS, listOf, type Matrix, type Rows, struct } from "./language/kernel.ts";
-export { Bool, type BoolLike, expert, Float, type FloatLike, Int, type IntLike, layer } from "./language/values.ts";
+export {
+  Bool,
+  type BoolLike,
+  expert,
+  Float,
+  type FloatLike,
+  Int,
+  type IntLike,
+  layer,
+  primeSum,
+} from "./language/values.ts";

@@ -1,11 +1,12 @@
 // What a descriptor evaluates to: frozen plain data, with no C or TypeScript text in it. Emitters see only this.
-import type { Capability, Platform, Precision } from "../launcher/family-table.ts";
+import type { Capability, Platform, Precision, StateExtent } from "../launcher/family-table.ts";
 
 export type ValueType = "int" | "float" | "bool";
 
 export type Operator =
   | ("+" | "-" | "*" | "/" | "%" | "min" | "max" | "pow" | "log" | "float")
-  | ("==" | "!=" | "<" | "<=" | ">" | ">=" | "&&" | "||" | "!" | "?" | "has");
+  | ("==" | "!=" | "<" | "<=" | ">" | ">=" | "&&" | "||" | "!" | "?")
+  | ("has" | "at" | "length" | "floor" | "int" | "primes");
 
 /** `Leaf` is how a config field is referred to: by identity in a descriptor, by name in a `Family`. */
 export type TermOver<Leaf> =
@@ -28,7 +29,8 @@ export type ReadOver<Value> = { readonly keys: readonly string[] } & (
   | { readonly kind: "float"; readonly positive: boolean; readonly absent?: Value }
   | { readonly kind: "flag"; readonly absent: boolean }
   | { readonly kind: "choice"; readonly names: readonly string[] }
-  | { readonly kind: "ints" }
+  /** A list of whole numbers or, with `names`, of those names as their indices. */
+  | { readonly kind: "ints"; readonly names?: readonly string[] }
 );
 
 export type ConfigField = { readonly name: string } & (
@@ -48,10 +50,12 @@ export type BufferType = "float" | "int32" | "byte" | "route";
 export interface Member {
   readonly scope: "model" | "layer" | "scratch";
   readonly name: string;
-  readonly type: "matrix" | "vector" | "state" | "experts" | "flag" | BufferType;
+  readonly type: "matrix" | "vector" | "integers" | "table" | "state" | "experts" | "flag" | BufferType;
+  /** The layer that owns it, if that is not the current one. */
+  readonly owner?: Term;
 }
 
-/** A tensor, or some of its rows. Its name may hold {layer} and {expert}. */
+/** A tensor, or some of its rows. Its name may hold {root}, {layer} and {expert}; the last also numbers the parts of a table. */
 export interface View {
   readonly name: string;
   readonly shape: readonly Term[];
@@ -67,7 +71,7 @@ export interface Distribution {
 export type Argument =
   | { readonly kind: "value"; readonly value: Term }
   | { readonly kind: "member"; readonly member: Member }
-  | { readonly kind: "logits" | "nothing" }
+  | { readonly kind: "logits" | "nothing" | "zero" }
   | { readonly kind: "struct"; readonly type: string; readonly fields: readonly (readonly [string, Argument])[] }
   | { readonly kind: "list"; readonly type: string; readonly items: readonly Argument[] };
 
@@ -75,7 +79,14 @@ export type Argument =
 export type Declaration =
   | { readonly kind: "require"; readonly condition: Term; readonly message: string }
   | { readonly kind: "flag"; readonly member: Member; readonly tensor: string }
-  | { readonly kind: "unused"; readonly pattern: string }
+  | { readonly kind: "root"; readonly candidates: readonly string[]; readonly tensor: string }
+  | {
+      readonly kind: "unused";
+      readonly pattern: string;
+      readonly layers?: { readonly first: Term; readonly count: Term };
+    }
+  | { readonly kind: "integers"; readonly member: Member; readonly view: View; readonly below: Term }
+  | { readonly kind: "table"; readonly member: Member; readonly parts: Term; readonly view: View }
   | {
       readonly kind: "matrix";
       readonly member: Member;
@@ -91,7 +102,15 @@ export type Declaration =
       readonly active: Term;
       readonly parts: readonly [gate: View, up: View, down: View];
     }
-  | { readonly kind: "state"; readonly member: Member; readonly values: Term; readonly tokens: Term }
+  | {
+      readonly kind: "state";
+      readonly member: Member;
+      readonly extent: StateExtent;
+      /** An entry has `values` for each `tokens` tokens; a window keeps at least the last `window` tokens. */
+      readonly values: Term;
+      readonly tokens: Term;
+      readonly window: Term;
+    }
   | { readonly kind: "scratch"; readonly member: Member; readonly width: Term; readonly rowBytes: Term };
 
 /** What a forward pass does. */
@@ -121,6 +140,8 @@ export interface Family {
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];
   readonly blocks: readonly string[];
+  /** The object in config.json whose keys come before those at its top. */
+  readonly section?: string | undefined;
   /** The config keys that count the layers. */
   readonly layerKeys: readonly string[];
   readonly fields: readonly ConfigField[];

@@ -3,10 +3,14 @@
 export const PLATFORMS = ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"] as const;
 export type Platform = (typeof PLATFORMS)[number];
 
+/** `truncate` is going back any number of tokens; other families go back a few, or by a snapshot. */
 export type Capability = "text" | "quantize" | "snapshot" | "truncate" | "stream-experts";
 
-/** How far `--quant` may go for a matrix. */
-export type Precision = "any" | "at-least-int8" | "as-stored";
+/** How far `--quant` may go for a matrix. `floats` must be row-major floats in memory, however it is stored. */
+export type Precision = "any" | "at-least-int8" | "as-stored" | "floats";
+
+/** How much of a sequence a block's state covers. A history is a window in float32; so is a sequence's one entry. */
+export type StateExtent = "context" | "window" | "history" | "sequence";
 
 export interface FamilyEntry {
   readonly id: string;
@@ -34,7 +38,9 @@ export interface ConfigReader {
   float(keys: string, positive: boolean, absent?: number): number;
   flag(keys: string, absent: boolean): boolean;
   choice(keys: string, names: string): number;
-  ints(keys: string): readonly number[];
+  ints(keys: string, names?: string): readonly number[];
+  /** From now on, keys in this object come before those at the top. */
+  enter(section: string): void;
   pin(keys: string, allowed: string): void;
 }
 
@@ -54,10 +60,14 @@ export interface Distribution {
 export interface Declarations {
   require(condition: boolean, message: string): void;
   hasTensor(name: string): boolean;
+  root(candidates: readonly string[], tensor: string): void;
+  primeSum(start: number, skip: number, count: number): number;
   eachLayer(count: number, body: (layer: number) => void): void;
   matrix(precision: Precision, view: View, random?: Distribution): void;
   vector(view: View, random: Distribution): void;
   experts(count: number, active: number, parts: (expert: number) => readonly View[]): void;
-  tokenState(entryValues: number, entryTokens: number): void;
+  integers(view: View, below: number): void;
+  table(parts: number, part: (index: number) => View): void;
+  state(extent: StateExtent, entryValues: number, entryTokens: number, window: number): void;
   scratch(name: string, rowBytes: number): void;
 }

@@ -8,7 +8,17 @@ export const LIMITS = {
   /** Any one width or count in a config. */
   dimension: 1 << 24,
   layers: 1024,
+  /** A number in a config's list. */
+  listItem: 2 ** 31 - 1,
   expertsPerLayer: 16384,
+  /** Of a residual. */
+  streams: 16,
+  /** Of a convolution. */
+  taps: 32,
+  /** Entries that an indexer keeps. */
+  selected: 8192,
+  /** Values of a key that all heads share. */
+  sharedKey: 1024,
   context: 1 << 24,
   /** Rows of one forward pass. */
   chunk: 8192,
@@ -31,5 +41,7 @@ export const LAYOUT = {
   /** Positions in one page of keys and values. */
   pageTokens: 16,
 
+  /** Tokens that windowed state can always give back. */
+  undoTokens: 16,
   defaultChunk: 512,
 } as const;

@@ -17,6 +17,8 @@ export function commonConfig(defaults: {
   maxPositions: number;
   theta?: number;
   kvHeads?: number;
+  headDim?: number;
+  partialRope?: boolean;
 }): CommonConfig {
   const hidden = int("hidden_size");
   const heads = count("num_attention_heads");
@@ -29,11 +31,11 @@ export function commonConfig(defaults: {
     layers: int("num_hidden_layers").atMost(LIMITS.layers),
     heads,
     kvHeads: count("num_key_value_heads").default(defaults.kvHeads ?? heads),
-    headDim: count("head_dim").default(hidden.over(heads)),
+    headDim: count("head_dim").default(defaults.headDim ?? hidden.over(heads)),
     maxPositions,
     eps: float("rms_norm_eps").default(defaults.eps),
     tied: flag("tie_word_embeddings"),
     attentionBias: flag("attention_bias"),
-    rope: ropeConfig({ theta: defaults.theta ?? 10000, maxPositions }),
+    rope: ropeConfig({ theta: defaults.theta ?? 10000, maxPositions, partial: defaults.partialRope ?? false }),
   };
 }

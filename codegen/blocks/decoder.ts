@@ -7,15 +7,19 @@ import {
   kernel,
   LOGITS,
   layer,
+  listOf,
   modelRole,
   option,
   type Rows,
+  struct,
 } from "../index.ts";
 import { project } from "./linear.ts";
-import { residualRole, sublayerRole } from "./roles.ts";
+import { normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
 
 const embedKernel = kernel("coli_embed", "residual/embed.h", { out: "floats", table: "matrix" });
-const keepOutputsKernel = kernel("coli_keep_outputs", "residual/embed.h", { x: "floats", width: "int" });
+const keepOutputsKernel = kernel("coli_keep_outputs", "residual/embed.h", {
+  carried: listOf(struct("ColiCarried", { x: "floats", width: "int" })),
+});
 const scaleKernel = kernel("coli_scale", "residual/add.h", { x: "floats", width: "int", scale: "float" });
 
 function scaleBy(b: Builder, x: Rows | typeof LOGITS, width: Int, scale: Float | undefined): void {
@@ -33,13 +37,20 @@ export const decoder = defineBlock({
     /** The head is the embedding, unless the checkpoint has a head of its own after all. */
     tied: option.bool.prefault(false),
     embeddingScale: option.float.optional(),
+    embeddingNorm: z.strictObject({ at: option.name, norm: normRole.option }).optional(),
     logitScale: option.float.optional(),
+    /** Rows of the head that are scored, if the rest are padding. */
+    scored: option.size.optional(),
+    /** Layers of a draft head that are numbered on from the last one. They aren't read. */
+    draftLayers: option.int.optional(),
+    beforeMixer: z.strictObject({ when: option.bool, use: streamEditRole.option }).optional(),
     residual: residualRole.option,
     mixer: sublayerRole.option,
     feedForward: sublayerRole.option,
     names: z
       .strictObject({
-        root: option.name.default("model"),
+        /** Of several, the one that the checkpoint has. */
+        root: z.union([option.name, z.array(option.name).min(2)]).default("model"),
         embedding: option.name.default("embed_tokens"),
         layers: option.name.default("layers"),
         /** Not under the root. */
@@ -55,13 +66,20 @@ export const decoder = defineBlock({
     // A synthetic embedding outweighs the layers, which spreads tokens over the experts. As a head it has to be small.
     const random = { spread: o.tied.pickFloat(Float.of(o.hidden).pow(-0.5), 1) };
 
-    const { table, last } = b.within(names.root, () => {
+    const scored = o.scored ?? o.vocabulary;
+    b.require(scored.le(o.vocabulary), scored, "must be at most", o.vocabulary);
+    b.require(o.tied.not().or(scored.eq(o.vocabulary)), "a tied head can't score fewer ids than", o.vocabulary);
+    const root = typeof names.root === "string" ? names.root : b.root(names.root, `${names.embedding}.weight`);
+
+    const { table, last } = b.within(root, () => {
       const table = b.matrix({ name: `${names.embedding}.weight`, shape }, { precision, random });
       const x = b.scratch("x", o.hidden);
       b.call(embedKernel, { out: x, table });
       scaleBy(b, x, o.hidden, o.embeddingScale);
-      const stream = o.residual.build(b, { embedded: x });
-      const keepOutputs = (): void => b.call(keepOutputsKernel, { x: stream.rows, width: stream.rows.width });
+      o.embeddingNorm?.norm.build(b, { name: o.embeddingNorm.at, out: x, x });
+      const stream = o.residual.build(b, { embedded: x, layers: o.layers });
+      const keepOutputs = (): void =>
+        b.call(keepOutputsKernel, { carried: stream.carried.map((x) => ({ x, width: x.width })) });
 
       const sublayer = (slot: "mixer" | "feedForward", note: string): void => {
         b.note(note);
@@ -75,10 +93,16 @@ export const decoder = defineBlock({
       };
       b.eachLayer(o.layers, () =>
         b.within(`${names.layers}.{layer}`, () => {
+          const edit = o.beforeMixer;
+          if (edit)
+            b.when(edit.when, () =>
+              b.releasing(() => edit.use.build(b, { stream: stream.carried[0], width: o.hidden })),
+            );
           sublayer("mixer", "Mixer");
           b.ifStateless(narrowEarly, () => sublayer("feedForward", "Feed-forward"));
         }),
       );
+      if (o.draftLayers) b.unused(`${names.layers}.{layer}.*`, { first: o.layers, count: o.draftLayers });
       b.note("Head");
       if (!narrowed) keepOutputs();
       return { table, last: stream.merge() };
@@ -88,9 +112,18 @@ export const decoder = defineBlock({
     b.when(
       o.tied.constant === false ? false : o.tied.and(b.hasTensor(head).not()),
       () => project(b, last, [LOGITS, { matrix: table }]),
-      () => project(b, last, [LOGITS, { matrix: b.matrix({ name: head, shape }, { precision }) }]),
+      () =>
+        project(b, last, [
+          LOGITS,
+          {
+            matrix: b.matrix(
+              { name: head, shape, ...(o.scored && { rows: { first: 0, count: scored } }) },
+              { precision },
+            ),
+          },
+        ]),
     );
-    scaleBy(b, LOGITS, o.vocabulary, o.logitScale);
-    return { vocabulary: o.vocabulary, logits: o.vocabulary };
+    scaleBy(b, LOGITS, scored, o.logitScale);
+    return { vocabulary: o.vocabulary, logits: scored };
   },
 });

@@ -35,3 +35,19 @@ export const stackedExperts = defineBlock({
     ]);
   },
 });
+
+/** Either layout, where a family's checkpoints differ and no config key says how. */
+export const stackedOrSeparateExperts = defineBlock({
+  name: "stackedOrSeparateExperts",
+  role: expertLayoutRole,
+  options: { gateUp: option.name, down: option.name },
+  build(b, stacked, site) {
+    const found: Handle<"experts">[] = [];
+    b.when(
+      b.hasTensor(stacked.gateUp),
+      () => found.push(stackedExperts(stacked).build(b, site)),
+      () => found.push(separateExperts({}).build(b, site)),
+    );
+    return found[0] as Handle<"experts">;
+  },
+});

@@ -1,6 +1,7 @@
-import { defineBlock, kernel, option, struct } from "../index.ts";
+import { type BlockOf, type Builder, defineBlock, type Int, kernel, option, type Rows, struct } from "../index.ts";
+import { add } from "./elementwise.ts";
 import { expertLayoutRole, separateExperts } from "./expert-layout.ts";
-import { innerWidth } from "./gated-mlp.ts";
+import { type Activation, activationOption, activationStruct, innerWidth } from "./gated-mlp.ts";
 import { routerRole, sublayerRole } from "./roles.ts";
 
 const mixtureKernel = kernel("coli_mixture", "expert/mixture.h", {
@@ -10,31 +11,60 @@ const mixtureKernel = kernel("coli_mixture", "expert/mixture.h", {
   routes: "routes",
   topK: "int",
   width: "int",
+  activation: activationStruct,
   scratch: struct("ColiMixtureScratch", { order: "int32s", inner: "floats", results: "floats" }),
 });
 
-/** Routed SwiGLU experts, leased from the expert store. */
+export const expertOptions = {
+  at: option.name,
+  count: option.size,
+  inner: option.size,
+  activation: activationOption,
+  layout: expertLayoutRole.option.default(() => separateExperts({})),
+};
+
+/** Sends each row of `x` through the experts that `routes` names. `out` may be `x`. */
+export function mixture(
+  b: Builder,
+  {
+    count,
+    inner,
+    activation,
+    layout,
+  }: { count: Int; inner: Int; activation: Activation; layout: BlockOf<typeof expertLayoutRole> },
+  { out, x, routes }: { out: Rows; x: Rows; routes: Rows<"route"> },
+): void {
+  const [topK, width] = [routes.width, x.width];
+  const experts = layout.build(b, { count, topK, width, inner });
+  const scratch = {
+    order: b.scratchOf("int32", "order", topK.times(2)),
+    inner: b.scratch("inner", topK.times(innerWidth(inner))),
+    results: b.scratch("results", topK.times(width)),
+  };
+  b.call(mixtureKernel, { out, in: x, experts, routes, topK, width, activation, scratch });
+}
+
+/** out += shared(x) */
+export function addShared(
+  b: Builder,
+  shared: BlockOf<typeof sublayerRole> | undefined,
+  { out, x }: { out: Rows; x: Rows },
+): void {
+  if (!shared) return;
+  const rows = b.scratch("shared", out.width);
+  shared.build(b, { out: rows, x });
+  add(b, out, rows);
+}
+
+/** Routed experts, leased from the expert store, and perhaps a shared one that every token goes through. */
 export const experts = defineBlock({
   name: "experts",
   role: sublayerRole,
-  options: {
-    at: option.name,
-    count: option.size,
-    inner: option.size,
-    router: routerRole.option,
-    layout: expertLayoutRole.option.default(() => separateExperts({})),
-  },
-  build(b, { at, count, inner, router, layout }, { out, x }) {
-    b.within(at, () => {
-      const { width } = x;
-      const { routes, topK } = router.build(b, { x, experts: count });
-      const experts = layout.build(b, { count, topK, width, inner });
-      const scratch = {
-        order: b.scratchOf("int32", "order", topK.times(2)),
-        inner: b.scratch("inner", topK.times(innerWidth(inner))),
-        results: b.scratch("results", topK.times(width)),
-      };
-      b.call(mixtureKernel, { out, in: x, experts, routes, topK, width, scratch });
+  options: { ...expertOptions, router: routerRole.option, shared: sublayerRole.option.optional() },
+  build(b, o, site) {
+    b.within(o.at, () => {
+      b.releasing(() => mixture(b, o, { ...site, routes: o.router.build(b, { x: site.x, experts: o.count }) }));
+      addShared(b, o.shared, site);
     });
   },
 });

@@ -1,6 +1,35 @@
 import { z } from "zod";
-import { defineBlock, type Int, kernel, LAYOUT, option } from "../index.ts";
+import { defineBlock, type Int, kernel, LAYOUT, option, struct } from "../index.ts";
 import { sublayerRole } from "./roles.ts";
+
+export const activationStruct = struct("ColiActivation", {
+  limit: "float?",
+  slope: "float?",
+  up_offset: "float?",
+  soft_gate: "float?",
+  soft_up: "float?",
+});
+
+/** gate × sigmoid(slope × gate) × (up + upOffset); with no options, SwiGLU. kernels/expert/gated.h has the rest. */
+export const activationOption = z
+  .strictObject({
+    limit: option.float,
+    slope: option.float,
+    upOffset: option.float,
+    softGate: option.float,
+    softUp: option.float,
+  })
+  .partial()
+  .prefault({})
+  .transform(({ limit, slope, upOffset, softGate, softUp }) => ({
+    limit,
+    slope,
+    up_offset: upOffset,
+    soft_gate: softGate,
+    soft_up: softUp,
+  }));
+
+export type Activation = z.output<typeof activationOption>;
 
 const gatedKernel = kernel("coli_gated", "expert/gated.h", {
   out: "floats",
@@ -9,6 +38,7 @@ const gatedKernel = kernel("coli_gated", "expert/gated.h", {
   gate: "matrix",
   up: "matrix",
   down: "matrix",
+  activation: activationStruct,
 });
 
 /** The modules of a gated feed-forward: gate, up and down. */
@@ -21,16 +51,17 @@ export function innerWidth(inner: Int): Int {
   return inner.roundedUpTo(LAYOUT.packedColumns);
 }
 
-/** A dense SwiGLU feed-forward. */
+/** A dense gated feed-forward. */
 export const gatedMlp = defineBlock({
   name: "gatedMlp",
   role: sublayerRole,
-  options: { at: option.name, inner: option.size, names: gatedNames },
-  build(b, { at, inner, names: [gate, up, down] }, { out, x }) {
+  options: { at: option.name, inner: option.size, names: gatedNames, activation: activationOption },
+  build(b, { at, inner, activation, names: [gate, up, down] }, { out, x }) {
     b.within(at, () => {
       b.call(gatedKernel, {
         out,
         in: x,
+        activation,
         inner: b.scratch("inner", innerWidth(inner)),
         gate: b.matrix({ name: `${gate}.weight`, shape: [inner, x.width] }),
         up: b.matrix({ name: `${up}.weight`, shape: [inner, x.width] }),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { defineBlock, Float, kernel, LAYOUT, option, struct } from "../index.ts";
+import { gate, slice } from "./elementwise.ts";
 import { linear, project } from "./linear.ts";
 import { normRole, positionsRole, sublayerRole } from "./roles.ts";
 
@@ -26,13 +27,16 @@ export const groupedAttention = defineBlock({
     bias: option.bool.prefault(false),
     /** Of the scores; by default 1 / sqrt(headDim). */
     scale: option.float.optional(),
+    /** `q_proj` also gives a sigmoid gate for the output: each head's query, then its gate. */
+    gated: z.boolean().default(false),
     /** Normalises queries and keys before their positions: each head alone, or all heads as one. */
     qkNorm: z.strictObject({ norm: normRole.option, over: z.enum(["head", "all-heads"]) }).optional(),
   },
-  build(b, { at, heads, kvHeads, headDim, positions, bias, scale, qkNorm }, { out, x }) {
+  build(b, { at, heads, kvHeads, headDim, positions, bias, scale, gated, qkNorm }, { out, x }) {
     b.require(heads.isMultipleOf(kvHeads), heads, "must be a multiple of", kvHeads);
     b.within(at, () => {
       const q = b.scratch("q", heads.times(headDim));
+      const queries = gated ? b.scratch("qAndGate", q.width.times(2)) : q;
       const k = b.scratch("k", kvHeads.times(headDim));
       const v = b.scratch("v", k.width);
       const attended = b.scratch("attended", q.width);
@@ -41,10 +45,11 @@ export const groupedAttention = defineBlock({
       project(
         b,
         x,
-        [q, linear(b, "q_proj", q.width, x.width, bias)],
+        [queries, linear(b, "q_proj", queries.width, x.width, bias)],
         [k, linear(b, "k_proj", k.width, x.width, bias)],
         [v, linear(b, "v_proj", v.width, x.width, bias)],
       );
+      if (gated) slice(b, q, queries, { groups: heads, count: headDim });
       for (const [name, rows, count] of [
         ["q_norm", q, heads],
         ["k_norm", k, kvHeads],
@@ -55,6 +60,10 @@ export const groupedAttention = defineBlock({
       }
       const shape = { heads, kv_heads: kvHeads, head_dim: headDim, scale: scale ?? Float.of(headDim).pow(-0.5) };
       b.call(attentionKernel, { out: attended, q, k, v, cache, shape });
+      if (gated) {
+        slice(b, q, queries, { groups: heads, count: headDim, from: headDim });
+        gate(b, attended, q);
+      }
       project(b, attended, [out, linear(b, "o_proj", out.width, attended.width, bias)]);
     });
   },

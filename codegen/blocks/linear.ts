@@ -38,3 +38,15 @@ export function project(
 ): void {
   b.call(linearKernel, { in: x, projections: targets.map(([out, { matrix, bias }]) => ({ out, matrix, bias })) });
 }
+
+/** Projects `x` through module `name` into new scratch. */
+export function projected(b: Builder, x: Rows, name: string, scratch: string, outputs: IntLike): Rows {
+  const out = b.scratch(scratch, outputs);
+  project(b, x, [out, linear(b, name, outputs, x.width)]);
+  return out;
+}
+
+/** A small matrix that makes choices or gates, where a rounding error would cost more than --quant could save. */
+export function unquantised(b: Builder, name: string, outputs: IntLike, inputs: IntLike): Linear {
+  return { matrix: b.matrix({ name, shape: [outputs, inputs] }, { precision: "as-stored" }) };
+}

@@ -2,21 +2,39 @@
 import { defineRole, type Int, type Rows } from "../index.ts";
 
 /** Normalises `groups` groups a row, of equal width, with the tensors of module `name`. `out` may be `x`. */
-export const normRole = defineRole<{ name: string; out: Rows; x: Rows; groups?: Int; width?: Int }>()("norm");
+export const normRole = defineRole<{
+  name: string;
+  out: Rows;
+  x: Rows;
+  groups?: Int;
+  width?: Int;
+  gainPerGroup?: boolean;
+}>()("norm");
 
 /** A mixer or a feed-forward: it reads `x` and writes `out`, of the same width. */
 export const sublayerRole = defineRole<{ out: Rows; x: Rows }>()("sublayer");
 
-/** Gives positions to heads of queries or keys, in place. */
-export const positionsRole = defineRole<{ x: Rows; heads: Int; headDim: Int }>()("positions");
+/** Gives positions to heads of queries or keys, in place, as if they came `lag` tokens earlier; or takes them away. */
+export const positionsRole = defineRole<{ x: Rows; heads: Int; headDim: Int; lag?: Int; inverse?: boolean }>()(
+  "positions",
+);
 
-/** Chooses `topK` of `experts` for each row of `x`, and weights them. */
-export const routerRole = defineRole<{ x: Rows; experts: Int }, { routes: Rows<"route">; topK: Int }>()("router");
+/**
+ * Lists, for each row, the tokens that its attention reads, as coli_select does. `query` is the attention's low-rank
+ * query, or else `x`.
+ */
+export const indexerRole = defineRole<{ x: Rows; query: Rows }, Rows<"int32">>()("indexer");
+
+/** Changes the residual stream itself, ahead of a layer's mixer. `width` is that of one stream. */
+export const streamEditRole = defineRole<{ stream: Rows; width: Int }>()("stream edit");
+
+/** Chooses some of `experts` for each row of `x`, and weights them. */
+export const routerRole = defineRole<{ x: Rows; experts: Int }, Rows<"route">>()("router");
 
 /** How tokens travel between layers. Its steps are called in this order, `around` once for each sublayer. */
 export interface Stream {
-  /** All that a token carries from one sublayer to the next. */
-  readonly rows: Rows;
+  /** All that a token carries from one sublayer to the next; the residual itself comes first. */
+  readonly carried: readonly [Rows, ...Rows[]];
   /** Reads a sublayer's input from the stream, runs it, and writes its output back. */
   around(slot: "mixer" | "feedForward", sublayer: (site: { out: Rows; x: Rows }) => void): void;
   /** What the head reads. */
@@ -24,4 +42,4 @@ export interface Stream {
 }
 
 /** Expands the embedded tokens into a stream. */
-export const residualRole = defineRole<{ embedded: Rows }, Stream>()("residual");
+export const residualRole = defineRole<{ embedded: Rows; layers: Int }, Stream>()("residual");

@@ -30,21 +30,32 @@ const tableKernel = kernel("coli_rope_table", "attention/rope.h", {
     slow_turns: "float",
     fast_turns: "float",
     amplitude: "float",
+    lag: "int?",
   }),
 });
 const rotateKernel = kernel("coli_rope", "attention/rope.h", {
   x: "floats",
   table: "floats",
-  heads: "int",
-  dims: "int",
+  rotation: struct("ColiRotation", {
+    heads: "int",
+    head_dim: "int",
+    first: "int?",
+    dims: "int",
+    adjacent: "bool?",
+    inverse: "bool?",
+  }),
 });
 
-/** Rotary positions, which pair the two halves of a head. */
+/** Rotary positions. */
 export const rope = defineBlock({
   name: "rope",
   role: positionsRole,
   options: {
     theta: option.float,
+    /** How many of a head's values are rotated, and at which end; by default all. */
+    dims: option.size.optional(),
+    end: z.enum(["start", "end"]).default("start"),
+    pairs: z.enum(["halves", "adjacent"]).default("halves"),
     scaling: option.int.prefault(0),
     factor: option.float.prefault(1),
     trainedContext: option.size.prefault(1),
@@ -54,10 +65,12 @@ export const rope = defineBlock({
     /** Keys of `ropeConfig` that only refuse. */
     pins: z.unknown().optional(),
   },
-  build(b, o, { x, heads, headDim: dims }) {
+  build(b, o, { x, heads, headDim, lag, inverse }) {
+    const dims = o.dims ?? headDim;
+    b.require(dims.le(headDim), dims, "must be at most", headDim);
     const { theta, scaling, factor, amplitude } = o;
     const stretch = { trained_context: o.trainedContext, slow_turns: o.slowTurns, fast_turns: o.fastTurns };
-    const settings = { theta, scaling, factor, ...stretch, amplitude };
+    const settings = { theta, scaling, factor, ...stretch, amplitude, ...(lag && { lag }) };
     const table = b.beforeLayers("rope", [dims, ...Object.values(settings)], () => {
       b.require(dims.isMultipleOf(2), dims, "must be even");
       b.require(factor.gt(0), factor, "is missing");
@@ -65,9 +78,21 @@ export const rope = defineBlock({
       b.call(tableKernel, { table, dims, rope: settings });
       return table;
     });
-    b.call(rotateKernel, { x, table, heads, dims });
+    const first = o.end === "end" ? headDim.minus(dims) : undefined;
+    const adjacent = o.pairs === "adjacent" || undefined;
+    b.call(rotateKernel, { x, table, rotation: { heads, head_dim: headDim, first, dims, adjacent, inverse } });
   },
 });
+
+const PARTIAL_KEYS = ["rope_scaling.", "rope_parameters.", ""].map((section) => `${section}partial_rotary_factor`);
+
+/** The rotated part of a head, from `partial_rotary_factor`. It goes with `ropeConfig({ partial: true })`. */
+export function rotatedDims(headDim: Int, defaultShare: number): Int {
+  return float(...PARTIAL_KEYS)
+    .default(defaultShare)
+    .times(headDim)
+    .toInt(1, headDim.most);
+}
 
 export type RopeConfig = Record<"theta" | "factor" | "slowTurns" | "fastTurns" | "amplitude", Float> & {
   scaling: ChoiceField<(typeof SCALINGS)[number]>;
@@ -76,7 +101,7 @@ export type RopeConfig = Record<"theta" | "factor" | "slowTurns" | "fastTurns" |
 };
 
 /** The options of `rope`, as transformers 4 (`rope_scaling`) and 5 (`rope_parameters`) spell them. */
-export function ropeConfig(defaults: { theta: number; maxPositions: IntLike }): RopeConfig {
+export function ropeConfig(defaults: { theta: number; maxPositions: IntLike; partial?: boolean }): RopeConfig {
   const keys = (...names: string[]): string[] =>
     ["rope_scaling", "rope_parameters"].flatMap((section) => names.map((name) => `${section}.${name}`));
   const scaling = choice(SCALINGS, ...keys("rope_type", "type"));
@@ -95,7 +120,7 @@ export function ropeConfig(defaults: { theta: number; maxPositions: IntLike }): 
       yarn.and(factor.gt(1)).pickFloat(factor.log().times(0.1).plus(1), 1),
     ),
     pins: {
-      partial: pinned(1, ...keys("partial_rotary_factor"), "partial_rotary_factor"),
+      ...(!defaults.partial && { partial: pinned(1, ...PARTIAL_KEYS) }),
       magnitude: pinned(0, ...keys("mscale_all_dim")),
       truncate: pinned(true, ...keys("truncate")),
     },

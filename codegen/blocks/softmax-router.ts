@@ -1,5 +1,5 @@
 import { defineBlock, kernel, option } from "../index.ts";
-import { project } from "./linear.ts";
+import { project, unquantised } from "./linear.ts";
 import { routerRole } from "./roles.ts";
 
 const routeKernel = kernel("coli_route_softmax", "router/route.h", {
@@ -17,12 +17,10 @@ export const softmaxRouter = defineBlock({
   options: { at: option.name, topK: option.size, renormalise: option.bool },
   build(b, { at, topK, renormalise }, { x, experts }) {
     b.require(topK.le(experts), topK, "must be at most", experts);
-    // The matrix is tiny and a rounding error in it swaps whole experts, so --quant leaves it alone.
-    const matrix = b.matrix({ name: `${at}.weight`, shape: [experts, x.width] }, { precision: "as-stored" });
     const scores = b.scratch("scores", experts);
     const routes = b.scratchOf("route", "routes", topK);
-    project(b, x, [scores, { matrix }]);
+    project(b, x, [scores, unquantised(b, `${at}.weight`, experts, x.width)]);
     b.call(routeKernel, { routes, scores, experts, topK, renormalise });
-    return { routes, topK };
+    return routes;
   },
 });

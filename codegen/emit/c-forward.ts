@@ -9,18 +9,19 @@ function argument(value: Argument): Piece[] {
     case "value":
       return [print(value.value, C)];
     case "member":
-      return [(value.member.type === "matrix" || value.member.type === "state" ? "&" : "") + memberInC(value.member)];
+      return [(["matrix", "state", "table"].includes(value.member.type) ? "&" : "") + memberInC(value.member)];
     case "logits":
       return ["run->logits"];
     case "nothing":
       return ["NULL"];
-    case "struct":
+    case "zero":
+      return ["0"];
+    case "struct": {
+      const given = value.fields.filter(([, { kind }]) => kind !== "nothing" && kind !== "zero");
       return [
-        braces(
-          `(${value.type})`,
-          value.fields.map(([name, field]) => designated(name, field)),
-        ),
+        braces(`(${value.type})`, given.length > 0 ? given.map(([name, field]) => designated(name, field)) : ["0"]),
       ];
+    }
     case "list":
       return [String(value.items.length), braces(`(${value.type}[])`, value.items.map(listItem))];
   }

@@ -27,6 +27,8 @@ const FIELD_TYPES = {
 const MEMBER_TYPES: Record<Member["type"], string> = {
   matrix: "ColiMatrix ",
   vector: "const float *",
+  integers: "const int64_t *",
+  table: "ColiTable ",
   state: "ColiState ",
   experts: "ColiExperts *",
   flag: "bool ",
@@ -36,7 +38,12 @@ const MEMBER_TYPES: Record<Member["type"], string> = {
   route: "ColiRoute *",
 };
 
-const PRECISIONS = { any: "COLI_ANY_PRECISION", "at-least-int8": "COLI_AT_LEAST_INT8", "as-stored": "COLI_AS_STORED" };
+const PRECISIONS = {
+  any: "COLI_ANY_PRECISION",
+  "at-least-int8": "COLI_AT_LEAST_INT8",
+  "as-stored": "COLI_AS_STORED",
+  floats: "COLI_AS_FLOATS",
+};
 
 function readField(field: ConfigField): Piece {
   const target = C.field(field.name);
@@ -55,7 +62,13 @@ function readField(field: ConfigField): Piece {
     case "choice":
       return read("choice_or", cString(field.names.join("|")), "0");
     case "ints":
-      return call("coli_config_ints", "json", keys, `&${target}`);
+      return call(
+        "coli_config_list",
+        "json",
+        keys,
+        field.names ? cString(field.names.join("|")) : "NULL",
+        `&${target}`,
+      );
   }
 }
 
@@ -73,13 +86,30 @@ function declaration(step: Declaration, depth: number): string[] {
     case "flag":
       return line(`${memberInC(step.member)} = coli_has_tensor`, cString(step.tensor));
     case "unused":
-      return line("coli_bind_unused", cString(step.pattern));
+      return step.layers
+        ? line("coli_bind_unused_layers", cString(step.pattern), c(step.layers.first), c(step.layers.count))
+        : line("coli_bind_unused", cString(step.pattern));
+    case "root":
+      return line("coli_bind_root", cString(step.candidates.join("|")), cString(step.tensor));
+    case "integers":
+      return line("coli_bind_integers", address, view(step.view));
+    case "table":
+      return [
+        `${indent(depth)}for (int64_t expert = 0; coli_each_expert(b, expert, ${c(step.parts)}); expert++) {`,
+        statement(call("coli_bind_table_part", "b", address, view(step.view)), depth + 1),
+        `${indent(depth)}}`,
+      ];
     case "matrix":
       return line("coli_bind_matrix", address, PRECISIONS[step.precision], view(step.view));
     case "vector":
       return line("coli_bind_vector", address, view(step.view));
     case "state":
-      return line("coli_bind_token_state", address, c(step.values), c(step.tokens));
+      return line(
+        "coli_bind_state",
+        address,
+        `COLI_STATE_${step.extent.toUpperCase()}`,
+        ...[step.values, step.tokens, step.window].map(c),
+      );
     case "scratch":
       return line("coli_bind_scratch", address, c(step.rowBytes));
     case "experts":
@@ -100,11 +130,16 @@ function declaration(step: Declaration, depth: number): string[] {
 function shapeOf(step: Declaration): string {
   const dims = (...terms: readonly Term[]): string =>
     terms.map((term) => `[${c(term).replaceAll("c->", "")}]`).join("");
-  if (step.kind === "matrix" || step.kind === "vector") {
+  if ("view" in step) {
     const { shape, rows } = step.view;
     return rows ? dims(rows.count, shape.at(-1) as Term) : dims(...shape);
   }
-  if (step.kind === "state") return `${dims(step.values)} for each ${c(step.tokens).replaceAll("c->", "")} tokens`;
+  if (step.kind === "state") {
+    const entry = c(step.tokens) === "1" ? "token" : `${c(step.tokens).replaceAll("c->", "")} tokens`;
+    return step.extent === "sequence"
+      ? dims(step.values)
+      : `${dims(step.values)} for each ${entry} of the ${step.extent}`;
+  }
   if (step.kind === "scratch") return `[rows]${dims(step.width)}`;
   return step.kind === "experts" ? dims(step.count) : "";
 }
@@ -145,7 +180,12 @@ export function modelGlue(family: Family): Record<string, string | boolean> {
     layerMembers: members(family, "layer"),
     scratchMembers: members(family, "scratch"),
     modelMembers: members(family, "model"),
-    readConfig: [...pins, ...family.fields.map(readField), braces("return (ColiModelSizes)", sizes)]
+    readConfig: [
+      ...(family.section ? [call("coli_config_enter", "json", cString(family.section))] : []),
+      ...pins,
+      ...family.fields.map(readField),
+      braces("return (ColiModelSizes)", sizes),
+    ]
       .map((piece) => statement(piece, 1))
       .join("\n"),
     bind: printSteps(family.declarations, {

@@ -31,7 +31,7 @@ function readField(field: ConfigField): string {
     case "choice":
       return read(quote(field.names.join("|")));
     case "ints":
-      return read();
+      return read(...(field.names ? [quote(field.names.join("|"))] : []));
   }
 }
 
@@ -56,6 +56,7 @@ function declaration(step: StepOver<Declaration>): string {
     case "layers":
       return `d.eachLayer(${ts(step.count)}, ${over("layer", block(step.body))});`;
     case "branch":
+      if (declarations([...step.yes, ...step.no]).length === 0) return "";
       return `if (${ts(step.condition)}) ${block(step.yes)}${step.no.length > 0 ? ` else ${block(step.no)}` : ""}`;
     case "require":
       return `d.require(${ts(step.condition)}, ${quote(step.message)});`;
@@ -68,7 +69,13 @@ function declaration(step: StepOver<Declaration>): string {
     case "experts":
       return `d.experts(${ts(step.count)}, ${ts(step.active)}, ${over("expert", `[${step.parts.map(view).join(", ")}]`)});`;
     case "state":
-      return `d.tokenState(${ts(step.values)}, ${ts(step.tokens)});`;
+      return `d.state(${[quote(step.extent), ...[step.values, step.tokens, step.window].map(ts)].join(", ")});`;
+    case "root":
+      return `d.root(${quote(step.candidates)}, ${quote(step.tensor)});`;
+    case "integers":
+      return `d.integers(${view(step.view)}, ${ts(step.below)});`;
+    case "table":
+      return `d.table(${ts(step.parts)}, ${over("expert", `(${view(step.view)})`)});`;
     case "scratch":
       return `d.scratch(${quote(step.member.name)}, ${ts(step.rowBytes)});`;
     case "unused":
@@ -104,6 +111,7 @@ export function plannerAdapter(family: Family): StatementStructures[] {
       parameters: [json],
       returnType: "Config",
       statements: [
+        ...(family.section ? [`json.enter(${quote(family.section)});`] : []),
         ...family.pins.map(({ keys, allowed }) => `json.pin(${quote(keys.join("|"))}, ${quote(allowed.join("|"))});`),
         ...family.fields.map((field) => `const ${field.name} = ${readField(field)};`),
         `return { ${family.fields.map(({ name }) => name).join(", ")} };`,

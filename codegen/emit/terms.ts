@@ -15,8 +15,8 @@ export interface Language {
 
 const OWNERS = { model: "m", layer: "w", scratch: "s" };
 
-export function memberInC({ scope, name }: Member): string {
-  return `${OWNERS[scope]}->${name}`;
+export function memberInC({ scope, name, owner }: Member): string {
+  return owner ? `m->layers[${print(owner, C)}].${name}` : `${OWNERS[scope]}->${name}`;
 }
 
 /** Whether C computes it as a 32-bit int, as it does whatever is made of constants alone. */
@@ -37,7 +37,10 @@ export const C: Language = {
     if (op === "min" || op === "max") return `coli_${op}(${args.join(", ")})`;
     if (op === "pow" && args[1] === "-0.5") return `(1 / sqrt(${args[0]}))`;
     if (op === "pow" || op === "log") return `${op}(${args.join(", ")})`;
-    if (op === "has") return `coli_list_has(&${args.join(", ")})`;
+    if (op === "has" || op === "at" || op === "floor") return `coli_list_${op}(&${args.join(", ")})`;
+    if (op === "length") return `${args[0]}.count`;
+    if (op === "int") return `coli_bounded_int(${args.join(", ")})`;
+    if (op === "primes") return `coli_prime_sum(${args.join(", ")})`;
     return op === "float" ? `(double)${operands[0]}` : undefined;
   },
 };
@@ -53,6 +56,11 @@ export function typeScript(fieldPrefix: string): Language {
       // A minus sign before the base of ** is a syntax error.
       if (op === "pow") return `(${operands[0]?.replace(/^-.*/, "($&)")} ** ${operands[1]})`;
       if (op === "has") return `${args[0]}.includes(${args[1]})`;
+      if (op === "at") return `(${args[0]}[${args[1]}] ?? 0)`;
+      if (op === "floor") return `Math.max(-1, ...${args[0]}.filter((item) => item <= ${operands[1]}))`;
+      if (op === "length") return `${args[0]}.length`;
+      if (op === "int") return `Math.trunc(Math.min(Math.max(${args[0]}, ${args[1]}), ${args[2]}))`;
+      if (op === "primes") return `d.primeSum(${args.join(", ")})`;
       if (op === "/" && type === "int") return `Math.trunc(${operands.join(" / ")})`;
       return op === "float" ? operands[0] : undefined;
     },

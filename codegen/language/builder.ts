@@ -1,4 +1,4 @@
-import type { Precision } from "../../launcher/family-table.ts";
+import type { Precision, StateExtent } from "../../launcher/family-table.ts";
 import {
   type Action,
   type BufferType,
@@ -34,7 +34,7 @@ export interface Random {
   readonly spread: FloatLike;
 }
 
-const TENSOR_NAME = /^(\w|\.|-|\*|\{layer\}|\{expert\}){1,300}$/;
+const TENSOR_NAME = /^(\w|\.|-|\*|\{root\}|\{layer\}|\{expert\}){1,300}$/;
 const ELEMENT_BYTES: Record<BufferType, number> = { float: 4, int32: 4, byte: 1, route: 8 };
 
 /** What a block is handed. It records, in order, what the block declares and which kernels it calls. */
@@ -118,9 +118,20 @@ export class Builder {
     return new Bool({ kind: "flag", member });
   }
 
-  /** Tensors that may be there without being read; `*` is any text. */
-  unused(pattern: string): void {
-    this.current.push({ kind: "unused", pattern: this.path(pattern, "*") });
+  /** Tensors that may be there without being read; `*` is any text. With `layers`, {layer} is each of those. */
+  unused(pattern: string, layers?: { first: IntLike; count: IntLike }): void {
+    const range = layers && { layers: { first: this.int(layers.first), count: this.int(layers.count) } };
+    this.current.push({ kind: "unused", pattern: this.path(pattern, layers ? ["*", "{layer}"] : ["*"]), ...range });
+  }
+
+  /** Answers the module name "{root}", which stands for the first candidate that holds `tensor`. */
+  root(candidates: readonly string[], tensor: string): string {
+    this.current.push({
+      kind: "root",
+      candidates: candidates.map((name) => this.path(name)),
+      tensor: this.path(tensor),
+    });
+    return "{root}";
   }
 
   matrix(tensor: Tensor, options: { precision?: Precision; random?: Random } = {}): Matrix {
@@ -157,12 +168,45 @@ export class Builder {
     return { member };
   }
 
+  /** An integer tensor, held as int64. Synthetic ones are random, from 0 to under `below`. */
+  integers(tensor: Tensor, below: IntLike): Handle<"integers"> {
+    const view = this.view(tensor);
+    const member = this.members.named(this.scope, "integers", view.name);
+    this.current.push({ kind: "integers", member, view, below: this.int(below) });
+    return { member };
+  }
+
+  /** Rows that stay on disk and are read one by one: `parts` tensors, end to end, numbered by {expert}. */
+  table(parts: IntLike, part: Tensor): Handle<"table"> {
+    const view = this.view(part, true);
+    const member = this.members.named(this.scope, "table", view.name.replace(/\.?\w*\{expert\}/, ""));
+    this.current.push({ kind: "table", member, parts: this.int(parts), view });
+    return { member };
+  }
+
   /** State that grows with the context: `values` for every `tokens` tokens. Any number of tokens can be undone. */
   tokenState(name: string, entry: { values: IntLike; tokens: IntLike }): Handle<"state"> {
-    if (Int.of(entry.tokens).least < 1) throw new Mistake(name, "an entry of state needs at least one token");
-    const member = this.members.named(this.scope, "state", this.path(name));
-    this.current.push({ kind: "state", member, values: this.int(entry.values), tokens: this.int(entry.tokens) });
-    return { member };
+    return this.state(name, "context", entry);
+  }
+
+  /** The same entries in a ring, for the last `window` tokens. Spare entries let a few tokens be undone. */
+  windowState(name: string, entry: { values: IntLike; tokens: IntLike; window: IntLike }): Handle<"state"> {
+    return this.state(name, "window", entry);
+  }
+
+  /** A ring of the last `window` rows of `rows`, in float32, as kernels/recurrent/history.h reads it. */
+  history(name: string, rows: Rows, window: IntLike): Handle<"state"> {
+    return this.state(name, "history", { values: rows.width, tokens: 1, window });
+  }
+
+  /** Float32 values that every token rewrites. Only a snapshot can undo that. */
+  sequenceState(name: string, values: IntLike): Handle<"state"> {
+    return this.state(name, "sequence", { values, tokens: 1 });
+  }
+
+  /** What another layer declared under the same name. That layer must exist, and must have declared it. */
+  ofLayer<H extends Handle<Member["type"]>>(owner: Int, handle: H): H {
+    return { ...handle, member: { ...handle.member, owner: this.int(owner) } };
   }
 
   /** `width` floats for each row of a chunk. */
@@ -185,6 +229,22 @@ export class Builder {
   call<K extends Kernel>(kernel: K, values: Arguments<K["parameters"]>): void {
     const named = under(kernel.name, () => lowerArguments(kernel.parameters, values, (value) => this.lower(value)));
     this.current.push({ kind: "call", kernel: kernel.name, header: kernel.header, args: named.map(([, arg]) => arg) });
+  }
+
+  private state(
+    name: string,
+    extent: StateExtent,
+    entry: { values: IntLike; tokens: IntLike; window?: IntLike },
+  ): Handle<"state"> {
+    if (Int.of(entry.tokens).least < 1) throw new Mistake(name, "an entry of state needs at least one token");
+    const member = this.members.named(this.scope, "state", this.path(name));
+    const sizes = {
+      values: this.int(entry.values),
+      tokens: this.int(entry.tokens),
+      window: this.int(entry.window ?? 0),
+    };
+    this.current.push({ kind: "state", member, extent, ...sizes });
+    return { member };
   }
 
   private get scope(): Exclude<Member["scope"], "scratch"> {
@@ -211,10 +271,10 @@ export class Builder {
     return this.lower(Int.of(value), perExpert);
   }
 
-  private path(name: string, allowed = ""): string {
-    const path = [...this.module, name].join(".");
+  private path(name: string, allowed: readonly string[] = []): string {
+    const path = [...this.module, name].filter(Boolean).join(".");
     const stray = ["*", "{expert}", ...(this.prologue ? [] : ["{layer}"])].some(
-      (part) => part !== allowed && path.includes(part),
+      (part) => !allowed.includes(part) && path.includes(part),
     );
     if (stray || !TENSOR_NAME.test(path))
       throw new Mistake("", `${JSON.stringify(path)} is not a valid tensor name here`);
@@ -224,7 +284,7 @@ export class Builder {
   private view({ name, shape, rows }: Tensor, perExpert = false): View {
     const int = (value: IntLike): Term => this.int(value, perExpert);
     const picked = rows && { rows: { first: int(rows.first), count: int(rows.count), step: int(rows.step ?? 1) } };
-    return { name: this.path(name, perExpert ? "{expert}" : ""), shape: shape.map(int), ...picked };
+    return { name: this.path(name, perExpert ? ["{expert}"] : []), shape: shape.map(int), ...picked };
   }
 
   private distribution({ mean = 0, spread }: Random): Distribution {

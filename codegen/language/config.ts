@@ -1,12 +1,12 @@
 import type { ConfigField, Pin, ReadOver, Term } from "../model.ts";
-import { IntsField, Pinned } from "./fields.ts";
+import { ListField, Pinned } from "./fields.ts";
 import { Mistake, under } from "./mistake.ts";
 import { camelCase, firstFree, isFieldName, snakeCase } from "./names.ts";
 import { type Node, Value } from "./values.ts";
 
 /** Fields, values derived from them, pins, and groups of these. */
 export interface ConfigGroup {
-  readonly [name: string]: Value | IntsField | Pinned | ConfigGroup;
+  readonly [name: string]: Value | ListField | Pinned | ConfigGroup;
 }
 
 /** A descriptor's config, flattened: it names each field once and turns symbolic values into plain terms. */
@@ -28,7 +28,7 @@ export class Config {
       const field = ["config", ...path, key].join(".");
       if (entry instanceof Pinned) {
         this.pins.push(entry.pin);
-      } else if (entry instanceof Value || entry instanceof IntsField) {
+      } else if (entry instanceof Value || entry instanceof ListField) {
         if (!isFieldName(name) || !this.isFree(name)) {
           throw new Mistake(field, "needs a camelCase name of its own that is no keyword of C or TypeScript");
         }

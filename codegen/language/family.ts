@@ -22,6 +22,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly binary?: string;
   /** @default all */
   readonly platforms?: readonly Platform[];
+  /** An object in config.json, such as "text_config", whose keys come before those at the top. */
+  readonly section?: string;
   readonly config: Fields;
   /** Config keys that would change the arithmetic, with the values that are implemented. */
   readonly pinned?: Readonly<Record<string, PinnedValue | readonly PinnedValue[]>>;
@@ -60,6 +62,7 @@ const descriptorSchema = z.strictObject({
     .array(z.enum(PLATFORMS))
     .refine(distinct, "lists a platform twice")
     .default([...PLATFORMS]),
+  section: z.string().regex(/^\w+$/, "must be a key of config.json").optional(),
   config: z.record(z.string(), z.unknown()),
   pinned: z.record(z.string(), z.union([pinnedValue, z.array(pinnedValue)])).default({}),
   context: ofConfig,
@@ -103,7 +106,8 @@ export function evaluateFamily(descriptor: unknown, file: string): Family {
     platforms: given.platforms,
     capabilities: capabilitiesOf(leaves(declarations)),
     blocks: [...builder.blocks].sort(),
-    layerKeys: layerKeysOf(builder.steps, config),
+    section: given.section,
+    layerKeys: layerKeysOf(builder.steps, config, given.section),
     fields: config.fields,
     pins: [
       STORED_AS_FLOATS.pin,
@@ -116,10 +120,11 @@ export function evaluateFamily(descriptor: unknown, file: string): Family {
   };
 }
 
-function layerKeysOf(steps: readonly Step[], config: Config): readonly string[] {
+function layerKeysOf(steps: readonly Step[], config: Config, section?: string): readonly string[] {
   const count = steps.find((step) => step.kind === "layers")?.count;
   const field = config.fields.find(({ name }) => count?.kind === "field" && name === count.name);
-  return field && field.kind !== "derived" ? field.keys : [];
+  const keys = field && field.kind !== "derived" ? field.keys : [];
+  return section ? [...keys.map((key) => `${section}.${key}`), ...keys] : keys;
 }
 
 function isAction(step: Declaration | Action): step is Action {
@@ -144,5 +149,7 @@ function select<Leaf extends Declaration | Action>(
 /** A capability is true because of what the blocks declared, never because a descriptor says so. */
 function capabilitiesOf(declarations: readonly Declaration[]): Capability[] {
   const streams = declarations.some(({ kind }) => kind === "experts");
-  return ["text", "quantize", "snapshot", "truncate", ...(streams ? (["stream-experts"] as const) : [])];
+  const truncates = declarations.every((step) => step.kind !== "state" || step.extent === "context");
+  const optional = [truncates && "truncate", streams && "stream-experts"] as const;
+  return ["text", "quantize", "snapshot", ...optional.filter((capability) => capability !== false)];
 }

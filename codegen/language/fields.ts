@@ -2,7 +2,7 @@
 import { LIMITS } from "../../launcher/limits.ts";
 import type { Pin, ReadOver } from "../model.ts";
 import { Mistake } from "./mistake.ts";
-import { Bool, Float, type FloatLike, Int, type IntLike, type Node } from "./values.ts";
+import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike, layer, type Node } from "./values.ts";
 
 type Read<Kind> = Extract<ReadOver<Node>, { kind: Kind }>;
 
@@ -76,15 +76,56 @@ export class ChoiceField<Name extends string> extends Int {
   }
 }
 
-export class IntsField {
+export abstract class ListField {
   readonly node: Node;
 
   constructor(read: Read<"ints">) {
     this.node = { kind: "read", read };
   }
 
+  get length(): Int {
+    return new Int({ kind: "apply", type: "int", op: "length", args: [this.node] }, 0, 2 * LIMITS.layers);
+  }
+
+  protected item(index: IntLike): Int {
+    return new Int({ kind: "apply", type: "int", op: "at", args: [this.node, Int.of(index).node] }, 0, LIMITS.listItem);
+  }
+}
+
+export class IntsField extends ListField {
   has(value: IntLike): Bool {
     return new Bool({ kind: "apply", type: "bool", op: "has", args: [this.node, Int.of(value).node] });
+  }
+
+  /** 0 past the list's end. */
+  at(index: IntLike): Int {
+    return this.item(index);
+  }
+
+  /** The largest item that is at most `value`, or -1. */
+  floor(value: IntLike): Int {
+    const { node, most } = Int.of(value);
+    return new Int({ kind: "apply", type: "int", op: "floor", args: [this.node, node] }, -1, Math.max(most, -1));
+  }
+}
+
+/** A name for each layer. */
+export class LayerKindsField<Name extends string> extends ListField {
+  constructor(private readonly read: Read<"ints"> & { names: readonly string[] }) {
+    super(read);
+  }
+
+  /** Whether the current layer has one of these names; `unlisted` answers where the config has no list. */
+  is(names: Name | readonly Name[], unlisted: BoolLike): Bool {
+    const tests = [names].flat().map((name) => {
+      const index = this.read.names.indexOf(name as string);
+      if (index < 0) throw new Mistake("", `"${name}" is not one of ${this.read.names.join(", ")}`);
+      return this.item(layer).eq(index);
+    });
+    return layer.lt(this.length).pickBool(
+      tests.reduce((a, b) => a.or(b)),
+      unlisted,
+    );
   }
 }
 
@@ -117,7 +158,15 @@ export function choice<const Name extends string>(names: readonly Name[], ...key
   return new ChoiceField({ kind: "choice", keys: checked(keys), names: checked(names, VALUE) });
 }
 
-/** A list of whole numbers, empty unless set. */
+/** A list with one of these names for each layer. A name that isn't listed is refused. */
+export function layerKinds<const Name extends string>(
+  names: readonly Name[],
+  ...keys: string[]
+): LayerKindsField<Name> {
+  return new LayerKindsField({ kind: "ints", keys: checked(keys), names: checked(names, VALUE) });
+}
+
+/** A list of whole numbers, empty unless set. One number counts as a list. */
 export function ints(...keys: string[]): IntsField {
   return new IntsField({ kind: "ints", keys: checked(keys) });
 }

@@ -31,13 +31,15 @@ interface Scalars {
   routes: Handle<"route">;
   matrix: Handle<"matrix">;
   vector: Handle<"vector">;
-  "vector?": Handle<"vector"> | undefined;
+  integers: Handle<"integers">;
+  table: Handle<"table">;
   state: Handle<"state">;
   experts: Handle<"experts">;
 }
 
 type Parameters = Readonly<Record<string, Parameter>>;
-type Parameter = keyof Scalars | Struct | List;
+/** With a `?`, it may be left out, and is then zero or NULL. */
+type Parameter = keyof Scalars | `${keyof Scalars}?` | Struct | List;
 
 interface Struct<Fields extends Parameters = Parameters> {
   readonly struct: string;
@@ -50,13 +52,19 @@ interface List<Item extends Struct = Struct> {
 
 type ValueOf<P> = P extends keyof Scalars
   ? Scalars[P]
-  : P extends Struct<infer Fields>
-    ? Arguments<Fields>
-    : P extends List<infer Item>
-      ? readonly ValueOf<Item>[]
-      : never;
+  : P extends `${infer Name extends keyof Scalars}?`
+    ? Scalars[Name] | undefined
+    : P extends Struct<infer Fields>
+      ? Arguments<Fields>
+      : P extends List<infer Item>
+        ? readonly ValueOf<Item>[]
+        : never;
 
-export type Arguments<P extends Parameters> = { readonly [Name in keyof P]: ValueOf<P[Name]> };
+type Optional<P> = { [Name in keyof P]: P[Name] extends `${string}?` ? Name : never }[keyof P];
+
+export type Arguments<P extends Parameters> = { readonly [Name in Exclude<keyof P, Optional<P>>]: ValueOf<P[Name]> } & {
+  readonly [Name in Optional<P>]?: ValueOf<P[Name]>;
+};
 
 export interface Kernel<P extends Parameters = Parameters> {
   readonly name: string;
@@ -90,10 +98,11 @@ export function lowerArguments(
   ]);
 }
 
-function lowerArgument(parameter: Parameter, value: unknown, lower: (value: Value) => Term): Argument {
+function lowerArgument(declared: Parameter, value: unknown, lower: (value: Value) => Term): Argument {
+  const parameter = typeof declared === "string" ? declared.replace("?", "") : declared;
   if (value === undefined) {
-    if (parameter === "vector?") return { kind: "nothing" };
-    throw new Mistake("", "is missing");
+    if (parameter === declared) throw new Mistake("", "is missing");
+    return { kind: ["int", "float", "bool"].includes(parameter as string) ? "zero" : "nothing" };
   }
   if (parameter === "int") return { kind: "value", value: lower(Int.of(value as IntLike)) };
   if (parameter === "float") return { kind: "value", value: lower(Float.of(value as FloatLike)) };

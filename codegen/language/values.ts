@@ -61,6 +61,13 @@ export class Bool extends Value {
     return new Int(apply("int", "?", this, a, b), Math.min(a.least, b.least), Math.max(a.most, b.most));
   }
 
+  pickBool(yes: BoolLike, no: BoolLike): Bool {
+    const [a, b] = [Bool.of(yes), Bool.of(no)];
+    if (this.constant !== undefined) return this.constant ? a : b;
+    if (a.constant !== undefined || b.constant !== undefined) return this.and(a).or(this.not().and(b));
+    return new Bool(apply("bool", "?", this, a, b));
+  }
+
   pickFloat(yes: FloatLike, no: FloatLike): Float {
     const [a, b] = [Float.of(yes), Float.of(no)];
     if (this.constant !== undefined) return this.constant ? a : b;
@@ -74,6 +81,7 @@ export class Bool extends Value {
  */
 export class Int extends Value {
   readonly type = "int";
+  private factors: readonly [Int, Int] | undefined;
 
   constructor(
     node: Node,
@@ -107,11 +115,25 @@ export class Int extends Value {
 
   times(other: IntLike): Int {
     if (this.constant === 1) return Int.of(other);
-    return Int.of(other).constant === 1 ? this : this.combine("*", Int.of(other), (a, b) => a * b);
+    if (Int.of(other).constant === 1) return this;
+    const product = this.combine("*", Int.of(other), (a, b) => a * b);
+    product.factors = [this, Int.of(other)];
+    return product;
+  }
+
+  /** This product without one of its factors, which keeps `heads * dim / heads` out of generated code. */
+  private without(factor: Int): Int | undefined {
+    if (!this.factors || factor.least < 1) return undefined;
+    const [a, b] = this.factors;
+    const same = (value: Int): boolean =>
+      value === factor || (value.constant !== undefined && value.constant === factor.constant);
+    return same(a) ? b : same(b) ? a : a.without(factor)?.times(b);
   }
 
   /** Rounds toward zero. */
   over(other: IntLike): Int {
+    const cancelled = this.without(Int.of(other));
+    if (cancelled) return cancelled;
     return Int.of(other).constant === 1 ? this : this.combine("/", divisor(other), (a, b) => Math.trunc(a / b));
   }
 
@@ -148,7 +170,7 @@ export class Int extends Value {
 
   le(other: IntLike): Bool {
     const that = Int.of(other);
-    return this.compare("<=", that, this.most <= that.least, this.least > that.most);
+    return this.compare("<=", that, this === that || this.most <= that.least, this.least > that.most);
   }
 
   gt(other: IntLike): Bool {
@@ -216,6 +238,11 @@ export class Float extends Value {
       : new Float(apply("float", "log", this));
   }
 
+  /** Rounds toward zero, and holds the result within these bounds. */
+  toInt(least: number, most: number): Int {
+    return new Int(apply("int", "int", this, Int.of(least), Int.of(most)), least, most);
+  }
+
   gt(other: FloatLike): Bool {
     const that = Float.of(other);
     if (this.constant !== undefined && that.constant !== undefined) return Bool.of(this.constant > that.constant);
@@ -226,5 +253,13 @@ export class Float extends Value {
 /** The number of the current layer, from 0. Options inside a decoder's layers may depend on it. */
 export const layer = new Int({ kind: "index", name: "layer" }, 0, LIMITS.layers - 1);
 
-/** The number of the current expert, in the views of a layer's experts. */
+/** The number of the current expert, or part of a table, in their views. */
 export const expert = new Int({ kind: "index", name: "expert" }, 0, LIMITS.expertsPerLayer - 1);
+
+/** The sum of `count` consecutive primes from `start` up, after the first `skip`. For shapes, not for config fields. */
+export function primeSum(start: Int, skip: Int, count: Int): Int {
+  if (start.most > 2 ** 31 || skip.plus(count).most > 2 ** 16) {
+    throw new Mistake("", "primes start below 2^31 and number at most 65536; bound their fields with .atMost()");
+  }
+  return new Int(apply("int", "primes", start, skip, count), 0, count.most * 2 ** 32);
+}

@@ -24,6 +24,7 @@ function report(plan: Plan): string {
     ["Parameters", `${formatParameters(plan.params_total)}, of which ${formatParameters(plan.params_active)} active`],
     ["Dense weights", formatBytes(plan.dense_bytes)],
     ...(plan.experts > 0 ? experts : []),
+    ...(plan.table_bytes > 0 ? [["Tables", `${formatBytes(plan.table_bytes)}, on disk`]] : []),
     ["State", `${formatBytes(plan.state_bytes)} for ${plan.context} tokens`],
     ["Scratch", `${formatBytes(plan.scratch_bytes)} for chunks of ${plan.chunk}`],
     ["Memory", `${formatBytes(plan.ram_bytes)} of ${formatBytes(plan.budget_bytes)}`],

@@ -13,6 +13,7 @@ function spell(value: unknown): string {
 export class JsonConfig implements ConfigReader {
   /** Every spelling that was looked for. */
   readonly asked = new Set<string>();
+  private section = "";
 
   constructor(
     readonly path: string,
@@ -28,13 +29,14 @@ export class JsonConfig implements ConfigReader {
   }
 
   find(keys: string): { key: string; value: unknown } {
-    const spellings = keys.split("|");
+    const given = keys.split("|");
+    const spellings = this.section ? [...given.map((key) => `${this.section}.${key}`), ...given] : given;
     for (const key of spellings) this.asked.add(key);
     for (const key of spellings) {
       const value = key.split(".").reduce<unknown>((object, name) => this.member(object, name), this.root);
       if (value !== undefined && value !== null) return { key, value };
     }
-    return { key: spellings[0] as string, value: undefined };
+    return { key: given[0] as string, value: undefined };
   }
 
   private read<Value>(keys: string, schema: z.ZodType<Value>, expected: string, absent?: Value): Value {
@@ -64,15 +66,30 @@ export class JsonConfig implements ConfigReader {
 
   choice(keys: string, names: string): number {
     const { key, value } = this.find(keys);
-    const index = value === undefined ? 0 : names ? names.split("|").indexOf(spell(value)) : -1;
-    if (index < 0)
-      throw new Refusal(`${this.path}: ${key} = ${spell(value)} is not implemented. Supported: ${names || "null"}.`);
-    return index;
+    return value === undefined ? 0 : this.indexIn(names, key, value);
   }
 
-  ints(keys: string): readonly number[] {
-    const schema = z.array(z.number().int().min(0).max(LIMITS.dimension)).max(2 * LIMITS.layers);
-    return this.read(keys, schema, "a list of whole numbers, at most two for each possible layer", []);
+  private indexIn(names: string, key: string, value: unknown): number {
+    const index = names ? names.split("|").indexOf(spell(value)) : -1;
+    if (index >= 0) return index;
+    throw new Refusal(`${this.path}: ${key} = ${spell(value)} is not implemented. Supported: ${names || "null"}.`);
+  }
+
+  ints(keys: string, names?: string): readonly number[] {
+    const { key, value } = this.find(keys);
+    const items = [value ?? []].flat().map((item) => (names ? this.indexIn(names, key, item) : item));
+    const result = z
+      .array(z.number().int().min(0).max(LIMITS.listItem))
+      .max(2 * LIMITS.layers)
+      .safeParse(items);
+    if (result.success) return result.data;
+    throw new Refusal(
+      `${this.path}: ${key} is ${spell(value)}, but must be a list of whole numbers, at most two for each possible layer.`,
+    );
+  }
+
+  enter(section: string): void {
+    this.section = section;
   }
 
   pin(keys: string, allowed: string): void {

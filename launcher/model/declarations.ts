@@ -1,15 +1,19 @@
+import { checkPrimeSync } from "node:crypto";
 import { Refusal } from "../errors.ts";
-import type { Declarations, Distribution, Precision, View } from "../family-table.ts";
-import { LIMITS } from "../limits.ts";
+import type { Declarations, Distribution, Precision, StateExtent, View } from "../family-table.ts";
+import { LAYOUT, LIMITS } from "../limits.ts";
 
 /** A matrix or vector that the engine reads: `rows` by `columns` of the tensor in `view`. */
 export interface Weight {
-  readonly kind: "matrix" | "vector";
+  /** A table stays on disk. Integers are no parameters. */
+  readonly kind: "matrix" | "vector" | "table" | "integers";
   readonly view: View;
   readonly rows: number;
   readonly columns: number;
   readonly precision: Precision;
   readonly random?: Distribution | undefined;
+  /** Of synthetic integers. */
+  readonly below?: number;
 }
 
 export interface ExpertLayer {
@@ -20,8 +24,21 @@ export interface ExpertLayer {
 }
 
 export interface State {
+  readonly extent: StateExtent;
   readonly entryValues: number;
   readonly entryTokens: number;
+  readonly window: number;
+}
+
+/** As coli_bind_state sizes it. */
+export function stateBytes(
+  { extent, entryValues, entryTokens, window }: State,
+  context: number,
+  exact: boolean,
+): number {
+  const tokens = extent === "context" ? context : Math.min(context, window + LAYOUT.undoTokens + entryTokens - 1);
+  const halves = !exact && (extent === "context" || extent === "window");
+  return (extent === "sequence" ? 1 : Math.ceil(tokens / entryTokens)) * entryValues * (halves ? 2 : 4);
 }
 
 export function product(numbers: readonly number[]): number {
@@ -35,6 +52,7 @@ export class Inventory implements Declarations {
   readonly states: State[] = [];
   readonly scratchRowBytes = new Map<string, number>();
   private layer = 0;
+  private chosenRoot = "";
 
   constructor(
     private readonly configPath: string,
@@ -46,7 +64,19 @@ export class Inventory implements Declarations {
   }
 
   hasTensor(name: string): boolean {
-    return this.isStored(expand(name, this.layer));
+    return this.isStored(this.expand(name, this.layer));
+  }
+
+  root(candidates: readonly string[], tensor: string): void {
+    this.chosenRoot = candidates.find((name) => this.isStored(`${name}.${tensor}`)) ?? (candidates[0] as string);
+  }
+
+  primeSum(start: number, skip: number, count: number): number {
+    const primes: number[] = [];
+    for (let number = start; primes.length < skip + count; number++) {
+      if (checkPrimeSync(BigInt(number))) primes.push(number);
+    }
+    return primes.slice(skip).reduce((a, b) => a + b, 0);
   }
 
   eachLayer(count: number, body: (layer: number) => void): void {
@@ -70,8 +100,24 @@ export class Inventory implements Declarations {
     this.expertLayers.push({ count, active, expert });
   }
 
-  tokenState(entryValues: number, entryTokens: number): void {
-    this.states.push({ entryValues, entryTokens });
+  integers(view: View, below: number): void {
+    this.weights.push({ ...this.locate(view, this.layer), kind: "integers", precision: "as-stored", below });
+  }
+
+  table(parts: number, part: (index: number) => View): void {
+    for (let index = 0; index < parts; index++) {
+      const random = { mean: 0, spread: 1 };
+      this.weights.push({
+        ...this.locate(part(index), this.layer, index),
+        kind: "table",
+        precision: "as-stored",
+        random,
+      });
+    }
+  }
+
+  state(extent: StateExtent, entryValues: number, entryTokens: number, window: number): void {
+    this.states.push({ extent, entryValues, entryTokens, window });
   }
 
   scratch(name: string, rowBytes: number): void {
@@ -87,7 +133,7 @@ export class Inventory implements Declarations {
   }
 
   private locate(view: View, layer: number, expert = 0): Pick<Weight, "view" | "rows" | "columns"> {
-    const name = expand(view.name, layer, expert);
+    const name = this.expand(view.name, layer, expert);
     this.require(product(view.shape) > 0, `its sizes leave no values in tensor ${name}`);
     return {
       view: { ...view, name },
@@ -95,8 +141,11 @@ export class Inventory implements Declarations {
       columns: view.shape.at(-1) as number,
     };
   }
-}
 
-function expand(name: string, layer: number, expert = 0): string {
-  return name.replaceAll("{layer}", String(layer)).replaceAll("{expert}", String(expert));
+  private expand(name: string, layer: number, expert = 0): string {
+    return name
+      .replace("{root}", this.chosenRoot)
+      .replaceAll("{layer}", String(layer))
+      .replaceAll("{expert}", String(expert));
+  }
 }

@@ -12,7 +12,7 @@ export function isQuant(format: Format): format is Quant {
 
 /** What `quant` makes of a weight, if anything. */
 export function quantised({ precision }: Weight, quant: Quant | undefined): Quant | undefined {
-  if (!quant || precision === "as-stored") return undefined;
+  if (!quant || precision === "as-stored" || precision === "floats") return undefined;
   return precision === "at-least-int8" ? "int8" : quant;
 }
 

@@ -5,7 +5,7 @@ import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
 import { budgetBytes, overheadBytes } from "./budget.ts";
 import type { Checkpoint } from "./checkpoint.ts";
-import type { Weight } from "./declarations.ts";
+import { stateBytes as bytesOfState, type Weight } from "./declarations.ts";
 import { isQuant, quantised, weightBytes } from "./formats.ts";
 
 /** As `coli plan --json` prints it. */
@@ -18,6 +18,8 @@ export interface Plan {
   readonly experts: number;
   readonly expert_bytes: number;
   readonly dense_bytes: number;
+  /** Lookup tables, which stay on disk. */
+  readonly table_bytes: number;
   readonly state_bytes: number;
   readonly scratch_bytes: number;
   readonly cache_bytes: number;
@@ -47,6 +49,7 @@ function chooseContext({ sizes }: Checkpoint, wanted: number | undefined): numbe
 
 function residentBytes(checkpoint: Checkpoint, weight: Weight, { quant }: Settings): number {
   if (weight.kind === "vector") return weightBytes(weight, "f32");
+  if (weight.kind === "integers") return 8 * weight.rows * weight.columns;
   const [stored, wanted] = [checkpoint.storedFormat(weight), quantised(weight, quant)];
   if (isQuant(stored) && wanted && wanted !== stored) {
     throw new Refusal(
@@ -57,9 +60,11 @@ function residentBytes(checkpoint: Checkpoint, weight: Weight, { quant }: Settin
 }
 
 export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
-  const { weights, expertLayers, states, scratchRowBytes } = checkpoint.inventory;
+  const { expertLayers, states, scratchRowBytes } = checkpoint.inventory;
+  const weights = checkpoint.inventory.weights.filter(({ kind }) => kind !== "table");
+  const tables = checkpoint.inventory.weights.filter(({ kind }) => kind === "table");
   const context = chooseContext(checkpoint, settings.ctx);
-  const params = (weight: Weight): number => weight.rows * weight.columns;
+  const params = (weight: Weight): number => (weight.kind === "integers" ? 0 : weight.rows * weight.columns);
   const bytes = (weight: Weight): number => residentBytes(checkpoint, weight, settings);
   const layers = expertLayers.map(({ count, active, expert }) => ({
     count,
@@ -69,10 +74,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
   }));
 
   const denseBytes = sum(weights, bytes);
-  const stateBytes = sum(
-    states,
-    (state) => Math.ceil(context / state.entryTokens) * state.entryValues * (settings.exact ? 4 : 2),
-  );
+  const stateBytes = sum(states, (state) => bytesOfState(state, context, settings.exact ?? false));
   const widestInput = [...weights, ...expertLayers.flatMap(({ expert }) => expert(0))].reduce(
     (widest, { columns }) => Math.max(widest, columns),
     0,
@@ -97,11 +99,12 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
   return {
     family: checkpoint.family.id,
     context,
-    params_total: sum(weights, params) + sum(layers, (layer) => layer.count * layer.params),
+    params_total: sum([...weights, ...tables], params) + sum(layers, (layer) => layer.count * layer.params),
     params_active: sum(weights, params) + sum(layers, (layer) => layer.active * layer.params),
     experts: sum(layers, ({ count }) => count),
     expert_bytes: cacheBytes(perLayer),
     dense_bytes: denseBytes,
+    table_bytes: sum(tables, bytes),
     state_bytes: stateBytes,
     scratch_bytes: chunk * rowBytes,
     cache_bytes: cacheBytes(cap),

@@ -21,7 +21,7 @@ import {
 import { createFolder } from "../new-folder.ts";
 import { configText, parseOverride, setKey } from "./overrides.ts";
 import { RandomBytes } from "./random.ts";
-import { randomFloats, randomTiles } from "./values.ts";
+import { randomFloats, randomIntegers, randomTiles } from "./values.ts";
 
 export interface SynthOptions {
   readonly config: string;
@@ -48,6 +48,11 @@ const PIECE_BYTES = 4 << 20;
 const DTYPE_NAMES: Record<FloatFormat, string> = { f32: "float32", f16: "float16", bf16: "bfloat16" };
 
 function tensorOf(weight: Weight, format: Format): Tensor {
+  if (weight.below !== undefined) {
+    const { view, below } = weight;
+    const make: Tensor["make"] = (random, units) => randomIntegers(random, units, below);
+    return { name: view.name, dtype: "I64", shape: view.shape, units: product(view.shape), unitBytes: 8, make };
+  }
   const distribution = weight.random ?? { mean: 0, spread: 1 / Math.sqrt(weight.columns) };
   const quant = quantised(weight, isQuant(format) ? format : undefined);
   if (quant) {

@@ -67,3 +67,8 @@ export function randomTiles(random: RandomBytes, count: number, format: Quant, {
   }
   return new Uint8Array(words.buffer);
 }
+
+export function randomIntegers(random: RandomBytes, count: number, below: number): Uint8Array {
+  const words = new BigUint64Array(random.bytes(8 * count).buffer);
+  return new Uint8Array(words.map((word) => word % BigInt(below)).buffer);
+}

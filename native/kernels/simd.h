@@ -172,6 +172,22 @@ COLI_INLINE vf vexp(vf x) {
 
 COLI_INLINE vf vsigmoid(vf x) { return 1.0f / (1.0f + vexp(-x)); }
 
+COLI_INLINE vf vtanh(vf x) {
+  // Near 0 the exponential form loses the result's leading digits.
+  vf square = x * x,
+     series = x * vfma(square, vfma(square, vfma(square, vsplat(-17.0f / 315), vsplat(2.0f / 15)), vsplat(-1.0f / 3)),
+                       vsplat(1));
+  return vselect(vabs(x) < 0.2f, series, 2.0f * vsigmoid(2.0f * x) - 1.0f);
+}
+
+// log(1 + e^x) = max(x, 0) + 2 atanh(t / (2 + t)), with t = e^-|x|.
+COLI_INLINE vf vsoftplus(vf x) {
+  vf t = vexp(-vabs(x)), s = t / (2.0f + t), series = vsplat(1.0f / 15);
+  COLI_UNROLL
+  for (int n = 13; n > 0; n -= 2) series = vfma(series, s * s, vsplat(1.0f / (float)n));
+  return vmax((vf){0}, x) + 2.0f * s * series;
+}
+
 // As F32, or as F16 held within its range.
 COLI_INLINE void vstore_as(ColiFormat format, void *values, int64_t at, vf value, int64_t count) {
   if (format == COLI_F32) {

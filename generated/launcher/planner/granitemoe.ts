@@ -126,7 +126,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("k", c.kvHeads * c.headDim * 4);
     d.scratch("v", c.kvHeads * c.headDim * 4);
     d.scratch("attended", c.heads * c.headDim * 4);
-    d.tokenState(c.kvHeads * c.headDim * 32, 16);
+    d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
     d.matrix("any", { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] });
     if (c.attentionBias) {
       d.vector(
@@ -157,12 +157,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { mean: 1, spread: 0.2 },
     );
     d.require(c.topK <= c.experts, "num_experts_per_tok must be at most num_local_experts");
+    d.scratch("scores", c.experts * 4);
+    d.scratch("routes", c.topK * 8);
     d.matrix("as-stored", {
       name: "model.layers.{layer}.block_sparse_moe.router.layer.weight",
       shape: [c.experts, c.hidden],
     });
-    d.scratch("scores", c.experts * 4);
-    d.scratch("routes", c.topK * 8);
     d.experts(c.experts, c.topK, (expert) => [
       {
         name: "model.layers.{layer}.block_sparse_moe.input_linear.weight",

@@ -109,7 +109,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("k", c.kvHeads * c.headDim * 4);
     d.scratch("v", c.kvHeads * c.headDim * 4);
     d.scratch("attended", c.heads * c.headDim * 4);
-    d.tokenState(c.kvHeads * c.headDim * 32, 16);
+    d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
     d.matrix("any", { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] });
     if (c.attentionBias) {
       d.vector(

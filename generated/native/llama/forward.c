@@ -37,8 +37,8 @@ void coli_forward(const void *model, ColiRun *run) {
                 (ColiProjection[]){{s->q, &w->q_proj, w->q_proj_bias},
                                    {s->k, &w->k_proj, w->k_proj_bias},
                                    {s->v, &w->v_proj, w->v_proj_bias}});
-    coli_rope(run, s->q, s->angles, c->heads, c->head_dim);
-    coli_rope(run, s->k, s->angles, c->kv_heads, c->head_dim);
+    coli_rope(run, s->q, s->angles, (ColiRotation){.heads = c->heads, .head_dim = c->head_dim, .dims = c->head_dim});
+    coli_rope(run, s->k, s->angles, (ColiRotation){.heads = c->kv_heads, .head_dim = c->head_dim, .dims = c->head_dim});
     coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->cache,
                            (ColiHeads){.heads = c->heads,
                                        .kv_heads = c->kv_heads,
@@ -48,11 +48,11 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
-    if (layer == c->layers - 1) coli_keep_outputs(run, s->x, c->hidden);
+    if (layer == c->layers - 1) coli_keep_outputs(run, 1, (ColiCarried[]){{s->x, c->hidden}});
 
     // Feed-forward
     coli_rms_norm(run, s->normed, s->x, w->post_attention_layernorm, 1, c->hidden, c->eps);
-    coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj);
+    coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
 

@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
   const float *input_layernorm;          // [hidden]
-  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens
+  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix q_proj;                     // [heads * head_dim][hidden]
   const float *q_proj_bias;              // [heads * head_dim]
   ColiMatrix k_proj;                     // [kv_heads * head_dim][hidden]

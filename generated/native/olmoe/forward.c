@@ -39,9 +39,9 @@ void coli_forward(const void *model, ColiRun *run) {
                                    {s->k, &w->k_proj, w->k_proj_bias},
                                    {s->v, &w->v_proj, w->v_proj_bias}});
     coli_rms_norm(run, s->q, s->q, w->q_norm, 1, c->heads * c->head_dim, c->eps);
-    coli_rope(run, s->q, s->angles, c->heads, c->head_dim);
+    coli_rope(run, s->q, s->angles, (ColiRotation){.heads = c->heads, .head_dim = c->head_dim, .dims = c->head_dim});
     coli_rms_norm(run, s->k, s->k, w->k_norm, 1, c->kv_heads * c->head_dim, c->eps);
-    coli_rope(run, s->k, s->angles, c->kv_heads, c->head_dim);
+    coli_rope(run, s->k, s->angles, (ColiRotation){.heads = c->kv_heads, .head_dim = c->head_dim, .dims = c->head_dim});
     coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->cache,
                            (ColiHeads){.heads = c->heads,
                                        .kv_heads = c->kv_heads,
@@ -51,13 +51,13 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
-    if (layer == c->layers - 1) coli_keep_outputs(run, s->x, c->hidden);
+    if (layer == c->layers - 1) coli_keep_outputs(run, 1, (ColiCarried[]){{s->x, c->hidden}});
 
     // Feed-forward
     coli_rms_norm(run, s->normed, s->x, w->post_attention_layernorm, 1, c->hidden, c->eps);
     coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
     coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
-    coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden,
+    coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
                  (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }

@@ -75,7 +75,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-    coli_bind_token_state(b, &w->cache, c->kv_heads * c->head_dim * 32, 16);
+    coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
     coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
@@ -106,10 +106,10 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
-    coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                     COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
     coli_bind_scratch(b, &s->scores, c->experts * 4);
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
+    coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                     COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
     coli_bind_experts(b, &w->experts, c->experts);
     for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
       coli_bind_expert(b, w->experts, COLI_GATE,

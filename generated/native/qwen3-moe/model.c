@@ -47,7 +47,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
   c->renormalise = coli_config_flag_or(json, "norm_topk_prob", false);
   c->dense_inner = coli_config_int_or(json, "intermediate_size", 1, 16777216, 6144);
-  coli_config_ints(json, "mlp_only_layers", &c->dense_layers);
+  coli_config_list(json, "mlp_only_layers", NULL, &c->dense_layers);
   c->sparse_step = coli_config_int_or(json, "decoder_sparse_step", 1, 16777216, 1);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
@@ -78,7 +78,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-    coli_bind_token_state(b, &w->cache, c->kv_heads * c->head_dim * 32, 16);
+    coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
     coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
@@ -108,10 +108,10 @@ static void bind(void *model, ColiBinder *b) {
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if ((layer + 1) % c->sparse_step == 0 && !coli_list_has(&c->dense_layers, layer)) {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                       COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                       COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
       coli_bind_experts(b, &w->experts, c->experts);
       for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
         coli_bind_expert(b, w->experts, COLI_GATE,

@@ -43,7 +43,8 @@ static void fill_pair(const Table *job, int64_t pair) {
   double share = stretch(job->rope, job->dims, pair, frequency);
   frequency = (float)(frequency * (1 - share) + frequency / job->rope.factor * share);
   for (int64_t row = 0; row < job->rows; row++) {
-    float angle = (float)job->positions[row] * frequency, *cosine = job->table + row * job->dims + pair;
+    float angle = (float)(job->positions[row] - job->rope.lag) * frequency,
+          *cosine = job->table + row * job->dims + pair;
     cosine[0] = cosf(angle) * (float)job->rope.amplitude;
     cosine[job->dims / 2] = sinf(angle) * (float)job->rope.amplitude;
   }
@@ -57,24 +58,39 @@ void coli_rope_table(ColiRun *run, float *table, int64_t dims, ColiRope rope) {
 typedef struct {
   float *x;
   const float *table;
-  int64_t heads, dims;
-} Rotation;
+  ColiRotation shape;
+} Rotating;
 
-static void rotate_row(const Rotation *job, int64_t row) {
-  int64_t half = job->dims / 2;
-  const float *cosines = job->table + row * job->dims, *sines = cosines + half;
-  for (int64_t head = 0; head < job->heads; head++) {
-    float *first = job->x + (row * job->heads + head) * job->dims, *second = first + half;
-    for (int64_t i = 0; i < half; i += LANES) {
-      vf a = vload_first(first + i, half - i), b = vload_first(second + i, half - i);
-      vf cosine = vload_first(cosines + i, half - i), sine = vload_first(sines + i, half - i);
-      vstore_first(first + i, a * cosine - b * sine, half - i);
-      vstore_first(second + i, b * cosine + a * sine, half - i);
+static void rotate_halves(float *x, const float *cosines, int64_t half, float sign) {
+  for (int64_t i = 0; i < half; i += LANES) {
+    vf a = vload_first(x + i, half - i), b = vload_first(x + half + i, half - i);
+    vf cosine = vload_first(cosines + i, half - i), sine = vload_first(cosines + half + i, half - i) * sign;
+    vstore_first(x + i, a * cosine - b * sine, half - i);
+    vstore_first(x + half + i, b * cosine + a * sine, half - i);
+  }
+}
+
+static void rotate_neighbours(float *x, const float *cosines, int64_t half, float sign) {
+  for (int64_t i = 0; i < half; i++) {
+    float a = x[2 * i], b = x[2 * i + 1], sine = cosines[half + i] * sign;
+    x[2 * i] = a * cosines[i] - b * sine;
+    x[2 * i + 1] = b * cosines[i] + a * sine;
+  }
+}
+
+static void rotate_row(const Rotating *job, int64_t row) {
+  const ColiRotation *shape = &job->shape;
+  for (int64_t head = row * shape->heads; head < (row + 1) * shape->heads; head++) {
+    float *x = job->x + head * shape->head_dim + shape->first, sign = shape->inverse ? -1 : 1;
+    if (shape->adjacent) {
+      rotate_neighbours(x, job->table + row * shape->dims, shape->dims / 2, sign);
+    } else {
+      rotate_halves(x, job->table + row * shape->dims, shape->dims / 2, sign);
     }
   }
 }
 COLI_ROW_TASK(rotate_rows, rotate_row)
 
-void coli_rope(ColiRun *run, float *x, const float *table, int64_t heads, int64_t dims) {
-  coli_for_rows(run, run->rows, heads * dims, rotate_rows, &(Rotation){x, table, heads, dims});
+void coli_rope(ColiRun *run, float *x, const float *table, ColiRotation rotation) {
+  coli_for_rows(run, run->rows, rotation.heads * rotation.dims, rotate_rows, &(Rotating){x, table, rotation});
 }

@@ -13,9 +13,18 @@ typedef struct {
   double slow_turns,
       fast_turns; // turns in the trained context: under the first fully stretched, over the second not at all
   double amplitude;
+  int64_t lag; // a row is rotated as if it came this many tokens earlier
 } ColiRope;
 
 // table[row] = the cosines, then the sines, of the row's position: [rows][dims].
 void coli_rope_table(ColiRun *run, float *table, int64_t dims, ColiRope rope) COLI_KERNEL(coli_rope_table);
-// Rotates each head of `x`, [rows][heads][dims], pairing its halves.
-void coli_rope(ColiRun *run, float *x, const float *table, int64_t heads, int64_t dims) COLI_KERNEL(coli_rope);
+
+typedef struct {
+  int64_t heads, head_dim;
+  int64_t first, dims; // the rotated part of a head
+  bool adjacent;       // pairs are neighbours, not the part's two halves
+  bool inverse;
+} ColiRotation;
+
+// `x` is [rows][heads][head_dim].
+void coli_rope(ColiRun *run, float *x, const float *table, ColiRotation rotation) COLI_KERNEL(coli_rope);

@@ -8,6 +8,7 @@ typedef struct {
   float *out;
   ColiInput input;
   const ColiGatedGroup *groups;
+  ColiActivation activation;
   int64_t slices; // tasks for one block of a group's tokens
 } Gated;
 
@@ -24,6 +25,19 @@ static const ColiGatedGroup *group_of(const Gated *job, int64_t task, int64_t *f
 static ColiInput inner_input(const Gated *job, const ColiGatedGroup *group) {
   ColiInputForm form = coli_input_form(job->run, group->down);
   return (ColiInput){form, group->inner, coli_input_row_bytes(form, group->down->columns)};
+}
+
+COLI_INLINE vf softened(vf value, double soft) { return soft > 0 ? vtanh(value / (float)soft) * (float)soft : value; }
+
+COLI_INLINE vf activate(const ColiActivation *activation, vf gate, vf up) {
+  float limit = (float)activation->limit;
+  if (limit > 0) {
+    gate = vmin(vsplat(limit), gate);
+    up = vclamp(up, -limit, limit);
+  }
+  vf opening = vsigmoid(activation->slope != 0 ? gate * (float)activation->slope : gate);
+  return softened(gate, activation->soft_gate) * opening *
+         (softened(up, activation->soft_up) + (float)activation->up_offset);
 }
 
 // A slice is one int8 record wide, so it can be rounded for `down` at once, with no round of the threads between.
@@ -48,7 +62,7 @@ static void activate_slice(const void *argument, int64_t task) {
     for (int64_t i = 0; i < count; i += LANES) {
       vf gate = vload_first(&gates[i / COLI_STRIP_ROWS][t][i % COLI_STRIP_ROWS], count - i);
       vf up = vload_first(&ups[i / COLI_STRIP_ROWS][t][i % COLI_STRIP_ROWS], count - i);
-      vstore(activated + i, gate * vsigmoid(gate) * up);
+      vstore(activated + i, activate(&job->activation, gate, up));
     }
     char *to = group->inner + (first + t) * inner.row_bytes + coli_input_row_bytes(inner.form, row);
     if (inner.form == COLI_INPUT_FLOAT) {
@@ -75,23 +89,24 @@ static void project_down(const void *argument, int64_t task) {
   }
 }
 
-void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGatedGroup *groups, int64_t count) {
+void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGatedGroup *groups, int64_t count,
+                       ColiActivation activation) {
   int64_t blocks = 0;
   for (int64_t i = 0; i < count; i++) blocks += blocks_of(&groups[i]);
   if (blocks == 0) return;
-  Gated job = {run, out, input, groups, coli_ceil_div(groups->gate->rows, COLI_PACKED_COLUMNS)};
+  Gated job = {run, out, input, groups, activation, coli_ceil_div(groups->gate->rows, COLI_PACKED_COLUMNS)};
   coli_parallel(run->pool, blocks * job.slices, activate_slice, &job);
   job.slices = coli_ceil_div(groups->down->rows, COLI_STRIP_ROWS);
   coli_parallel(run->pool, blocks * job.slices, project_down, &job);
 }
 
 void coli_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate, const ColiMatrix *up,
-                const ColiMatrix *down) {
+                const ColiMatrix *down, ColiActivation activation) {
   if (coli_input_form(run, gate) != coli_input_form(run, up)) {
     coli_fail(run->error, COLI_ERROR_UNSUPPORTED,
               "A layer's gate and up matrices are quantised differently. Convert the model again.");
     return;
   }
   coli_gated_groups(run, out, coli_input_for(run, gate, in),
-                    &(ColiGatedGroup){gate, up, down, run->rows, NULL, NULL, inner}, 1);
+                    &(ColiGatedGroup){gate, up, down, run->rows, NULL, NULL, inner}, 1, activation);
 }

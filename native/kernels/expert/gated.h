@@ -1,7 +1,15 @@
-// The gated feed-forward, down(silu(gate x) * up x): the form of dense layers and of experts.
+// The gated feed-forward, down(activation(gate x, up x)): the form of dense layers and of experts.
 #pragma once
 
 #include "kernels/matmul/input.h"
+
+// gate x sigmoid(slope x gate) x (up + up_offset). All zeros is SwiGLU.
+typedef struct {
+  double limit; // if positive, gate is held under it and up within it
+  double slope; // 0 stands for 1
+  double up_offset;
+  double soft_gate, soft_up; // if positive, that factor becomes soft x tanh(value / soft)
+} ColiActivation;
 
 // One set of weights and the tokens that go through it.
 typedef struct {
@@ -17,8 +25,8 @@ static inline int64_t coli_inner_row_bytes(int64_t inner) {
 }
 
 // Runs groups of one shape in two rounds of the threads: gate with up, then down.
-void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGatedGroup *groups, int64_t count)
-    COLI_KERNEL(coli_gated_groups);
+void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGatedGroup *groups, int64_t count,
+                       ColiActivation activation) COLI_KERNEL(coli_gated_groups);
 // Every row through one set of weights. `out` may be `in`.
 void coli_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate, const ColiMatrix *up,
-                const ColiMatrix *down) COLI_KERNEL(coli_gated);
+                const ColiMatrix *down, ColiActivation activation) COLI_KERNEL(coli_gated);

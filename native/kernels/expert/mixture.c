@@ -3,7 +3,6 @@
 // experts run, which the cache decides, cannot change a bit.
 #include "kernels/expert/mixture.h"
 
-#include "kernels/expert/gated.h"
 #include "kernels/rows.h"
 #include "kernels/simd.h"
 
@@ -16,6 +15,7 @@ typedef struct {
   ColiExperts *experts;
   const ColiRoute *routes;
   int64_t top_k, width;
+  ColiActivation activation;
   ColiMixtureScratch scratch;
   ColiInput input;
   // Expert e has sorted picks starts[e] to starts[e + 1].
@@ -68,7 +68,7 @@ static void run_wave(Mixture *job, const int32_t *experts, int64_t count) {
                          .inner = (char *)job->scratch.inner + start * coli_inner_row_bytes(parts[COLI_GATE].rows)};
     if (!job->input.rows) job->input = coli_input_for(job->run, &parts[COLI_GATE], job->in);
   }
-  if (leased == count) coli_gated_groups(job->run, job->scratch.results, job->input, groups, count);
+  if (leased == count) coli_gated_groups(job->run, job->scratch.results, job->input, groups, count, job->activation);
   while (leased > 0) coli_expert_release(job->experts, experts[--leased]);
 }
 
@@ -85,9 +85,9 @@ static void combine_row(const Mixture *job, int64_t row) {
 COLI_ROW_TASK(combine_rows, combine_row)
 
 void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
-                  int64_t top_k, int64_t width, ColiMixtureScratch scratch) {
+                  int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch) {
   int32_t starts[COLI_MAX_EXPERTS_PER_LAYER + 2], needed[COLI_MAX_EXPERTS_PER_LAYER];
-  Mixture job = {run, out, in, experts, routes, top_k, width, scratch, .starts = starts};
+  Mixture job = {run, out, in, experts, routes, top_k, width, activation, scratch, .starts = starts};
   sort_picks(&job);
   int64_t count = list_needed(&job, needed), wave = coli_min(MAX_WAVE, coli_experts_slots(experts));
   for (int64_t done = 0; done < count && coli_ok(run->error); done += wave)

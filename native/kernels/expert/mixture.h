@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/expert/gated.h"
 #include "kernels/router/route.h"
 #include "runtime/storage/expert_store.h"
 
@@ -12,4 +13,5 @@ typedef struct {
 
 // out[row] = the weighted sum of the row's experts applied to in[row]; both are [rows][width], and may be the same.
 void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
-                  int64_t top_k, int64_t width, ColiMixtureScratch scratch) COLI_KERNEL(coli_mixture);
+                  int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch)
+    COLI_KERNEL(coli_mixture);

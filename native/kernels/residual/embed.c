@@ -18,11 +18,13 @@ void coli_embed(ColiRun *run, float *out, const ColiMatrix *table) {
   coli_for_rows(run, run->rows, table->columns, embed_rows, &(Embedding){out, table, run->tokens});
 }
 
-void coli_keep_outputs(ColiRun *run, float *x, int64_t width) {
+void coli_keep_outputs(ColiRun *run, int64_t count, const ColiCarried *carried) {
   for (int32_t row = 0; row < run->output_count; row++) {
     int32_t from = run->outputs[row];
     if (from == row) continue;
-    memcpy(x + row * width, x + from * width, (size_t)width * sizeof *x);
+    for (const ColiCarried *rows = carried; rows < carried + count; rows++) {
+      memcpy(rows->x + row * rows->width, rows->x + from * rows->width, (size_t)rows->width * sizeof(float));
+    }
     run->tokens[row] = run->tokens[from];
     run->positions[row] = run->positions[from];
     run->outputs[row] = row;

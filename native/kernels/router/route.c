@@ -1,5 +1,7 @@
 #include "kernels/router/route.h"
 
+#include <math.h>
+
 #include "kernels/rows.h"
 #include "kernels/simd.h"
 
@@ -11,13 +13,14 @@ typedef struct {
 } Routing;
 
 // An insertion sort of the best few. Whatever the scores, NaN included, the experts chosen are valid and distinct.
-static void choose(ColiRoute *best, int64_t top_k, const float *scores, int64_t experts) {
+static void choose(ColiRoute *best, int64_t top_k, const float *scores, const float *bias, int64_t experts) {
   for (int32_t expert = 0; expert < experts; expert++) {
+    float score = bias ? scores[expert] + bias[expert] : scores[expert];
     int64_t at = coli_min(expert, top_k);
-    for (; at > 0 && scores[expert] > best[at - 1].weight; at--) {
+    for (; at > 0 && score > best[at - 1].weight; at--) {
       if (at < top_k) best[at] = best[at - 1];
     }
-    if (at < top_k) best[at] = (ColiRoute){expert, scores[expert]};
+    if (at < top_k) best[at] = (ColiRoute){expert, score};
   }
 }
 
@@ -25,7 +28,7 @@ static void route_row(const Routing *job, int64_t row) {
   int64_t experts = job->experts;
   float *scores = job->scores + row * experts, total = 0;
   ColiRoute *routes = job->routes + row * job->top_k;
-  choose(routes, job->top_k, scores, experts);
+  choose(routes, job->top_k, scores, NULL, experts);
   float largest = routes[0].weight;
   for (int64_t i = 0; i < experts; i += LANES)
     vstore_first(scores + i, vexp(vload_first(scores + i, experts - i) - largest), experts - i);
@@ -38,4 +41,48 @@ COLI_ROW_TASK(route_rows, route_row)
 void coli_route_softmax(ColiRun *run, ColiRoute *routes, float *scores, int64_t experts, int64_t top_k,
                         bool renormalise) {
   coli_for_rows(run, run->rows, 16 * experts, route_rows, &(Routing){routes, scores, experts, top_k, renormalise});
+}
+
+typedef struct {
+  ColiRun *run;
+  ColiRoute *routes;
+  float *scores;
+  ColiScoring scoring;
+} Scoring;
+
+static void look_up(const Scoring *job, ColiRoute *routes, int32_t token) {
+  for (int64_t i = 0; i < job->scoring.top_k; i++) {
+    int64_t expert = job->scoring.table[token * job->scoring.top_k + i];
+    bool valid = expert >= 0 && expert < job->scoring.experts;
+    if (!valid)
+      coli_fail(job->run->error, COLI_ERROR_FORMAT,
+                "The routing table sends token %d to expert %lld, which doesn't exist. Download the weights again.",
+                token, (long long)expert);
+    routes[i].expert = valid ? (int32_t)expert : 0;
+  }
+}
+
+static void score_row(const Scoring *job, int64_t row) {
+  const ColiScoring *scoring = &job->scoring;
+  int64_t experts = scoring->experts;
+  float *scores = job->scores + row * experts, total = 1e-20f;
+  ColiRoute *routes = job->routes + row * scoring->top_k;
+  for (int64_t i = 0; i < experts; i += LANES) {
+    vf logits = vload_first(scores + i, experts - i);
+    vstore_first(scores + i, scoring->root_softplus ? vsoftplus(logits) : vsigmoid(logits), experts - i);
+  }
+  for (int64_t i = 0; scoring->root_softplus && i < experts; i++) scores[i] = sqrtf(scores[i]);
+  if (scoring->table) {
+    look_up(job, routes, job->run->tokens[row]);
+  } else {
+    choose(routes, scoring->top_k, scores, scoring->bias, experts);
+  }
+  for (int64_t i = 0; i < scoring->top_k; i++) total += scores[routes[i].expert];
+  for (int64_t i = 0; i < scoring->top_k; i++)
+    routes[i].weight = scores[routes[i].expert] / (scoring->renormalise ? total : 1) * (float)scoring->scale;
+}
+COLI_ROW_TASK(score_rows, score_row)
+
+void coli_route_scored(ColiRun *run, ColiRoute *routes, float *scores, ColiScoring scoring) {
+  coli_for_rows(run, run->rows, 16 * scoring.experts, score_rows, &(Scoring){run, routes, scores, scoring});
 }

@@ -12,3 +12,16 @@ typedef struct {
 // [rows][experts].
 void coli_route_softmax(ColiRun *run, ColiRoute *routes, float *scores, int64_t experts, int64_t top_k,
                         bool renormalise) COLI_KERNEL(coli_route_softmax);
+
+typedef struct {
+  int64_t experts, top_k;
+  bool root_softplus;   // a score is sqrt(softplus(logit)) rather than sigmoid(logit)
+  const float *bias;    // [experts]; it moves the choice, not the weights
+  const int64_t *table; // [token][top_k] experts, which replace the choice; or NULL
+  bool renormalise;
+  double scale;
+} ColiScoring;
+
+// Scores each expert alone. Overwrites `scores`.
+void coli_route_scored(ColiRun *run, ColiRoute *routes, float *scores, ColiScoring scoring)
+    COLI_KERNEL(coli_route_scored);

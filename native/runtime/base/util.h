@@ -35,3 +35,26 @@ static inline uint64_t coli_hash(uint64_t hash, const void *data, int64_t bytes)
   }
   return hash;
 }
+
+static inline int64_t coli_bounded_int(double value, int64_t least, int64_t most) {
+  return value >= (double)most ? most : value > (double)least ? (int64_t)value : least;
+}
+
+// The first prime that is at least `number`.
+static inline int64_t coli_next_prime(int64_t number) {
+  for (number = coli_max(number, 2);; number++) {
+    int64_t divisor = 2;
+    while (divisor * divisor <= number && number % divisor != 0) divisor++;
+    if (divisor * divisor > number) return number;
+  }
+}
+
+// The sum of `count` consecutive primes from `start` up, after the first `skip`.
+static inline int64_t coli_prime_sum(int64_t start, int64_t skip, int64_t count) {
+  int64_t sum = 0;
+  for (int64_t i = 0; i < skip + count; i++, start++) {
+    start = coli_next_prime(start);
+    sum += i >= skip ? start : 0;
+  }
+  return sum;
+}

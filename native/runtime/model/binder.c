@@ -21,12 +21,14 @@ void coli_require(ColiBinder *binder, bool condition, const char *message) {
 // The generator limits a name's length, so the numbers always fit.
 static void expand(const ColiBinder *binder, const char *pattern, char name[COLI_NAME_BYTES]) {
   int length = 0;
-  for (const char *at = pattern; *at && length < COLI_NAME_BYTES - 24; at++) {
+  for (const char *at = pattern; *at && length < COLI_NAME_BYTES - (int)sizeof binder->root; at++) {
     if (*at != '{') {
       name[length++] = *at;
       continue;
     }
-    length += snprintf(name + length, 24, "%lld", (long long)(at[1] == 'l' ? binder->layer : binder->expert));
+    long long number = at[1] == 'l' ? binder->layer : binder->expert;
+    length += at[1] == 'r' ? snprintf(name + length, sizeof binder->root, "%s", binder->root)
+                           : snprintf(name + length, 24, "%lld", number);
     at = strchr(at, '}');
   }
   name[length] = '\0';
@@ -36,6 +38,16 @@ bool coli_has_tensor(ColiBinder *binder, const char *pattern) {
   char name[COLI_NAME_BYTES];
   expand(binder, pattern, name);
   return coli_source_exists(binder->catalog, name);
+}
+
+void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor) {
+  char pattern[COLI_NAME_BYTES];
+  snprintf(pattern, sizeof pattern, "{root}.%s", tensor);
+  for (const char *at = candidates; at; at = strchr(at, '|'), at = at ? at + 1 : NULL) {
+    snprintf(binder->root, sizeof binder->root, "%.*s", (int)strcspn(at, "|"), at);
+    if (coli_has_tensor(binder, pattern)) return;
+  }
+  snprintf(binder->root, sizeof binder->root, "%.*s", (int)strcspn(candidates, "|"), candidates);
 }
 
 static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision, ColiView view) {
@@ -51,10 +63,10 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
     return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: its sizes leave no values in tensor %s.",
                      binder->config_path, name);
   }
-  ColiQuant quant = precision == COLI_AS_STORED ? COLI_QUANT_NONE : binder->quant;
+  ColiQuant quant = precision >= COLI_AS_STORED ? COLI_QUANT_NONE : binder->quant;
   if (precision == COLI_AT_LEAST_INT8 && quant == COLI_QUANT_INT4) quant = COLI_QUANT_INT8;
   if (!coli_source_find(source, binder->catalog, name, &view.shape, rows, quant, binder->error)) return false;
-  if (precision == COLI_AS_STORED && coli_is_tiled(source->resident)) {
+  if (precision >= COLI_AS_STORED && coli_is_tiled(source->resident)) {
     return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: tensor %s must not be quantised. Convert the model again.",
                      source->tensor->file->path, name);
   }
@@ -77,6 +89,22 @@ void coli_bind_vector(ColiBinder *binder, const float **vector, ColiView view) {
   if (!find(binder, &weight.source, COLI_AS_STORED, view)) return;
   weight.source.resident = COLI_F32;
   add_weight(binder, weight);
+}
+
+void coli_bind_integers(ColiBinder *binder, const int64_t **values, ColiView view) {
+  char name[COLI_NAME_BYTES];
+  expand(binder, view.name, name);
+  const ColiTensor *tensor =
+      coli_ok(binder->error) ? coli_integers_find(binder->catalog, name, &view.shape, binder->error) : NULL;
+  ColiIntegers *place = tensor ? COLI_PUSH(&binder->integers, binder->error) : NULL;
+  if (place) *place = (ColiIntegers){tensor, values};
+}
+
+void coli_bind_table_part(ColiBinder *binder, ColiTable *table, ColiView view) {
+  ColiTable **listed = table->parts.items ? NULL : COLI_PUSH(&binder->tables, binder->error);
+  if (listed) *listed = table;
+  ColiSource *part = coli_ok(binder->error) ? COLI_PUSH(&table->parts, binder->error) : NULL;
+  if (part && find(binder, part, COLI_AS_STORED, view)) table->rows += part->stored.rows;
 }
 
 void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count) {
@@ -124,12 +152,24 @@ void coli_bind_unused(ColiBinder *binder, const char *pattern) {
   }
 }
 
-void coli_bind_token_state(ColiBinder *binder, ColiState *state, int64_t entry_values, int64_t entry_tokens) {
+void coli_bind_unused_layers(ColiBinder *binder, const char *pattern, int64_t first, int64_t count) {
+  for (binder->layer = first; binder->layer < first + coli_min(count, COLI_MAX_LAYERS); binder->layer++)
+    coli_bind_unused(binder, pattern);
+}
+
+void coli_bind_state(ColiBinder *binder, ColiState *state, ColiStateExtent extent, int64_t entry_values,
+                     int64_t entry_tokens, int64_t window) {
+  // A window may begin anywhere in an entry.
+  int64_t tokens = extent == COLI_STATE_CONTEXT
+                       ? binder->context
+                       : coli_min(binder->context, window + COLI_UNDO_TOKENS + entry_tokens - 1);
+  bool halves = !binder->exact && (extent == COLI_STATE_CONTEXT || extent == COLI_STATE_WINDOW);
   *state = (ColiState){.index = binder->states.count,
-                       .format = binder->exact ? COLI_F32 : COLI_F16,
+                       .extent = extent,
+                       .format = halves ? COLI_F16 : COLI_F32,
                        .entry_values = entry_values,
                        .entry_tokens = entry_tokens,
-                       .entries = coli_ceil_div(binder->context, entry_tokens)};
+                       .entries = extent == COLI_STATE_SEQUENCE ? 1 : coli_ceil_div(tokens, entry_tokens)};
   ColiState *place = COLI_PUSH(&binder->states, binder->error);
   if (place) *place = *state;
 }
@@ -157,6 +197,9 @@ bool coli_binder_finish(ColiBinder *binder) {
 }
 
 void coli_binder_free(ColiBinder *binder) {
+  for (int64_t i = 0; i < binder->tables.count; i++) free(binder->tables.items[i]->parts.items);
+  free(binder->tables.items);
+  free(binder->integers.items);
   free(binder->weights.items);
   free(binder->scratch.items);
   free(binder->states.items);

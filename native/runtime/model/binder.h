@@ -5,11 +5,12 @@
 
 #include "runtime/model/run.h"
 #include "runtime/storage/expert_store.h"
+#include "runtime/storage/table.h"
 
-// How far --quant may go for a matrix.
-typedef enum { COLI_ANY_PRECISION, COLI_AT_LEAST_INT8, COLI_AS_STORED } ColiPrecision;
+// How far --quant may go for a matrix. The last must be row-major floats in memory, however it is stored.
+typedef enum { COLI_ANY_PRECISION, COLI_AT_LEAST_INT8, COLI_AS_STORED, COLI_AS_FLOATS } ColiPrecision;
 
-// A tensor, or some of its rows. In `name`, {layer} and {expert} stand for the current ones.
+// A tensor, or some of its rows. In `name`, {root}, {layer} and {expert} stand for the current ones.
 typedef struct {
   const char *name;
   ColiShape shape;
@@ -31,6 +32,11 @@ typedef struct {
 } ColiWeight;
 
 typedef struct {
+  const ColiTensor *tensor; // I32 or I64
+  const int64_t **values;
+} ColiIntegers;
+
+typedef struct {
   void *pointer; // the address of the glue's pointer
   int64_t bytes;
 } ColiBuffer;
@@ -44,8 +50,11 @@ typedef struct {
   int64_t context, chunk;
   ColiError *error;
 
+  char root[COLI_NAME_BYTES / 4];
   int64_t layer, expert;
   COLI_ARRAY(ColiWeight) weights;
+  COLI_ARRAY(ColiIntegers) integers;
+  COLI_ARRAY(ColiTable *) tables;
   COLI_ARRAY(ColiBuffer) scratch;
   COLI_ARRAY(ColiState) states;
   int64_t widest_input;
@@ -59,16 +68,23 @@ bool coli_each_expert(ColiBinder *binder, int64_t expert, int64_t experts);
 void coli_require(ColiBinder *binder, bool condition, const char *message);
 bool coli_has_tensor(ColiBinder *binder, const char *name);
 
+// {root} becomes the first of the candidates, "a|b", that holds the tensor.
+void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor);
 void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, ColiView view);
 // Widened to float32.
 void coli_bind_vector(ColiBinder *binder, const float **vector, ColiView view);
+// Widened to int64.
+void coli_bind_integers(ColiBinder *binder, const int64_t **values, ColiView view);
+void coli_bind_table_part(ColiBinder *binder, ColiTable *table, ColiView view);
 void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count);
 void coli_bind_expert(ColiBinder *binder, ColiExperts *experts, int part, ColiView view);
 // Tensors that match the pattern, in which * is any text, may be present without being read.
 void coli_bind_unused(ColiBinder *binder, const char *pattern);
+void coli_bind_unused_layers(ColiBinder *binder, const char *pattern, int64_t first, int64_t count);
 
-// Float16 unless the run is exact.
-void coli_bind_token_state(ColiBinder *binder, ColiState *state, int64_t entry_values, int64_t entry_tokens);
+// Context and window state is float16 unless the run is exact.
+void coli_bind_state(ColiBinder *binder, ColiState *state, ColiStateExtent extent, int64_t entry_values,
+                     int64_t entry_tokens, int64_t window);
 // Bytes for each row of a chunk. A buffer that is declared again gets the larger size.
 void coli_bind_scratch(ColiBinder *binder, void *pointer, int64_t row_bytes);
 

@@ -49,6 +49,12 @@ static bool list_items(Conversion *conversion) {
   }
   for (int64_t i = 0; i < engine->binder.weights.count; i++)
     add_source(conversion, &engine->binder.weights.items[i].source, copied);
+  for (int64_t i = 0; i < engine->binder.integers.count; i++)
+    copied[engine->binder.integers.items[i].tensor - engine->catalog.tensors.items] = true;
+  for (int64_t i = 0; i < engine->binder.tables.count; i++) {
+    const ColiTable *table = engine->binder.tables.items[i];
+    for (int64_t part = 0; part < table->parts.count; part++) add_source(conversion, &table->parts.items[part], copied);
+  }
   for (int64_t i = 0; i < engine->catalog.tensors.count; i++) {
     const ColiTensor *tensor = &engine->catalog.tensors.items[i];
     if (copied[i]) add(conversion, (Item){.copied = tensor, .bytes = tensor->bytes});

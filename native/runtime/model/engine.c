@@ -17,7 +17,7 @@ static bool configure(ColiEngine *engine, ColiError *error) {
   ColiJsonDocument document;
   if (coli_json_load(&document, engine->config_path, COLI_MAX_CONFIG_BYTES, error)) {
     normalise_model_type(&document);
-    ColiConfig config = {document.values.items, engine->config_path, error};
+    ColiConfig config = {document.values.items, engine->config_path, error, NULL};
     if (coli_config_choice_or(&config, "model_type", engine->family->model_types, -1) < 0) {
       coli_fail(error, COLI_ERROR_FORMAT, "%s has no model_type.", engine->config_path);
     }
@@ -71,12 +71,24 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   return NULL;
 }
 
+static int64_t integer_bytes(const ColiIntegers *integers) {
+  return coli_shape_size(&integers->tensor->shape) * (int64_t)sizeof(int64_t);
+}
+
 static bool load_weights(ColiEngine *engine, ColiError *error) {
   const ColiBinder *binder = &engine->binder;
   for (int64_t i = 0; i < binder->weights.count; i++) {
     coli_arena_reserve(&engine->weights, coli_source_bytes(&binder->weights.items[i].source));
   }
+  for (int64_t i = 0; i < binder->integers.count; i++)
+    coli_arena_reserve(&engine->weights, integer_bytes(&binder->integers.items[i]));
   if (!coli_arena_commit(&engine->weights, "the dense weights", error)) return false;
+  for (int64_t i = 0; i < binder->integers.count; i++) {
+    int64_t *values = coli_arena_take(&engine->weights, integer_bytes(&binder->integers.items[i]));
+    if (!coli_integers_load(binder->integers.items[i].tensor, values, error)) return false;
+    *binder->integers.items[i].values = values;
+  }
+  for (int64_t i = 0; i < binder->tables.count; i++) binder->tables.items[i]->loader = &engine->loader;
   engine->fingerprint = coli_hash(binder->exact, engine->family->id, (int64_t)strlen(engine->family->id));
   engine->fingerprint = coli_hash(engine->fingerprint, engine->model, (int64_t)engine->family->config_bytes);
   for (int64_t i = 0; i < binder->weights.count; i++) {

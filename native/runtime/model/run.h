@@ -8,9 +8,17 @@
 // The choice is made once, for the whole pass; every call inside it is direct.
 #define COLI_KERNEL(name) __asm__(COLI_TEXT(__USER_LABEL_PREFIX__) #name "_" COLI_TEXT(COLI_ISA))
 
+typedef enum {
+  COLI_STATE_CONTEXT,  // an entry for all of the context
+  COLI_STATE_WINDOW,   // a ring, for a window of tokens and COLI_UNDO_TOKENS more
+  COLI_STATE_HISTORY,  // the same in float32 always
+  COLI_STATE_SEQUENCE, // one entry, in float32. It holds anything at position 0, so kernels clear it there.
+} ColiStateExtent;
+
 // State that a block keeps in every session: entries of `entry_values` values, each for `entry_tokens` tokens.
 typedef struct {
-  int64_t index;     // into ColiSpan.state
+  int64_t index; // into ColiSpan.state
+  ColiStateExtent extent;
   ColiFormat format; // F32 or F16
   int64_t entry_values, entry_tokens;
   int64_t entries;
@@ -41,8 +49,10 @@ static inline int64_t coli_entry_bytes(const ColiState *state) {
   return state->entry_values * coli_float_bytes(state->format);
 }
 
+// Entries are numbered from the sequence's start; a ring wraps them.
 static inline void *coli_state_entry(const ColiSpan *span, const ColiState *state, int64_t entry) {
-  return (char *)span->state[state->index] + entry * coli_entry_bytes(state);
+  return (char *)span->state[state->index] +
+         (entry < state->entries ? entry : entry % state->entries) * coli_entry_bytes(state);
 }
 
 static inline const ColiSpan *coli_span_of(const ColiRun *run, int64_t row) {

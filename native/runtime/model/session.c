@@ -36,15 +36,27 @@ void coli_session_close(ColiSession *session) {
   free(session);
 }
 
-void coli_session_reset(ColiSession *session) { session->length = 0; }
+void coli_session_reset(ColiSession *session) { session->length = session->furthest = 0; }
+
+static bool can_undo(const ColiState *state, int64_t furthest, int64_t length) {
+  if (state->extent == COLI_STATE_CONTEXT || state->extent == COLI_STATE_SEQUENCE)
+    return state->extent == COLI_STATE_CONTEXT;
+  return furthest - length <= COLI_UNDO_TOKENS || furthest <= state->entries * state->entry_tokens;
+}
 
 int64_t coli_session_reachable(const ColiSession *session, int64_t length) {
-  return coli_max(0, coli_min(length, session->length));
+  if (length >= session->length) return session->length;
+  const ColiBinder *binder = &session->engine->binder;
+  for (int64_t i = 0; i < binder->states.count; i++) {
+    if (!can_undo(&binder->states.items[i], session->furthest, length)) return 0;
+  }
+  return coli_max(length, 0);
 }
 
 bool coli_session_truncate(ColiSession *session, int64_t length) {
   if (coli_session_reachable(session, length) != length) return false;
   session->length = length;
+  if (length == 0) coli_session_reset(session);
   return true;
 }
 
@@ -97,6 +109,7 @@ bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, f
     ColiSession *session = append->session;
     memmove(session->tokens + session->length, append->tokens, (size_t)append->count * sizeof *append->tokens);
     session->length += append->count;
+    session->furthest = coli_max(session->furthest, session->length);
     if (!coli_ok(error)) coli_session_reset(session);
   }
   return coli_ok(error);

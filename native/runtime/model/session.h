@@ -6,8 +6,9 @@
 typedef struct {
   ColiEngine *engine;
   int64_t length;
-  int32_t *tokens; // [length]
-  void **state;    // one buffer for each state that the blocks declared
+  int64_t furthest; // the longest it has been since its reset: rings hold what came before that
+  int32_t *tokens;  // [length]
+  void **state;     // one buffer for each state that the blocks declared
   ColiArena arena;
 } ColiSession;
 
@@ -17,7 +18,8 @@ void coli_session_close(ColiSession *session);
 int64_t coli_session_memory(const ColiEngine *engine);
 
 void coli_session_reset(ColiSession *session);
-// The longest length, no more than `length`, that the session can go back to.
+// The longest length, no more than `length`, that the session can go back to: any with per-token state alone,
+// a few tokens with windows, and none with recurrent state. 0 is always in reach.
 int64_t coli_session_reachable(const ColiSession *session, int64_t length);
 // False, with nothing changed, if that length is out of reach.
 bool coli_session_truncate(ColiSession *session, int64_t length);

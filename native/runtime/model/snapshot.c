@@ -4,7 +4,7 @@
 typedef struct {
   char magic[8];
   uint64_t fingerprint;
-  int64_t length;
+  int64_t length, furthest;
 } Header;
 
 static const char magic[8] = {'C', 'O', 'L', 'I', 'S', 'N', 'P', '1'};
@@ -31,7 +31,7 @@ static const char *get(const char *at, void *data, int64_t bytes) {
 
 void coli_snapshot(const ColiSession *session, void *snapshot) {
   const ColiEngine *engine = session->engine;
-  Header header = {.fingerprint = engine->fingerprint, .length = session->length};
+  Header header = {.fingerprint = engine->fingerprint, .length = session->length, .furthest = session->furthest};
   memcpy(header.magic, magic, sizeof magic);
   char *at = put(snapshot, &header, sizeof header);
   at = put(at, session->tokens, session->length * (int64_t)sizeof(int32_t));
@@ -64,10 +64,11 @@ bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, Col
     return coli_fail(error, COLI_ERROR_FORMAT, "The snapshot has %lld tokens, but the context is %lld. Raise --ctx.",
                      (long long)header.length, (long long)engine->context);
   }
-  if (header.length < 0 || bytes != bytes_at(engine, header.length))
+  if (header.length < 0 || header.furthest < header.length || bytes != bytes_at(engine, header.length))
     return coli_fail(error, COLI_ERROR_FORMAT, damaged);
   coli_session_reset(session);
   session->length = header.length;
+  session->furthest = header.furthest;
   at = get(at, session->tokens, session->length * (int64_t)sizeof(int32_t));
   for (int64_t i = 0; i < engine->binder.states.count; i++) {
     at = get(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));

@@ -32,10 +32,10 @@ static const ColiJson *member(ColiConfig *config, const ColiJson *object, Piece 
   return exact;
 }
 
-static Found find(ColiConfig *config, const char *keys) {
+static Found find_in(ColiConfig *config, const ColiJson *object, const char *keys) {
   for (const char *at = keys;; at++) {
     Piece key = piece_at(at, "|");
-    const ColiJson *value = config->root;
+    const ColiJson *value = object;
     for (const char *end = at + key.length; value && at < end; at += piece_at(at, ".|").length + 1) {
       value = member(config, value, piece_at(at, ".|"));
     }
@@ -43,6 +43,11 @@ static Found find(ColiConfig *config, const char *keys) {
     at = key.text + key.length;
     if (!*at) return (Found){NULL, piece_at(keys, "|")};
   }
+}
+
+static Found find(ColiConfig *config, const char *keys) {
+  Found found = find_in(config, config->section, keys);
+  return found.value ? found : find_in(config, config->root, keys);
 }
 
 static const char *spell(const ColiJson *value, char buffer[32]) {
@@ -81,6 +86,8 @@ static int64_t choose(ColiConfig *config, Found found, const char *names) {
   return 0;
 }
 
+void coli_config_enter(ColiConfig *config, const char *section) { config->section = find(config, section).value; }
+
 bool coli_config_has(ColiConfig *config, const char *keys) { return find(config, keys).value; }
 
 int64_t coli_config_int(ColiConfig *config, const char *keys, int64_t min, int64_t max) {
@@ -118,17 +125,19 @@ int64_t coli_config_choice_or(ColiConfig *config, const char *keys, const char *
   return found.value ? choose(config, found, names) : absent;
 }
 
-void coli_config_ints(ColiConfig *config, const char *keys, ColiList *list) {
+void coli_config_list(ColiConfig *config, const char *keys, const char *names, ColiList *list) {
   Found found = find(config, keys);
   list->count = 0;
   if (!found.value) return;
-  bool ok = found.value->type == COLI_JSON_ARRAY;
-  COLI_JSON_EACH(item, found.value) {
-    int64_t value = 0;
-    ok = ok && list->count < COLI_COUNT(list->items) && coli_json_integer(item, 0, COLI_MAX_DIMENSION, &value);
-    if (ok) list->items[list->count++] = (int32_t)value;
+  const ColiJson *end = found.value + found.value->extent;
+  for (const ColiJson *item = found.value + (found.value->type == COLI_JSON_ARRAY); item < end; item += item->extent) {
+    int64_t value = names ? choose(config, (Found){item, found.key}, names) : 0;
+    if (list->count == COLI_COUNT(list->items) || !(names || coli_json_integer(item, 0, COLI_MAX_LIST_ITEM, &value))) {
+      refuse(config, found, "a list of whole numbers, at most two for each possible layer");
+      return;
+    }
+    list->items[list->count++] = (int32_t)value;
   }
-  if (!ok) refuse(config, found, "a list of whole numbers, at most two for each possible layer");
 }
 
 void coli_config_pin(ColiConfig *config, const char *keys, const char *allowed) {

@@ -144,3 +144,25 @@ void coli_source_prefetch(const ColiSource *source) {
   coli_file_advise(source->tensor->file, source->tensor->offset + coli_rows_bytes(&source->stored, rows.first),
                    coli_rows_bytes(&source->stored, rows.count * rows.step));
 }
+
+const ColiTensor *coli_integers_find(ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiError *error) {
+  const ColiTensor *tensor = claim(catalog, name);
+  if (!tensor) {
+    coli_fail(error, COLI_ERROR_FORMAT, "Tensor %s is missing. Check that every shard is there.", name);
+  } else if (check_shape(tensor, shape, error) && strcmp(tensor->dtype, "I64") != 0 &&
+             strcmp(tensor->dtype, "I32") != 0) {
+    coli_fail(error, COLI_ERROR_FORMAT, "%s: tensor %s is %.20s, but must be I32 or I64.", tensor->file->path, name,
+              tensor->dtype);
+  }
+  return coli_ok(error) ? tensor : NULL;
+}
+
+bool coli_integers_load(const ColiTensor *tensor, int64_t *values, ColiError *error) {
+  if (!coli_file_read(tensor->file, values, tensor->offset, tensor->bytes, error)) return false;
+  for (int64_t i = strcmp(tensor->dtype, "I32") == 0 ? tensor->bytes / 4 : 0; i-- > 0;) {
+    int32_t narrow;
+    memcpy(&narrow, (char *)values + 4 * i, sizeof narrow);
+    values[i] = narrow;
+  }
+  return true;
+}

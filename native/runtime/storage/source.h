@@ -33,6 +33,9 @@ typedef struct {
 // Finds those rows of tensor `name`, as published or as converted, checks the shape and claims the tensor.
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
                       ColiQuant quant, ColiError *error);
+// Finds and claims an I32 or I64 tensor; loading widens it.
+const ColiTensor *coli_integers_find(ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiError *error);
+bool coli_integers_load(const ColiTensor *tensor, int64_t *values, ColiError *error);
 // Whether tensor `name` is there, as published or as converted.
 bool coli_source_exists(const ColiCatalog *catalog, const char *name);
 // What a converted model calls the source's matrix: NAME#FIRST:STEP:ROWSxCOLUMNS.FORMAT.

@@ -1,0 +1,84 @@
+import { count, defineFamily, flag, float, int, ints, LIMITS, layer, layerKinds } from "coli";
+import { byLayer } from "coli/blocks/by-layer";
+import { decoder } from "coli/blocks/decoder";
+import { channelDecayDelta } from "coli/blocks/delta";
+import { denseThenExperts, denseThenExpertsConfig } from "coli/blocks/dense-then-experts";
+import { latentAttention, latentConfig } from "coli/blocks/latent-attention";
+import { mixedStreams } from "coli/blocks/mixed-streams";
+import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
+import { tokenIndexer } from "coli/blocks/token-indexer";
+
+export default defineFamily({
+  id: "glm53",
+  modelTypes: ["glm5_next", "glm5_next_text"],
+  defaultModel: "zai-org/GLM-5.3-Flash",
+  section: "text_config",
+  config: {
+    vocabulary: int("vocab_size"),
+    hidden: int("hidden_size"),
+    layers: int("num_hidden_layers").atMost(LIMITS.layers),
+    draftLayers: int("num_nextn_predict_layers").atLeast(0).default(1),
+    maxPositions: int("max_position_embeddings")
+      .atMost(2 ** 31)
+      .default(1048576),
+    eps: float("rms_norm_eps").default(1e-5),
+    tied: flag("tie_word_embeddings"),
+    mixing: {
+      streams: count("hc_mult").default(4),
+      iterations: count("hc_sinkhorn_iters").default(20),
+      eps: float("hc_eps").default(1e-6),
+    },
+    kinds: layerKinds(["linear_attention", "deepseek_sparse_attention", "full_attention"], "layer_types"),
+    deltaLayers: ints("linear_attn_config.kda_layers"),
+    delta: {
+      heads: count("linear_attn_config.num_heads", "linear_num_heads"),
+      headDim: count("linear_attn_config.head_dim", "linear_head_dim"),
+      taps: count("linear_attn_config.short_conv_kernel_size", "linear_conv_kernel_dim").default(4),
+      lowerBound: float("linear_attn_config.gate_lower_bound", "linear_lower_bound").signed().default(-5),
+    },
+    latent: latentConfig(),
+    index: {
+      heads: count("index_n_heads"),
+      headDim: count("index_head_dim"),
+      keep: int("index_topk"),
+      pool: count("index_kpool"),
+    },
+    // No published checkpoint of this family shares an indexer, so only "full" is accepted.
+    indexerKinds: layerKinds(["full"], "indexer_types"),
+    limit: float("swiglu_limit").default(10),
+    feedForward: denseThenExpertsConfig(),
+  },
+  pinned: {
+    hidden_act: ["silu", "swish"],
+    attention_bias: false,
+    mla_use_nope: true,
+    mhc: true,
+    index_kpool_compress: true,
+    index_kpool_always_select_tail: true,
+  },
+  context: (c) => ({ default: 8192, max: c.maxPositions }),
+  model: (c) => {
+    const norm = rmsNorm({ eps: c.eps });
+    return decoder({
+      vocabulary: c.vocabulary,
+      hidden: c.hidden,
+      layers: c.layers,
+      draftLayers: c.draftLayers,
+      tied: c.tied,
+      names: { root: ["model.language_model", "model"] },
+      residual: mixedStreams({ ...c.mixing, normEps: c.eps, norm, merge: "mean" }),
+      mixer: byLayer({
+        when: c.kinds.is("linear_attention", c.deltaLayers.has(layer)),
+        use: channelDecayDelta({ at: "self_attn", ...c.delta, norm }),
+        otherwise: latentAttention({
+          at: "self_attn",
+          ...c.latent,
+          norm,
+          indexer: tokenIndexer({ at: "indexer", ...c.index, keyNorm: layerNorm({ eps: 1e-6 }) }),
+        }),
+      }),
+      feedForward: denseThenExperts(c.feedForward, { limit: c.limit }),
+    });
+  },
+  unused: ["model.visual.*"],
+});

@@ -1,0 +1,133 @@
+// The best entries are kept in a heap as they are scored, so no scratch grows with the context. The order of scores
+// is total, so the result is the same however the entries are shared among threads.
+#include "kernels/attention/select.h"
+
+#include <stdlib.h>
+
+#include "kernels/attention/entries.h"
+#include "kernels/matmul/strip.h"
+#include "kernels/simd.h"
+
+enum { MAX_SHARES = 8, SHARE_ENTRIES = 1024 };
+
+typedef struct {
+  float score;
+  int32_t entry;
+} Scored;
+
+// The worst is on top.
+typedef struct {
+  int64_t count;
+  Scored items[COLI_MAX_SELECTED];
+} Best;
+
+typedef struct {
+  const ColiRun *run;
+  ColiSelection selection;
+  ColiIndexing indexing;
+  int64_t row, shares; // when one row is shared among threads
+  Best *best;
+} Selecting;
+
+static bool worse(Scored a, Scored b) { return a.score < b.score || (a.score == b.score && a.entry > b.entry); }
+
+static void offer(Best *best, int64_t keep, Scored item) {
+  Scored *heap = best->items;
+  int64_t at = best->count;
+  if (at < keep) {
+    for (best->count++; at > 0 && worse(item, heap[(at - 1) / 2]); at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
+  } else if (worse(heap[0], item)) {
+    at = 0;
+    for (int64_t child; (child = 2 * at + 1) < keep; at = child) {
+      child += child + 1 < keep && worse(heap[child + 1], heap[child]);
+      if (!worse(heap[child], item)) break;
+      heap[at] = heap[child];
+    }
+  } else {
+    return;
+  }
+  heap[at] = item;
+}
+
+static int64_t visible(const Selecting *job, int64_t row) {
+  return coli_entries_visible(job->indexing.keys, job->run->positions[row]);
+}
+
+// The cache is a matrix of entries, and the heads are its tokens.
+static void score_strip(const Selecting *job, int64_t row, int64_t first, float scores[COLI_STRIP_ROWS]) {
+  const ColiIndexing *indexing = &job->indexing;
+  int64_t dim = indexing->keys->entry_values, count = coli_min(COLI_STRIP_ROWS, visible(job, row) - first);
+  ColiMatrix keys = {.format = indexing->keys->format,
+                     .rows = visible(job, row),
+                     .columns = dim,
+                     .data = coli_state_entry(coli_span_of(job->run, row), indexing->keys, 0)};
+  ColiInput queries = {COLI_INPUT_FLOAT, (const char *)(indexing->q + row * indexing->heads * dim),
+                       dim * (int64_t)sizeof(float)};
+  memset(scores, 0, COLI_STRIP_ROWS * sizeof *scores);
+  for (int64_t head = 0; head < indexing->heads; head += COLI_STRIP_TOKENS) {
+    ColiTokens heads;
+    _Alignas(64) ColiStripRow products[COLI_STRIP_TOKENS];
+    coli_gather_tokens(&heads, queries, NULL, head, indexing->heads);
+    coli_strip(products, &keys, first, &heads);
+    for (int h = 0; h < heads.count; h++) {
+      vf weight = vsplat(indexing->weights ? indexing->weights[row * indexing->heads + head + h] : 1);
+      for (int64_t i = 0; i < count; i += LANES)
+        vstore(scores + i, vfma(vmax((vf){0}, vload_first(products[h] + i, count - i)), weight, vload(scores + i)));
+    }
+  }
+}
+
+static void find_best(const Selecting *job, int64_t row, int64_t share, int64_t shares, Best *best) {
+  int64_t entries = visible(job, row), keep = job->indexing.keep;
+  best->count = 0;
+  for (int64_t first = share * COLI_STRIP_ROWS; first < entries; first += shares * COLI_STRIP_ROWS) {
+    float scores[COLI_STRIP_ROWS] = {0};
+    if (entries > keep) score_strip(job, row, first, scores);
+    for (int64_t i = 0; i < coli_min(COLI_STRIP_ROWS, entries - first); i++)
+      offer(best, keep, (Scored){scores[i], (int32_t)(first + i)});
+  }
+}
+
+static int by_entry(const void *a, const void *b) { return ((const Scored *)a)->entry - ((const Scored *)b)->entry; }
+
+static void list(const Selecting *job, int64_t row, Best *best) {
+  int32_t *count = job->selection.rows + row * job->selection.width, *out = count + 1;
+  int32_t tokens = job->indexing.as_tokens ? (int32_t)job->indexing.keys->entry_tokens : 1;
+  qsort(best->items, (size_t)best->count, sizeof(Scored), by_entry);
+  for (int64_t i = 0; i < best->count; i++) {
+    for (int32_t j = 0; j < tokens; j++) *out++ = best->items[i].entry * tokens + j;
+  }
+  for (int32_t open = (int32_t)visible(job, row) * tokens; job->indexing.as_tokens && open <= job->run->positions[row];
+       open++)
+    *out++ = open;
+  *count = (int32_t)(out - count - 1);
+}
+
+static void select_row(const void *job, int64_t row) {
+  Best best;
+  find_best(job, row, 0, 1, &best);
+  list(job, row, &best);
+}
+
+static void select_share(const void *argument, int64_t share) {
+  const Selecting *job = argument;
+  find_best(job, job->row, share, job->shares, &job->best[share]);
+}
+
+void coli_select(ColiRun *run, ColiSelection selection, ColiIndexing indexing) {
+  Best best[MAX_SHARES];
+  Selecting job = {run, selection, indexing, 0, 0, best};
+  int64_t threads = coli_pool_threads(run->pool);
+  if (run->rows >= threads) {
+    coli_parallel(run->pool, run->rows, select_row, &job);
+    return;
+  }
+  for (; job.row < run->rows; job.row++) {
+    job.shares = coli_min(coli_min(threads, MAX_SHARES), 1 + visible(&job, job.row) / SHARE_ENTRIES);
+    coli_parallel(run->pool, job.shares, select_share, &job);
+    for (int64_t share = 1; share < job.shares; share++) {
+      for (int64_t i = 0; i < best[share].count; i++) offer(best, indexing.keep, best[share].items[i]);
+    }
+    list(&job, job.row, best);
+  }
+}

@@ -11,6 +11,7 @@ import argparse
 import hashlib
 import json
 import random
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ LEAST_MARGIN = 0.02
 AGREEMENT = 1e-4
 # A reply that repeats a few tokens would say little about the positions after the prompt.
 LEAST_DISTINCT = 8
+# A synthetic checkpoint has the text model alone.
+TOWERS = re.compile(r"visual|vision|audio|projector|patch_merge")
 
 
 @dataclass
@@ -41,13 +44,16 @@ def synthesise(case: Path, out: Path) -> None:
 
 
 def load_strictly(folder: Path) -> transformers.PreTrainedModel:
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+    has_text_class = type(transformers.AutoConfig.from_pretrained(folder)) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    loader = transformers.AutoModelForCausalLM if has_text_class else transformers.AutoModelForImageTextToText
+    model, report = loader.from_pretrained(
         folder,
         dtype=torch.float32,
         attn_implementation="eager",
         experts_implementation="eager",
         output_loading_info=True,
     )
+    report["missing_keys"] = [name for name in report["missing_keys"] if not TOWERS.search(name)]
     if any(report.values()):
         raise SystemExit(f"transformers and the descriptor disagree about the tensors: {report}")
     return model.eval()

@@ -25,12 +25,22 @@ export function setKey(config: Record<string, unknown>, key: string, value: unkn
   return setKey(inner, rest.join("."), value);
 }
 
-/** JSON as Python writes it, so that an `Infinity` in the source config survives. */
-export function configText(config: Readonly<Record<string, unknown>>): string {
-  const marked = JSON.stringify(
-    config,
-    (_, value) => (typeof value === "number" && !Number.isFinite(value) ? `\0${value}` : value),
-    2,
-  );
-  return `${marked.replace(/"\\u0000(-?Infinity|NaN)"/g, "$1")}\n`;
+/** Cuts the lists that have an item for each layer, which transformers holds to the number of layers. */
+export function cutLayerLists(config: Record<string, unknown>, before: unknown, after: number): void {
+  for (const [key, value] of Object.entries(config)) {
+    if (isRecord(value)) cutLayerLists(value, before, after);
+    else if (Array.isArray(value) && value.length === before && /layer|types|freq|ratios/.test(key))
+      config[key] = value.slice(0, after);
+  }
+}
+
+/** JSON as Python writes it: an `Infinity` survives, and so does a `5.0` of `source`, since transformers checks types. */
+export function configText(config: Readonly<Record<string, unknown>>, source: string): string {
+  const floatKeys = new Set([...source.matchAll(/"(\w+)"\s*:\s*-?\d+[.eE]/g)].map(([, key]) => key));
+  const mark = (key: string, value: unknown): unknown => {
+    if (typeof value !== "number") return value;
+    if (!Number.isFinite(value)) return `\0${value}`;
+    return floatKeys.has(key) && Number.isSafeInteger(value) ? `\0${value}.0` : value;
+  };
+  return `${JSON.stringify(config, mark, 2).replace(/"\\u0000(-?Infinity|NaN|-?\d+\.0)"/g, "$1")}\n`;
 }

@@ -4,7 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Refusal } from "../errors.ts";
 import type { FamilyEntry } from "../family-table.ts";
-import { readJsonObject } from "../files.ts";
+import { readJsonObject, readText } from "../files.ts";
 import { LAYOUT } from "../limits.ts";
 import { describeConfig, familyOf } from "../model/checkpoint.ts";
 import { JsonConfig } from "../model/config-reader.ts";
@@ -19,7 +19,7 @@ import {
   tiledShape,
 } from "../model/formats.ts";
 import { createFolder } from "../new-folder.ts";
-import { configText, parseOverride, setKey } from "./overrides.ts";
+import { configText, cutLayerLists, parseOverride, setKey } from "./overrides.ts";
 import { RandomBytes } from "./random.ts";
 import { randomFloats, randomIntegers, randomTiles } from "./values.ts";
 
@@ -113,7 +113,9 @@ export async function synthesise(
   if (options.layers !== undefined) {
     if (family.layerKeys.length === 0)
       throw new Refusal(`--layers: no config key counts the layers of ${family.id}. Use --set.`);
-    setKey(json, config.find(family.layerKeys.join("|")).key, options.layers);
+    const { key, value } = config.find(family.layerKeys.join("|"));
+    cutLayerLists(json, value, options.layers);
+    setKey(json, key, options.layers);
   }
   // The weights are in `format`, whatever the published ones were.
   delete json.quantization_config;
@@ -132,7 +134,7 @@ export async function synthesise(
   const tensors = tensorsOf(inventory, format);
   const bytes = tensors.reduce((total, { units, unitBytes }) => total + units * unitBytes, 0);
   const out = await createFolder(options.out, bytes, async (folder) => {
-    writeFileSync(join(folder, "config.json"), configText(json));
+    writeFileSync(join(folder, "config.json"), configText(json, readText(options.config)));
     await writeFile(join(folder, "model.safetensors"), safetensors(tensors, format, seed));
   });
   return { family: family.id, out, format, tensors: tensors.length, bytes };

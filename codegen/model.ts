@@ -93,6 +93,8 @@ export type Declaration =
       readonly view: View;
       readonly precision: Precision;
       readonly random?: Distribution;
+      /** When it holds, a token reads one row of the matrix rather than all of it. */
+      readonly lookup?: Term;
     }
   | { readonly kind: "vector"; readonly member: Member; readonly view: View; readonly random: Distribution }
   | {

@@ -63,7 +63,8 @@ export interface Declarations {
   root(candidates: readonly string[], tensor: string): void;
   primeSum(start: number, skip: number, count: number): number;
   eachLayer(count: number, body: (layer: number) => void): void;
-  matrix(precision: Precision, view: View, random?: Distribution): void;
+  /** Of a `lookup` matrix, a token reads one row. */
+  matrix(precision: Precision, view: View, extras?: { random?: Distribution; lookup?: boolean }): void;
   vector(view: View, random: Distribution): void;
   experts(count: number, active: number, parts: (expert: number) => readonly View[]): void;
   integers(view: View, below: number): void;

@@ -72,7 +72,7 @@ export const decoder = defineBlock({
     const root = typeof names.root === "string" ? names.root : b.root(names.root, `${names.embedding}.weight`);
 
     const { table, last } = b.within(root, () => {
-      const table = b.matrix({ name: `${names.embedding}.weight`, shape }, { precision, random });
+      const table = b.matrix({ name: `${names.embedding}.weight`, shape }, { precision, random, lookup: o.tied.not() });
       const x = b.scratch("x", o.hidden);
       b.call(embedKernel, { out: x, table });
       scaleBy(b, x, o.hidden, o.embeddingScale);

@@ -62,8 +62,13 @@ function declaration(step: StepOver<Declaration>): string {
       return `d.require(${ts(step.condition)}, ${quote(step.message)});`;
     case "flag":
       return `const ${camelCase(step.member.name)} = d.hasTensor(${quote(step.tensor)});`;
-    case "matrix":
-      return `d.matrix(${[quote(step.precision), view(step.view), ...(step.random ? [distribution(step.random)] : [])].join(", ")});`;
+    case "matrix": {
+      const extras = [
+        step.random && `random: ${distribution(step.random)}`,
+        step.lookup && `lookup: ${ts(step.lookup)}`,
+      ].filter(Boolean);
+      return `d.matrix(${quote(step.precision)}, ${view(step.view)}${extras.length > 0 ? `, { ${extras.join(", ")} }` : ""});`;
+    }
     case "vector":
       return `d.vector(${view(step.view)}, ${distribution(step.random)});`;
     case "experts":

@@ -134,11 +134,18 @@ export class Builder {
     return "{root}";
   }
 
-  matrix(tensor: Tensor, options: { precision?: Precision; random?: Random } = {}): Matrix {
+  matrix(tensor: Tensor, options: { precision?: Precision; random?: Random; lookup?: Bool } = {}): Matrix {
     const view = this.view(tensor);
     const member = this.members.named(this.scope, "matrix", view.name, tensor.rows?.label);
     const random = options.random && { random: this.distribution(options.random) };
-    this.current.push({ kind: "matrix", member, view, precision: options.precision ?? "any", ...random });
+    this.current.push({
+      kind: "matrix",
+      member,
+      view,
+      precision: options.precision ?? "any",
+      ...random,
+      ...(options.lookup && { lookup: this.lower(options.lookup) }),
+    });
     const leading = tensor.shape.slice(0, -1).reduce<Int>((rows, size) => rows.times(size), Int.of(1));
     return { member, rows: Int.of(tensor.rows?.count ?? leading), columns: Int.of(tensor.shape.at(-1) as IntLike) };
   }

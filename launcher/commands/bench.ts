@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { type EngineClient, type Stats, withEngine } from "../engine/client.ts";
+import { type EngineClient, engineFlags, type Stats, withEngine } from "../engine/client.ts";
+import { askEngine } from "../engine/process.ts";
 import { Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { planModel } from "../model/plan.ts";
@@ -51,6 +52,11 @@ async function bench(host: Host, options: BenchOptions): Promise<void> {
   const rounds = await withEngine(host, checkpoint, plan, options, (engine) =>
     measure(engine, checkpoint.sizes.vocabulary, options),
   );
+  const probe = await askEngine(await host.engine(checkpoint.family), [
+    "bandwidth",
+    ...engineFlags({ threads: options.threads }),
+  ]);
+  const [bandwidth, decodeRate] = [Number(probe.bytes_per_s), median(rounds.map((round) => round.decode_tps))];
   const result = {
     family: plan.family,
     prompt_tokens: options.promptTokens,
@@ -58,7 +64,10 @@ async function bench(host: Host, options: BenchOptions): Promise<void> {
     repeats: options.repeats,
     ...(rounds.at(-1) as Stats),
     prefill_tps: median(rounds.map((round) => round.prefill_tps)),
-    decode_tps: median(rounds.map((round) => round.decode_tps)),
+    decode_tps: decodeRate,
+    token_bytes: plan.token_bytes,
+    bandwidth_bytes_per_s: bandwidth,
+    bandwidth_share: (decodeRate * plan.token_bytes) / bandwidth,
     planned_ram_bytes: plan.ram_bytes,
   };
   if (options.json) return printJson(result);
@@ -68,6 +77,10 @@ async function bench(host: Host, options: BenchOptions): Promise<void> {
       ["Load", `${result.load_s.toFixed(2)} s`],
       ["Prefill", `${result.prefill_tps.toFixed(1)} tokens/s over ${result.prompt_tokens}`],
       ["Decode", `${result.decode_tps.toFixed(1)} tokens/s over ${result.decode_tokens}`],
+      [
+        "Bandwidth",
+        `decode reads ${formatBytes(plan.token_bytes)} a token: ${(100 * result.bandwidth_share).toFixed(0)}% of ${formatBytes(bandwidth)}/s`,
+      ],
       ["Peak memory", `${formatBytes(result.peak_rss_bytes)}; planned ${formatBytes(plan.ram_bytes)}`],
     ]),
   );

@@ -1,7 +1,6 @@
 import { cpus, freemem, totalmem } from "node:os";
 import type { Command } from "commander";
-import { keyedFields } from "../engine/frames.ts";
-import { EngineProcess } from "../engine/process.ts";
+import { askEngine } from "../engine/process.ts";
 import { familySummary, hostPlatform } from "../families.ts";
 import type { Host } from "../host.ts";
 import { planModel } from "../model/plan.ts";
@@ -12,11 +11,9 @@ import { openModel } from "./open-model.ts";
 import { formatParameters } from "./plan.ts";
 
 /** What the processor offers, as an engine sees it. */
-async function askEngine(executable: string | undefined): Promise<{ cores: number | null; isas: string[] }> {
+async function processor(executable: string | undefined): Promise<{ cores: number | null; isas: string[] }> {
   if (!executable) return { cores: null, isas: [] };
-  const engine = new EngineProcess(executable, ["info"]);
-  const { cores, isas } = keyedFields(await engine.expect());
-  await engine.close();
+  const { cores, isas } = await askEngine(executable, ["info"]);
   return { cores: Number(cores), isas: String(isas).split(",") };
 }
 
@@ -31,7 +28,7 @@ async function info(host: Host, options: Settings & { json?: boolean }): Promise
     max_context: checkpoint.sizes.maxContext,
     ...planModel(checkpoint, {}, true),
   };
-  const { cores, isas } = await askEngine(families.find(({ engine }) => engine)?.engine ?? undefined);
+  const { cores, isas } = await processor(families.find(({ engine }) => engine)?.engine ?? undefined);
   const machine = {
     cpu: cpus()[0]?.model.trim() ?? "unknown",
     cores,

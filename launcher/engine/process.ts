@@ -1,7 +1,7 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { Refusal } from "../errors.ts";
-import { type Frame, readFrames } from "./frames.ts";
+import { type Frame, keyedFields, readFrames } from "./frames.ts";
 
 /** A running engine executable. It exits by itself when its input closes, so it cannot outlive the launcher for long. */
 export class EngineProcess {
@@ -60,4 +60,15 @@ export class EngineProcess {
     this.child.stdout.destroy();
     await this.ended;
   }
+}
+
+/** The fields of the one line that such a command prints. */
+export async function askEngine(
+  executable: string,
+  args: readonly string[],
+): Promise<Readonly<Record<string, string>>> {
+  const engine = new EngineProcess(executable, args);
+  const fields = keyedFields(await engine.expect());
+  await engine.close();
+  return fields;
 }

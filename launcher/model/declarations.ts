@@ -12,6 +12,7 @@ export interface Weight {
   readonly columns: number;
   readonly precision: Precision;
   readonly random?: Distribution | undefined;
+  readonly lookup?: boolean;
   /** Of synthetic integers. */
   readonly below?: number;
 }
@@ -84,8 +85,8 @@ export class Inventory implements Declarations {
     for (this.layer = 0; this.layer < count; this.layer++) body(this.layer);
   }
 
-  matrix(precision: Precision, view: View, random?: Distribution): void {
-    this.weights.push({ ...this.locate(view, this.layer), kind: "matrix", precision, random });
+  matrix(precision: Precision, view: View, extras: Pick<Weight, "random" | "lookup"> = {}): void {
+    this.weights.push({ ...this.locate(view, this.layer), kind: "matrix", precision, ...extras });
   }
 
   vector(view: View, random: Distribution): void {

@@ -21,6 +21,8 @@ export interface Plan {
   /** Lookup tables, which stay on disk. */
   readonly table_bytes: number;
   readonly state_bytes: number;
+  /** Weights and recurrent state that decoding one token reads. Attention adds to it as the context grows. */
+  readonly token_bytes: number;
   readonly scratch_bytes: number;
   readonly cache_bytes: number;
   /** Launcher and engine together, with the context full. */
@@ -106,6 +108,10 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     dense_bytes: denseBytes,
     table_bytes: sum(tables, bytes),
     state_bytes: stateBytes,
+    token_bytes:
+      sum(weights, (weight) => (weight.lookup || weight.kind === "integers" ? 0 : bytes(weight))) +
+      sum(layers, (layer) => layer.active * layer.bytes) +
+      sum(states, (state) => (state.extent === "sequence" ? bytesOfState(state, context, true) : 0)),
     scratch_bytes: chunk * rowBytes,
     cache_bytes: cacheBytes(cap),
     ram_bytes: ramBytes(cap, chunk),

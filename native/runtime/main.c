@@ -1,6 +1,7 @@
 // The entry point of every engine. Families have no set-up code of their own.
 #include <stdlib.h>
 
+#include "runtime/model/bandwidth.h"
 #include "runtime/model/convert.h"
 #include "runtime/serve/codec.h"
 #include "runtime/serve/server.h"
@@ -9,6 +10,7 @@ static const char usage[] = "This engine is started by coli.\n"
                             "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
                             "        [--quant int4|int8] [--exact]\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N]\n"
+                            "  bandwidth [--threads N]\n"
                             "  info\n";
 
 typedef struct {
@@ -41,7 +43,7 @@ static bool parse_arguments(Arguments *arguments, char **words) {
       return false;
     }
   }
-  return arguments->options.folder;
+  return true;
 }
 
 static void print_info(void) {
@@ -51,26 +53,42 @@ static void print_info(void) {
   }
 }
 
+static void serve(const Arguments *arguments, ColiError *error) {
+  double started = coli_os_seconds();
+  ColiEngine *engine = coli_engine_open(&coli_family, &arguments->options, error);
+  if (engine) coli_serve(engine, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);
+  coli_engine_close(engine);
+}
+
+static void convert(const Arguments *arguments, ColiError *error) {
+  ColiEngine *engine = coli_engine_inspect(&coli_family, &arguments->options, error);
+  if (engine) coli_convert(engine, arguments->out, stdout, error);
+  coli_engine_close(engine);
+}
+
+static void print_bandwidth(const Arguments *arguments, ColiError *error) {
+  double rate =
+      coli_read_bandwidth(arguments->options.threads ? (int)arguments->options.threads : coli_os_cores(), error);
+  if (coli_ok(error)) printf("BANDWIDTH bytes_per_s=%.0f\n", rate);
+}
+
 int main(int count, char **words) {
-  const char *command = count > 1 ? words[1] : "";
-  if (strcmp(command, "info") == 0) {
-    print_info();
-    return 0;
-  }
   Arguments arguments = {.options = {.isa = getenv("COLI_ISA"), .chunk = COLI_DEFAULT_CHUNK}, .slots = 1};
-  bool serves = strcmp(command, "serve") == 0, converts = strcmp(command, "convert") == 0;
-  if (!(serves || converts) || !parse_arguments(&arguments, words + 2) || converts != (arguments.out != NULL) ||
-      (converts && arguments.options.quant == COLI_QUANT_NONE)) {
+  const char *command = count > 1 && parse_arguments(&arguments, words + 2) ? words[1] : "";
+  const ColiOptions *options = &arguments.options;
+  ColiError error = {0};
+  if (strcmp(command, "serve") == 0 && options->folder && !arguments.out) {
+    serve(&arguments, &error);
+  } else if (strcmp(command, "convert") == 0 && options->folder && options->quant && arguments.out) {
+    convert(&arguments, &error);
+  } else if (strcmp(command, "bandwidth") == 0) {
+    print_bandwidth(&arguments, &error);
+  } else if (strcmp(command, "info") == 0) {
+    print_info();
+  } else {
     fputs(usage, stderr);
     return 2;
   }
-
-  ColiError error = {0};
-  double started = coli_os_seconds();
-  ColiEngine *engine = (serves ? coli_engine_open : coli_engine_inspect)(&coli_family, &arguments.options, &error);
-  if (engine && serves) coli_serve(engine, arguments.slots, coli_os_seconds() - started, stdin, stdout, &error);
-  if (engine && converts) coli_convert(engine, arguments.out, stdout, &error);
-  coli_engine_close(engine);
   if (!coli_ok(&error)) printf("LOAD_FAIL kind=%s %s\n", coli_error_kind_name(&error), error.message);
   return !coli_ok(&error);
 }

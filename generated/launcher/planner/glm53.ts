@@ -139,7 +139,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "{root}.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
   );
   d.scratch("x", c.hidden * 4);
   d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");

@@ -1,6 +1,7 @@
 // The steps of CI, cheap ones first: `node bin/run.js ci/main.ts [STEP]...`. .ci/run installs their tools.
 import { filesUnder } from "../codegen/tree.ts";
 import { log } from "../launcher/output.ts";
+import { fuzz } from "./fuzz.ts";
 import { checkNeon } from "./neon.ts";
 import { runSteps, type Step, shell } from "./shell.ts";
 
@@ -28,6 +29,7 @@ const CHECKS: Record<string, Step> = {
     await $`node bin/coli.js build --sanitize`;
     await $`npx vitest run test/engine test/launcher`;
   },
+  fuzz,
   neon: checkNeon,
 };
 

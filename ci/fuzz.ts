@@ -1,0 +1,61 @@
+// A short, seeded run of libFuzzer over every family's config and safetensors header. FUZZ_RUNS makes it longer.
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { Refusal } from "../launcher/errors.ts";
+import type { FamilyEntry } from "../launcher/family-table.ts";
+import { log } from "../launcher/output.ts";
+import { synthesise } from "../launcher/synth/synth.ts";
+import { casesOf } from "../launcher/verify/cases.ts";
+import { workspaceHost } from "../workspace/host.ts";
+import { shell } from "./shell.ts";
+
+const SEEDS: Record<string, (file: Buffer) => Buffer> = {
+  "config.json": (file) => file,
+  "model.safetensors": (file) => file.subarray(0, 8 + Number(file.readBigUInt64LE())),
+};
+
+async function fuzzFile(root: string, build: string, family: FamilyEntry, name: string): Promise<void> {
+  const host = workspaceHost(root);
+  const work = join(build, "work");
+  const [model, corpus] = [join(work, "model"), join(work, "corpus")];
+  rmSync(work, { recursive: true, force: true });
+  mkdirSync(corpus, { recursive: true });
+  await synthesise(await host.families(), {
+    config: join(casesOf(host.oracles, family.id)[0] as string, "config.json"),
+    out: model,
+  });
+  writeFileSync(join(corpus, "seed"), SEEDS[name]?.(readFileSync(join(model, name))) ?? "");
+
+  const runs = process.env.FUZZ_RUNS ?? "2000";
+  const flags = [
+    "-seed=1",
+    `-runs=${runs}`,
+    "-timeout=60",
+    "-rss_limit_mb=8000",
+    "-malloc_limit_mb=0",
+    `-artifact_prefix=${work}/`,
+  ];
+  const $ = shell(root, { COLI_FUZZ_FOLDER: model, COLI_FUZZ_FILE: name, ASAN_OPTIONS: "allocator_may_return_null=1" });
+  const report = join(work, "report.txt");
+  const { ok } = await $`${join(build, "engines", family.binary)} ${flags} ${corpus} 2>${report}`.nothrow();
+  if (!ok)
+    throw new Refusal(`${family.id}, ${name}; the input is in ${work}:\n${readFileSync(report, "utf8").slice(-5000)}`);
+  log(`ok    ${family.id}: ${runs} variants of ${name}`);
+}
+
+export async function fuzz(root: string): Promise<void> {
+  const build = join(root, "build/fuzz");
+  const options = [
+    "CMAKE_C_COMPILER=clang",
+    "CMAKE_BUILD_TYPE=Release",
+    "COLI_SANITIZE=ON",
+    "COLI_WERROR=ON",
+    `COLI_FUZZER=${root}/test/fuzz/checkpoint.c`,
+  ];
+  await shell(root)`cmake -S . -B ${build} ${options.map((option) => `-D${option}`)} >/dev/null`;
+  await shell(root)`cmake --build ${build} --parallel ${availableParallelism()} >/dev/null`;
+  for (const family of await workspaceHost(root).families()) {
+    for (const name of Object.keys(SEEDS)) await fuzzFile(root, build, family, name);
+  }
+}

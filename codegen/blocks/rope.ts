@@ -12,6 +12,7 @@ import {
   option,
   type Pinned,
   pinned,
+  type Rows,
   struct,
 } from "../index.ts";
 import { positionsRole } from "./roles.ts";
@@ -71,13 +72,15 @@ export const rope = defineBlock({
     const { theta, scaling, factor, amplitude } = o;
     const stretch = { trained_context: o.trainedContext, slow_turns: o.slowTurns, fast_turns: o.fastTurns };
     const settings = { theta, scaling, factor, ...stretch, amplitude, ...(lag && { lag }) };
-    const table = b.beforeLayers("rope", [dims, ...Object.values(settings)], () => {
+    const fill = (): Rows => {
       b.require(dims.isMultipleOf(2), dims, "must be even");
       b.require(factor.gt(0), factor, "is missing");
       const table = b.scratch("angles", dims);
       b.call(tableKernel, { table, dims, rope: settings });
       return table;
-    });
+    };
+    // A lag may differ from layer to layer, so its table isn't shared.
+    const table = lag ? fill() : b.beforeLayers("rope", [dims, ...Object.values(settings)], fill);
     const first = o.end === "end" ? headDim.minus(dims) : undefined;
     const adjacent = o.pairs === "adjacent" || undefined;
     b.call(rotateKernel, { x, table, rotation: { heads, head_dim: headDim, first, dims, adjacent, inverse } });
@@ -101,9 +104,16 @@ export type RopeConfig = Record<"theta" | "factor" | "slowTurns" | "fastTurns" |
 };
 
 /** The options of `rope`, as transformers 4 (`rope_scaling`) and 5 (`rope_parameters`) spell them. */
-export function ropeConfig(defaults: { theta: number; maxPositions: IntLike; partial?: boolean }): RopeConfig {
+export function ropeConfig(defaults: {
+  theta: number;
+  maxPositions: IntLike;
+  partial?: boolean;
+  sections?: readonly string[];
+}): RopeConfig {
   const keys = (...names: string[]): string[] =>
-    ["rope_scaling", "rope_parameters"].flatMap((section) => names.map((name) => `${section}.${name}`));
+    (defaults.sections ?? ["rope_scaling", "rope_parameters"]).flatMap((section) =>
+      names.map((name) => `${section}.${name}`),
+    );
   const scaling = choice(SCALINGS, ...keys("rope_type", "type"));
   const factor = float(...keys("factor")).default(scaling.is("default").pickFloat(1, 0));
   const yarn = scaling.is("yarn");

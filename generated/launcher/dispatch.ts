@@ -4,6 +4,7 @@ import { describe as describeDeepseekV4 } from "./planner/deepseek-v4.ts";
 import { describe as describeGlm } from "./planner/glm.ts";
 import { describe as describeGlm53 } from "./planner/glm53.ts";
 import { describe as describeGranitemoe } from "./planner/granitemoe.ts";
+import { describe as describeKimiK3 } from "./planner/kimi-k3.ts";
 import { describe as describeKimiLinear } from "./planner/kimi-linear.ts";
 import { describe as describeLlama } from "./planner/llama.ts";
 import { describe as describeOlmoe } from "./planner/olmoe.ts";
@@ -49,6 +50,16 @@ export const families: readonly FamilyEntry[] = [
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
     describe: describeGranitemoe,
+  },
+  {
+    id: "kimi-k3",
+    modelTypes: ["kimi_k3"],
+    defaultModel: "moonshotai/Kimi-K3",
+    binary: "coli-kimi-k3",
+    platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    describe: describeKimiK3,
   },
   {
     id: "kimi-linear",

@@ -6,7 +6,6 @@ interface Config {
   hidden: number;
   layers: number;
   maxPositions: number;
-  eps: number;
   tied: boolean;
   kinds: readonly number[];
   deltaLayers: readonly number[];
@@ -20,31 +19,35 @@ interface Config {
   latentSlice: number;
   latentValueDim: number;
   feedForwardKinds: readonly number[];
-  denseLayers: number;
   denseInner: number;
   experts: number;
   topK: number;
   expertInner: number;
   sharedExperts: number;
   renormalise: boolean;
+  eps: number;
+  denseLayers: number;
   routedScale: number;
 }
 
 function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.quant_method", "");
-  json.pin("hidden_act", "silu|swish");
   json.pin("attention_bias", "false");
   json.pin("mla_use_nope", "true");
   json.pin("moe_layer_freq", "1");
   json.pin("moe_router_activation_func", "sigmoid");
   json.pin("num_expert_group", "1");
   json.pin("n_group", "1");
+  json.pin("attn_res_block_size", "");
+  json.pin("routed_expert_hidden_size", "");
+  json.pin("mla_use_output_gate", "false");
+  json.pin("linear_attn_config.use_full_rank_gate", "false");
   json.pin("linear_attn_config.gate_lower_bound", "");
+  json.pin("hidden_act", "silu|swish");
   const vocabulary = json.int("vocab_size", 1, 16777216);
   const hidden = json.int("hidden_size", 1, 16777216);
   const layers = json.int("num_hidden_layers", 1, 1024);
   const maxPositions = json.int("model_max_length|max_position_embeddings", 1, 2147483648, 1048576);
-  const eps = json.float("rms_norm_eps", true, 0.00001);
   const tied = json.flag("tie_word_embeddings", false);
   const kinds = json.ints("layer_types", "linear_attention|full_attention");
   const deltaLayers = json.ints("linear_attn_config.kda_layers");
@@ -58,20 +61,20 @@ function readConfig(json: ConfigReader): Config {
   const latentSlice = json.int("qk_rope_head_dim", 0, 16384);
   const latentValueDim = json.int("v_head_dim", 1, 16384);
   const feedForwardKinds = json.ints("mlp_layer_types", "dense|sparse");
-  const denseLayers = json.int("first_k_dense_replace", 0, 16777216, 1);
   const denseInner = json.int("intermediate_size", 1, 16777216);
   const experts = json.int("num_experts|num_local_experts", 1, 16384);
   const topK = json.int("num_experts_per_token|num_experts_per_tok", 1, 16384);
   const expertInner = json.int("moe_intermediate_size", 1, 16777216);
   const sharedExperts = json.int("num_shared_experts|n_shared_experts", 1, 16384, 1);
   const renormalise = json.flag("moe_renormalize|norm_topk_prob", true);
+  const eps = json.float("rms_norm_eps", true, 0.00001);
+  const denseLayers = json.int("first_k_dense_replace", 0, 16777216, 1);
   const routedScale = json.float("routed_scaling_factor", true, 2.446);
   return {
     vocabulary,
     hidden,
     layers,
     maxPositions,
-    eps,
     tied,
     kinds,
     deltaLayers,
@@ -85,13 +88,14 @@ function readConfig(json: ConfigReader): Config {
     latentSlice,
     latentValueDim,
     feedForwardKinds,
-    denseLayers,
     denseInner,
     experts,
     topK,
     expertInner,
     sharedExperts,
     renormalise,
+    eps,
+    denseLayers,
     routedScale,
   };
 }

@@ -7,19 +7,22 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   Config *c = &((Model *)model)->config;
 
   coli_config_pin(json, "quantization_config.quant_method", "");
-  coli_config_pin(json, "hidden_act", "silu|swish");
   coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "mla_use_nope", "true");
   coli_config_pin(json, "moe_layer_freq", "1");
   coli_config_pin(json, "moe_router_activation_func", "sigmoid");
   coli_config_pin(json, "num_expert_group", "1");
   coli_config_pin(json, "n_group", "1");
+  coli_config_pin(json, "attn_res_block_size", "");
+  coli_config_pin(json, "routed_expert_hidden_size", "");
+  coli_config_pin(json, "mla_use_output_gate", "false");
+  coli_config_pin(json, "linear_attn_config.use_full_rank_gate", "false");
   coli_config_pin(json, "linear_attn_config.gate_lower_bound", "");
+  coli_config_pin(json, "hidden_act", "silu|swish");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
   c->hidden = coli_config_int(json, "hidden_size", 1, 16777216);
   c->layers = coli_config_int(json, "num_hidden_layers", 1, 1024);
   c->max_positions = coli_config_int_or(json, "model_max_length|max_position_embeddings", 1, 2147483648, 1048576);
-  c->eps = coli_config_float_or(json, "rms_norm_eps", true, 0.00001);
   c->tied = coli_config_flag_or(json, "tie_word_embeddings", false);
   coli_config_list(json, "layer_types", "linear_attention|full_attention", &c->kinds);
   coli_config_list(json, "linear_attn_config.kda_layers", NULL, &c->delta_layers);
@@ -34,13 +37,14 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->latent_slice = coli_config_int(json, "qk_rope_head_dim", 0, 16384);
   c->latent_value_dim = coli_config_int(json, "v_head_dim", 1, 16384);
   coli_config_list(json, "mlp_layer_types", "dense|sparse", &c->feed_forward_kinds);
-  c->dense_layers = coli_config_int_or(json, "first_k_dense_replace", 0, 16777216, 1);
   c->dense_inner = coli_config_int(json, "intermediate_size", 1, 16777216);
   c->experts = coli_config_int(json, "num_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_token|num_experts_per_tok", 1, 16384);
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
   c->shared_experts = coli_config_int_or(json, "num_shared_experts|n_shared_experts", 1, 16384, 1);
   c->renormalise = coli_config_flag_or(json, "moe_renormalize|norm_topk_prob", true);
+  c->eps = coli_config_float_or(json, "rms_norm_eps", true, 0.00001);
+  c->dense_layers = coli_config_int_or(json, "first_k_dense_replace", 0, 16777216, 1);
   c->routed_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.446);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,

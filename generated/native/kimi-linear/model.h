@@ -9,7 +9,6 @@ typedef struct {
   int64_t hidden;
   int64_t layers;
   int64_t max_positions;
-  double eps;
   bool tied;
   ColiList kinds;
   ColiList delta_layers;
@@ -23,13 +22,14 @@ typedef struct {
   int64_t latent_slice;
   int64_t latent_value_dim;
   ColiList feed_forward_kinds;
-  int64_t dense_layers;
   int64_t dense_inner;
   int64_t experts;
   int64_t top_k;
   int64_t expert_inner;
   int64_t shared_experts;
   bool renormalise;
+  double eps;
+  int64_t dense_layers;
   double routed_scale;
 } Config;
 

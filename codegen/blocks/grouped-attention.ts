@@ -1,17 +1,9 @@
 import { z } from "zod";
-import { defineBlock, Float, kernel, LAYOUT, option, struct } from "../index.ts";
+import { defineBlock, Float, option } from "../index.ts";
 import { gate, slice } from "./elementwise.ts";
 import { linear, project } from "./linear.ts";
-import { normRole, positionsRole, sublayerRole } from "./roles.ts";
-
-const attentionKernel = kernel("coli_grouped_attention", "attention/grouped.h", {
-  out: "floats",
-  q: "floats",
-  k: "floats",
-  v: "floats",
-  cache: "state",
-  shape: struct("ColiHeads", { heads: "int", kv_heads: "int", head_dim: "int", scale: "float" }),
-});
+import { attendAll, attendListed } from "./pages.ts";
+import { indexerRole, normRole, positionsRole, sublayerRole } from "./roles.ts";
 
 /** Causal attention in which groups of query heads share a key and value head. */
 export const groupedAttention = defineBlock({
@@ -31,8 +23,10 @@ export const groupedAttention = defineBlock({
     gated: z.boolean().default(false),
     /** Normalises queries and keys before their positions: each head alone, or all heads as one. */
     qkNorm: z.strictObject({ norm: normRole.option, over: z.enum(["head", "all-heads"]) }).optional(),
+    /** Only the tokens that it lists are attended. Its tensors lie under `at`. */
+    indexer: indexerRole.option.optional(),
   },
-  build(b, { at, heads, kvHeads, headDim, positions, bias, scale, gated, qkNorm }, { out, x }) {
+  build(b, { at, heads, kvHeads, headDim, positions, bias, scale, gated, qkNorm, indexer }, { out, x }) {
     b.require(heads.isMultipleOf(kvHeads), heads, "must be a multiple of", kvHeads);
     b.within(at, () => {
       const q = b.scratch("q", heads.times(headDim));
@@ -40,7 +34,6 @@ export const groupedAttention = defineBlock({
       const k = b.scratch("k", kvHeads.times(headDim));
       const v = b.scratch("v", k.width);
       const attended = b.scratch("attended", q.width);
-      const cache = b.tokenState("cache", { values: k.width.times(2 * LAYOUT.pageTokens), tokens: LAYOUT.pageTokens });
 
       project(
         b,
@@ -59,7 +52,9 @@ export const groupedAttention = defineBlock({
         positions.build(b, { x: rows, heads: count, headDim });
       }
       const shape = { heads, kv_heads: kvHeads, head_dim: headDim, scale: scale ?? Float.of(headDim).pow(-0.5) };
-      b.call(attentionKernel, { out: attended, q, k, v, cache, shape });
+      const site = { out: attended, q, k, v, shape };
+      if (indexer) attendListed(b, site, indexer.build(b, { x, query: x }));
+      else attendAll(b, site);
       if (gated) {
         slice(b, q, queries, { groups: heads, count: headDim, from: headDim });
         gate(b, attended, q);

@@ -19,11 +19,14 @@ export const positionsRole = defineRole<{ x: Rows; heads: Int; headDim: Int; lag
   "positions",
 );
 
+/** A row is one list for all heads, or `lists` of equal width, each for its share of the key heads. */
+export type TokenLists = Rows<"int32"> & { readonly lists?: Int };
+
 /**
  * Lists, for each row, the tokens that its attention reads, as coli_select does. `query` is the attention's low-rank
  * query, or else `x`.
  */
-export const indexerRole = defineRole<{ x: Rows; query: Rows }, Rows<"int32">>()("indexer");
+export const indexerRole = defineRole<{ x: Rows; query: Rows }, TokenLists>()("indexer");
 
 /** Changes the residual stream itself, ahead of a layer's mixer. `width` is that of one stream. */
 export const streamEditRole = defineRole<{ stream: Rows; width: Int }>()("stream edit");

@@ -127,7 +127,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("k", c.kvHeads * c.headDim * 4);
     d.scratch("v", c.kvHeads * c.headDim * 4);
     d.scratch("attended", c.heads * c.headDim * 4);
-    d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
     d.matrix("any", { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] });
     if (c.attentionBias) {
       d.vector(
@@ -151,6 +150,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     }
     d.vector({ name: "model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] }, { mean: 1, spread: 0.2 });
     d.vector({ name: "model.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 1, spread: 0.2 });
+    d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
     d.matrix("any", { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
     if (c.attentionBias) {
       d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });

@@ -153,7 +153,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
       d.matrix("any", {
         name: "{root}.layers.{layer}.self_attn.q_proj.weight",
         shape: [c.heads * c.headDim * 2, c.hidden],
@@ -194,6 +193,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         c.rotated <= c.headDim,
         "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
       );
+      d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
       d.matrix("any", {
         name: "{root}.layers.{layer}.self_attn.o_proj.weight",
         shape: [c.hidden, c.heads * c.headDim],

@@ -33,13 +33,13 @@ typedef struct {
 
 typedef struct {
   const float *input_layernorm;          // [hidden]
-  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix q_proj;                     // [heads * head_dim][hidden]
   const float *q_proj_bias;              // [heads * head_dim]
   ColiMatrix k_proj;                     // [kv_heads * head_dim][hidden]
   const float *k_proj_bias;              // [kv_heads * head_dim]
   ColiMatrix v_proj;                     // [kv_heads * head_dim][hidden]
   const float *v_proj_bias;              // [kv_heads * head_dim]
+  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix o_proj;                     // [hidden][heads * head_dim]
   const float *o_proj_bias;              // [hidden]
   const float *post_attention_layernorm; // [hidden]

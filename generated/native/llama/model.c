@@ -72,7 +72,6 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-    coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
     coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
@@ -91,6 +90,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->v_proj_bias,
                        COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.bias", c->kv_heads * c->head_dim));
     }
+    coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
     coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
     if (c->attention_bias) {

@@ -46,7 +46,8 @@ void coli_forward(const void *model, ColiRun *run) {
                            (ColiHeads){.heads = c->heads,
                                        .kv_heads = c->kv_heads,
                                        .head_dim = c->head_dim,
-                                       .scale = 1 / sqrt((double)c->head_dim)});
+                                       .scale = 1 / sqrt((double)c->head_dim)},
+                           (ColiDistances){.window = 0});
     coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 

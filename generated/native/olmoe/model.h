@@ -30,7 +30,6 @@ typedef struct {
 
 typedef struct {
   const float *input_layernorm;          // [hidden]
-  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix q_proj;                     // [heads * head_dim][hidden]
   const float *q_proj_bias;              // [heads * head_dim]
   ColiMatrix k_proj;                     // [kv_heads * head_dim][hidden]
@@ -39,6 +38,7 @@ typedef struct {
   const float *v_proj_bias;              // [kv_heads * head_dim]
   const float *q_norm;                   // [heads * head_dim]
   const float *k_norm;                   // [kv_heads * head_dim]
+  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix o_proj;                     // [hidden][heads * head_dim]
   const float *o_proj_bias;              // [hidden]
   const float *post_attention_layernorm; // [hidden]

@@ -73,7 +73,8 @@ void coli_forward(const void *model, ColiRun *run) {
                              (ColiHeads){.heads = c->heads,
                                          .kv_heads = c->kv_heads,
                                          .head_dim = c->head_dim,
-                                         .scale = 1 / sqrt((double)c->head_dim)});
+                                         .scale = 1 / sqrt((double)c->head_dim)},
+                             (ColiDistances){.window = 0});
       coli_slice(run, s->q, s->q_and_gate,
                  (ColiSlice){.groups = c->heads,
                              .count = c->head_dim,

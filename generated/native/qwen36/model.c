@@ -89,7 +89,6 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
       coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim * 2,
                                    c->hidden));
@@ -117,6 +116,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->k_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
                    "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+      coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
       if (c->attention_bias) {

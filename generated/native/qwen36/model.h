@@ -39,7 +39,6 @@ typedef struct {
 
 typedef struct {
   const float *input_layernorm;          // [hidden]
-  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix q_proj;                     // [heads * head_dim * 2][hidden]
   const float *q_proj_bias;              // [heads * head_dim * 2]
   ColiMatrix k_proj;                     // [kv_heads * head_dim][hidden]
@@ -48,6 +47,7 @@ typedef struct {
   const float *v_proj_bias;              // [kv_heads * head_dim]
   const float *q_norm;                   // [head_dim]
   const float *k_norm;                   // [head_dim]
+  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix o_proj;                     // [hidden][heads * head_dim]
   const float *o_proj_bias;              // [hidden]
   ColiMatrix in_proj_qkv;                // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][hidden]

@@ -3,179 +3,81 @@
 // doesn't depend on the queries beside it.
 #include "kernels/attention/grouped.h"
 
-#include <math.h>
+#include "kernels/attention/segment.h"
 
-#include "kernels/simd.h"
-
-enum {
-  PAGE = COLI_PAGE_TOKENS,
-  SEGMENT = 128, // positions
-  TASK_QUERIES = 48,
-  TILE_QUERIES = 6,
-  TILE_VECTORS = REGISTERS / 8,
-  TILE_WIDTH = TILE_VECTORS * LANES,
-};
+// A ring has room for this many tokens beside the window of the first, so a longer chunk goes through it in waves.
+enum { WAVE_ROWS = COLI_UNDO_TOKENS + PAGE };
 
 typedef struct {
   const ColiRun *run;
   float *out;
-  const float *q, *k, *v;
+  const float *q;
   const ColiState *cache;
   ColiHeads shape;
+  ColiDistances distances; // with a positive window
+  int64_t first, end;      // the wave's rows
   int64_t task_queries;
 } Attention;
 
-typedef struct {
-  const float *q;
-  float *out; // the running sum of values
-  int64_t position;
-  float largest, total;
-  _Alignas(64) float weights[SEGMENT];
-} Query;
-
-// One head's keys and values in a segment's pages.
-typedef struct {
-  const char *pages[SEGMENT / PAGE];
-  int64_t first, head_dim;
-} Segment;
-
-static char *head_page(const Attention *job, const ColiSpan *span, int64_t kv_head, int64_t position) {
-  int64_t head_bytes = 2 * PAGE * job->shape.head_dim * coli_float_bytes(job->cache->format);
-  return (char *)coli_state_entry(span, job->cache, position / PAGE) + kv_head * head_bytes;
-}
-
-COLI_INLINE void append_as(ColiFormat format, const Attention *job, int64_t kv_head) {
-  int64_t dim = job->shape.head_dim, size = coli_float_bytes(format);
-  for (int64_t row = 0; row < job->run->rows; row++) {
-    int64_t position = job->run->positions[row], slot = position % PAGE,
-            at = (row * job->shape.kv_heads + kv_head) * dim;
-    char *page = head_page(job, coli_span_of(job->run, row), kv_head, position);
-    for (int64_t i = 0; i < dim; i += LANES) {
-      _Alignas(64) char key[sizeof(vf)];
-      vstore_as(format, key, 0, vload_first(job->k + at + i, dim - i), LANES);
-      for (int64_t j = 0; j < coli_min(LANES, dim - i); j++)
-        memcpy(page + ((i + j) * PAGE + slot) * size, key + j * size, (size_t)size);
-      vstore_as(format, page, (PAGE + slot) * dim + i, vload_first(job->v + at + i, dim - i), dim - i);
-    }
-  }
-}
-
-static void append_head(const void *argument, int64_t kv_head) {
-  const Attention *job = argument;
-  if (job->cache->format == COLI_F16) {
-    append_as(COLI_F16, job, kv_head);
-  } else {
-    append_as(COLI_F32, job, kv_head);
-  }
-}
-
-// weights[i] = q . key i, for at least `length` positions.
-COLI_INLINE void score(ColiFormat format, int count, Query *queries, const Segment *segment, int64_t length) {
-  for (int64_t first = 0; first < length; first += TILE_WIDTH) {
-    const char *keys[TILE_VECTORS];
-    vf sums[TILE_QUERIES][TILE_VECTORS] = {0};
-    COLI_UNROLL
-    for (int j = 0; j < TILE_VECTORS; j++)
-      keys[j] = segment->pages[(first + j * LANES) / PAGE] + (first + j * LANES) % PAGE * coli_float_bytes(format);
-    for (int64_t i = 0; i < segment->head_dim; i++) {
-      vf channel[TILE_VECTORS];
-      COLI_UNROLL
-      for (int j = 0; j < TILE_VECTORS; j++) {
-        channel[j] = vload_as(format, keys[j], i * PAGE, LANES);
-        if (count < TILE_QUERIES)
-          __builtin_prefetch(keys[j] + (segment->head_dim + i) * PAGE * coli_float_bytes(format)); // the values
-      }
-      COLI_UNROLL
-      for (int n = 0; n < count; n++) {
-        COLI_UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++) sums[n][j] = vfma(vsplat(queries[n].q[i]), channel[j], sums[n][j]);
-      }
+// Adds the bias to the unscaled scores of slots `start` to `end`. `own` is the slot of the query's position.
+static void add_bias(const Attention *job, Query *query, int64_t own, int64_t start, int64_t end) {
+  const ColiDistances *bias = &job->distances;
+  int64_t beyond = coli_min(bias->extent, own - start + 1);
+  for (int64_t distance = coli_max(0, own - end + 1); distance < beyond; distance += LANES) {
+    int64_t count = beyond - distance;
+    vf sum = {0}, reversed = {0};
+    for (int64_t i = 0; i < bias->rank; i++)
+      sum = vfma(vsplat(query->coefficients[i]), vload_first(bias->profiles + i * bias->extent + distance, count), sum);
+    sum *= (float)(1 / job->shape.scale);
+    float *nearest = query->weights + own - distance;
+    if (count < LANES) {
+      for (int64_t i = 0; i < count; i++) nearest[-i] += sum[i];
+      return;
     }
     COLI_UNROLL
-    for (int n = 0; n < count; n++) {
-      COLI_UNROLL
-      for (int j = 0; j < TILE_VECTORS; j++) vstore(queries[n].weights + first + j * LANES, sums[n][j]);
-    }
+    for (int i = 0; i < LANES; i++) reversed[i] = sum[LANES - 1 - i];
+    vstore(nearest + 1 - LANES, vload(nearest + 1 - LANES) + reversed);
   }
 }
 
-// Turns scores into weights, zero past the query's position, and answers the factor for what was summed before.
-static float soften(Query *query, int64_t first, int64_t length, float scale) {
-  vf largest = vsplat(query->largest), total = {0};
-  for (int64_t i = 0; i < length; i += LANES) {
-    vi visible = vlane_numbers() <= (int32_t)(query->position - first - i);
-    vf scores = vselect(visible, vload(query->weights + i) * scale, vsplat(-INFINITY));
-    vstore(query->weights + i, scores);
-    largest = vmax(largest, scores);
-  }
-  float before = query->largest;
-  query->largest = vlargest(largest);
-  for (int64_t i = 0; i < length; i += LANES) {
-    vf weights = vexp(vload(query->weights + i) - query->largest);
-    vstore(query->weights + i, weights);
-    total += weights;
-  }
-  float fade = vexp(vsplat(before - query->largest))[0];
-  query->total = query->total * fade + vsum(total);
-  return fade;
-}
-
-// out = out x fade + weights . values, for `vectors` vectors of channels from `channel`; `width` limits the last one.
-COLI_INLINE void mix(ColiFormat format, int count, int vectors, Query *queries, const float *fades,
-                     const Segment *segment, int64_t length, int64_t channel, int64_t width) {
-  vf sums[TILE_QUERIES][TILE_VECTORS];
-  COLI_UNROLL
+// `first` is the position of the segment's first slot.
+COLI_INLINE void attend_tile(ColiFormat format, int count, const Attention *job, Query *queries, const Segment *segment,
+                             int64_t first) {
+  int64_t window = job->distances.window, start = coli_max(0, queries[0].position + 1 - window - first),
+          end = coli_min(SEGMENT, queries[count - 1].position + 1 - first);
+  if (start >= end) return;
+  score(format, count, queries, segment, start, end);
   for (int n = 0; n < count; n++) {
-    COLI_UNROLL
-    for (int j = 0; j < vectors; j++) sums[n][j] = vload_first(queries[n].out + channel + j * LANES, width) * fades[n];
+    int64_t own = queries[n].position - first;
+    if (queries[n].coefficients) add_bias(job, &queries[n], own, start, end);
+    soften(&queries[n], start, end, own + 1 - window, own);
   }
-  for (size_t i = 0; i < (size_t)length; i++) {
-    vf values[TILE_VECTORS];
-    COLI_UNROLL
-    for (int j = 0; j < vectors; j++) {
-      values[j] = vload_as(format, segment->pages[i / PAGE],
-                           (int64_t)(PAGE + i % PAGE) * segment->head_dim + channel + j * LANES, width);
-    }
-    COLI_UNROLL
-    for (int n = 0; n < count; n++) {
-      COLI_UNROLL
-      for (int j = 0; j < vectors; j++) sums[n][j] = vfma(vsplat(queries[n].weights[i]), values[j], sums[n][j]);
-    }
-  }
-  COLI_UNROLL
-  for (int n = 0; n < count; n++) {
-    COLI_UNROLL
-    for (int j = 0; j < vectors; j++) vstore_first(queries[n].out + channel + j * LANES, sums[n][j], width);
-  }
+  mix(format, count, queries, segment, NULL, start, end);
 }
 
-COLI_INLINE void attend_tile(ColiFormat format, int count, Query *queries, const Segment *segment, float scale) {
-  int64_t length = coli_min(SEGMENT, queries[count - 1].position + 1 - segment->first), dim = segment->head_dim,
-          channel = 0;
-  if (length <= 0) return;
-  float fades[TILE_QUERIES];
-  score(format, count, queries, segment, length);
-  for (int n = 0; n < count; n++) fades[n] = soften(&queries[n], segment->first, length, scale);
-  for (; channel + TILE_WIDTH <= dim; channel += TILE_WIDTH)
-    mix(format, count, TILE_VECTORS, queries, fades, segment, length, channel, LANES);
-  for (; channel < dim; channel += LANES)
-    mix(format, count, 1, queries, fades, segment, length, channel, dim - channel);
-}
-
-COLI_INLINE void attend_segment(ColiFormat format, Query *queries, int64_t count, const Segment *segment, float scale) {
+COLI_INLINE void attend_segment(ColiFormat format, const Attention *job, Query *queries, int64_t count,
+                                const Segment *segment, int64_t first) {
   int64_t n = 0;
-  for (; n + TILE_QUERIES <= count; n += TILE_QUERIES) attend_tile(format, TILE_QUERIES, queries + n, segment, scale);
-  for (; n + 2 <= count; n += 2) attend_tile(format, 2, queries + n, segment, scale);
-  if (n < count) attend_tile(format, 1, queries + n, segment, scale);
+  for (; n + TILE_QUERIES <= count; n += TILE_QUERIES)
+    attend_tile(format, TILE_QUERIES, job, queries + n, segment, first);
+  for (; n + 2 <= count; n += 2) attend_tile(format, 2, job, queries + n, segment, first);
+  if (n < count) attend_tile(format, 1, job, queries + n, segment, first);
 }
 
-// A span's queries for one key head are numbered by row, then by head within the group.
+// A span's queries in the wave, for one key head, are numbered by row, then by head within the group.
 static int64_t queries_of(const Attention *job, const ColiSpan *span) {
-  return span->rows * (job->shape.heads / job->shape.kv_heads);
+  int64_t rows = coli_min(span->row + span->rows, job->end) - coli_max(span->row, job->first);
+  return coli_max(rows, 0) * (job->shape.heads / job->shape.kv_heads);
 }
 
 static int64_t tasks_of(const Attention *job, const ColiSpan *span) {
   return job->shape.kv_heads * coli_ceil_div(queries_of(job, span), job->task_queries);
+}
+
+static float scale_at(const Attention *job, int64_t position) {
+  double floor = job->distances.log_floor, tokens = (double)(position + 1);
+  return (float)(job->shape.scale *
+                 (floor > 0 && tokens > floor ? 1 + job->distances.log_gain * log(tokens / floor) : 1));
 }
 
 static void attend(const void *argument, int64_t task) {
@@ -187,39 +89,43 @@ static void attend(const void *argument, int64_t task) {
   int64_t first = (shares - 1 - task % shares) * job->task_queries; // the longest first
   int64_t count = coli_min(job->task_queries, queries_of(job, span) - first);
 
+  const ColiDistances *distances = &job->distances;
   Query queries[TASK_QUERIES];
+  int64_t earliest = INT64_MAX, last = 0;
   for (int64_t n = 0; n < count; n++) {
-    int64_t row = (first + n) / group,
-            at = ((span->row + row) * job->shape.heads + kv_head * group + (first + n) % group) * dim;
-    queries[n].q = job->q + at;
-    queries[n].out = memset(job->out + at, 0, (size_t)dim * sizeof(float));
-    queries[n].position = span->position + row;
-    queries[n].largest = -INFINITY;
-    queries[n].total = 0;
+    int64_t row = coli_max(span->row, job->first) + (first + n) / group,
+            head = row * job->shape.heads + kv_head * group + (first + n) % group;
+    last = span->position + row - span->row;
+    earliest = coli_min(earliest, coli_max(0, last + 1 - distances->window));
+    begin_query(&queries[n], job->q + head * dim, job->out + head * dim, dim, scale_at(job, last));
+    queries[n].position = last;
+    queries[n].coefficients = distances->coefficients ? distances->coefficients + head * distances->rank : NULL;
   }
-  int64_t last = span->position + (first + count - 1) / group;
-  for (Segment segment = {.head_dim = dim}; segment.first <= last; segment.first += SEGMENT) {
+  for (int64_t position = earliest - earliest % SEGMENT; position <= last; position += SEGMENT) {
+    Segment segment = {.head_dim = dim};
     for (int i = 0; i < SEGMENT / PAGE; i++)
-      segment.pages[i] = head_page(job, span, kv_head, coli_min(segment.first + i * PAGE, last));
+      segment.pages[i] =
+          coli_head_page(span, job->cache, dim, kv_head, coli_min(coli_max(position + i * PAGE, earliest), last));
     if (job->cache->format == COLI_F16) {
-      attend_segment(COLI_F16, queries, count, &segment, (float)job->shape.scale);
+      attend_segment(COLI_F16, job, queries, count, &segment, position);
     } else {
-      attend_segment(COLI_F32, queries, count, &segment, (float)job->shape.scale);
+      attend_segment(COLI_F32, job, queries, count, &segment, position);
     }
   }
-  for (Query *query = queries; query < queries + count; query++) {
-    for (int64_t i = 0; i < dim; i += LANES)
-      vstore_first(query->out + i, vload_first(query->out + i, dim - i) / query->total, dim - i);
-  }
+  for (int64_t n = 0; n < count; n++) finish_query(&queries[n], dim);
 }
 
 void coli_grouped_attention(ColiRun *run, float *out, const float *q, const float *k, const float *v,
-                            const ColiState *cache, ColiHeads heads) {
-  // A group stays in one task, to read its keys once, unless that would leave threads idle.
-  int64_t fair_share = coli_ceil_div(run->rows * heads.heads, coli_pool_threads(run->pool));
-  Attention job = {run, out, q, k, v, cache, heads, coli_min(TASK_QUERIES, fair_share)};
-  coli_parallel(run->pool, heads.kv_heads, append_head, &job);
-  int64_t tasks = 0;
-  for (int64_t i = 0; i < run->span_count; i++) tasks += tasks_of(&job, &run->spans[i]);
-  coli_parallel(run->pool, tasks, attend, &job);
+                            const ColiState *cache, ColiHeads heads, ColiDistances distances) {
+  int64_t wave = distances.window > 0 ? WAVE_ROWS : run->rows;
+  if (distances.window <= 0) distances.window = COLI_MAX_CONTEXT;
+  for (int64_t first = 0; first < run->rows; first += wave) {
+    int64_t end = coli_min(first + wave, run->rows), tasks = 0;
+    // A group stays in one task, to read its keys once, unless that would leave threads idle.
+    int64_t fair_share = coli_ceil_div((end - first) * heads.heads, coli_pool_threads(run->pool));
+    Attention job = {run, out, q, cache, heads, distances, first, end, coli_min(TASK_QUERIES, fair_share)};
+    coli_append_pages(run, cache, k, v, heads, first, end);
+    for (int64_t i = 0; i < run->span_count; i++) tasks += tasks_of(&job, &run->spans[i]);
+    coli_parallel(run->pool, tasks, attend, &job);
+  }
 }

@@ -1,18 +1,20 @@
 // Causal attention in which groups of query heads share a key and value head.
-//
-// The cache is pages of 16 positions. In a page each head has its keys, transposed so that a vector lane is a
-// position, and then its values, in which a lane is a channel:
-//
-//   page = [kv_heads] { keys [head_dim][16], values [16][head_dim] }
 #pragma once
 
-#include "runtime/model/run.h"
+#include "kernels/attention/pages.h"
 
+// What a key's distance from the query changes. All zeros is plain attention.
 typedef struct {
-  int64_t heads, kv_heads, head_dim;
-  double scale;
-} ColiHeads;
+  int64_t window; // if positive, a query sees this many tokens, its own included, and the cache is a ring
+  // A score gains coefficients . profiles[][distance], at distances under `extent`.
+  const float *coefficients; // [rows][heads][rank], or NULL
+  const float *profiles;     // [rank][extent]
+  int64_t rank, extent;
+  // If `log_floor` is positive, the scores of the n-th token grow by 1 + log_gain x log(n / log_floor) past it.
+  double log_floor, log_gain;
+} ColiDistances;
 
 // Appends `k` and `v`, [rows][kv_heads][head_dim], to the cache and attends `q` over it: [rows][heads][head_dim].
 void coli_grouped_attention(ColiRun *run, float *out, const float *q, const float *k, const float *v,
-                            const ColiState *cache, ColiHeads heads) COLI_KERNEL(coli_grouped_attention);
+                            const ColiState *cache, ColiHeads heads, ColiDistances distances)
+    COLI_KERNEL(coli_grouped_attention);

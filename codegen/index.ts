@@ -13,7 +13,7 @@ export {
   flag,
   float,
   type IntField,
-  type IntsField,
+  IntsField,
   int,
   ints,
   type LayerKindsField,

@@ -1,12 +1,12 @@
 // What a descriptor evaluates to: frozen plain data, with no C or TypeScript text in it. Emitters see only this.
-import type { Capability, Platform, Precision, StateExtent } from "../launcher/family-table.ts";
+import type { Capability, Derivation, Platform, Precision, StateExtent } from "../launcher/family-table.ts";
 
 export type ValueType = "int" | "float" | "bool";
 
 export type Operator =
   | ("+" | "-" | "*" | "/" | "%" | "min" | "max" | "pow" | "log" | "float")
   | ("==" | "!=" | "<" | "<=" | ">" | ">=" | "&&" | "||" | "!" | "?")
-  | ("has" | "at" | "length" | "floor" | "int" | "primes");
+  | ("has" | "at" | "length" | "floor" | "find" | "int" | "primes");
 
 /** `Leaf` is how a config field is referred to: by identity in a descriptor, by name in a `Family`. */
 export type TermOver<Leaf> =
@@ -86,6 +86,13 @@ export type Declaration =
       readonly layers?: { readonly first: Term; readonly count: Term };
     }
   | { readonly kind: "integers"; readonly member: Member; readonly view: View; readonly below: Term }
+  | {
+      readonly kind: "derived";
+      readonly member: Member;
+      readonly view: View;
+      readonly rule: Derivation["rule"];
+      readonly args: readonly Term[];
+    }
   | { readonly kind: "table"; readonly member: Member; readonly parts: Term; readonly view: View }
   | {
       readonly kind: "matrix";

@@ -56,6 +56,18 @@ export interface Distribution {
   readonly spread: number;
 }
 
+/**
+ * How to compute an integer tensor that checkpoints may lack. The arguments of each rule are:
+ * - `primes` (start, skip): consecutive primes from `start` up, after the first `skip`;
+ * - `prime-offsets` (start, skip): for each of those primes, the sum of the ones before it;
+ * - `multipliers` (seed, ids): odd numbers from NumPy's generator, whose products with numbers under `ids` fit int64;
+ * - `folded-tokens` (distinct): a number for each token, shared by those that differ only in case, accents or spacing.
+ */
+export interface Derivation {
+  readonly rule: "primes" | "prime-offsets" | "multipliers" | "folded-tokens";
+  readonly args: readonly number[];
+}
+
 /** The twin of native/runtime/model/binder.h. */
 export interface Declarations {
   require(condition: boolean, message: string): void;
@@ -68,6 +80,7 @@ export interface Declarations {
   vector(view: View, random: Distribution): void;
   experts(count: number, active: number, parts: (expert: number) => readonly View[]): void;
   integers(view: View, below: number): void;
+  derived(view: View, derivation: Derivation): void;
   table(parts: number, part: (index: number) => View): void;
   state(extent: StateExtent, entryValues: number, entryTokens: number, window: number): void;
   scratch(name: string, rowBytes: number): void;

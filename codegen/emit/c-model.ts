@@ -92,6 +92,7 @@ function declaration(step: Declaration, depth: number): string[] {
     case "root":
       return line("coli_bind_root", cString(step.candidates.join("|")), cString(step.tensor));
     case "integers":
+    case "derived":
       return line("coli_bind_integers", address, view(step.view));
     case "table":
       return [

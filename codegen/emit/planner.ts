@@ -79,6 +79,8 @@ function declaration(step: StepOver<Declaration>): string {
       return `d.root(${quote(step.candidates)}, ${quote(step.tensor)});`;
     case "integers":
       return `d.integers(${view(step.view)}, ${ts(step.below)});`;
+    case "derived":
+      return `d.derived(${view(step.view)}, { rule: ${quote(step.rule)}, args: [${step.args.map(ts).join(", ")}] });`;
     case "table":
       return `d.table(${ts(step.parts)}, ${over("expert", `(${view(step.view)})`)});`;
     case "scratch":

@@ -37,7 +37,7 @@ export const C: Language = {
     if (op === "min" || op === "max") return `coli_${op}(${args.join(", ")})`;
     if (op === "pow" && args[1] === "-0.5") return `(1 / sqrt(${args[0]}))`;
     if (op === "pow" || op === "log") return `${op}(${args.join(", ")})`;
-    if (op === "has" || op === "at" || op === "floor") return `coli_list_${op}(&${args.join(", ")})`;
+    if (op === "has" || op === "at" || op === "floor" || op === "find") return `coli_list_${op}(&${args.join(", ")})`;
     if (op === "length") return `${args[0]}.count`;
     if (op === "int") return `coli_bounded_int(${args.join(", ")})`;
     if (op === "primes") return `coli_prime_sum(${args.join(", ")})`;
@@ -57,6 +57,7 @@ export function typeScript(fieldPrefix: string): Language {
       if (op === "pow") return `(${operands[0]?.replace(/^-.*/, "($&)")} ** ${operands[1]})`;
       if (op === "has") return `${args[0]}.includes(${args[1]})`;
       if (op === "at") return `(${args[0]}[${args[1]}] ?? 0)`;
+      if (op === "find") return `${args[0]}.indexOf(${args[1]})`;
       if (op === "floor") return `Math.max(-1, ...${args[0]}.filter((item) => item <= ${operands[1]}))`;
       if (op === "length") return `${args[0]}.length`;
       if (op === "int") return `Math.trunc(Math.min(Math.max(${args[0]}, ${args[1]}), ${args[2]}))`;

@@ -1,4 +1,4 @@
-import type { Precision, StateExtent } from "../../launcher/family-table.ts";
+import type { Derivation, Precision, StateExtent } from "../../launcher/family-table.ts";
 import {
   type Action,
   type BufferType,
@@ -180,6 +180,14 @@ export class Builder {
     const view = this.view(tensor);
     const member = this.members.named(this.scope, "integers", view.name);
     this.current.push({ kind: "integers", member, view, below: this.int(below) });
+    return { member };
+  }
+
+  /** An integer tensor that the launcher computes by a rule, unless the checkpoint has it. */
+  derived(tensor: Tensor, rule: Derivation["rule"], args: readonly IntLike[]): Handle<"integers"> {
+    const view = this.view(tensor);
+    const member = this.members.named(this.scope, "integers", view.name);
+    this.current.push({ kind: "derived", member, view, rule, args: args.map((arg) => this.int(arg)) });
     return { member };
   }
 

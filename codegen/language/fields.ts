@@ -102,6 +102,12 @@ export class IntsField extends ListField {
     return this.item(index);
   }
 
+  /** -1 if the list lacks it. */
+  indexOf(value: IntLike): Int {
+    const args = [this.node, Int.of(value).node];
+    return new Int({ kind: "apply", type: "int", op: "find", args }, -1, 2 * LIMITS.layers - 1);
+  }
+
   /** The largest item that is at most `value`, or -1. */
   floor(value: IntLike): Int {
     const { node, most } = Int.of(value);

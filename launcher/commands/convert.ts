@@ -1,6 +1,7 @@
 import { copyFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
+import { withDerived } from "../derived/shard.ts";
 import { engineFlags } from "../engine/client.ts";
 import { EngineProcess } from "../engine/process.ts";
 import { UsageError } from "../errors.ts";
@@ -51,14 +52,16 @@ async function convert(host: Host, options: ConvertOptions): Promise<void> {
   const plan = planModel(checkpoint, { quant }, false);
   const executable = await host.engine(checkpoint.family);
   let bytes = 0;
-  const folder = await createFolder(out, plan.dense_bytes + plan.expert_bytes, async (partial) => {
+  const folder = await createFolder(out, plan.dense_bytes + plan.expert_bytes + plan.table_bytes, async (partial) => {
     const flags = engineFlags({
       model: checkpoint.folder,
       quant,
       threads: options.threads,
       out: join(partial, "model.safetensors"),
     });
-    bytes = await followProgress(new EngineProcess(executable, ["convert", ...flags]));
+    bytes = await withDerived(checkpoint, (derived) =>
+      followProgress(new EngineProcess(executable, ["convert", ...flags, ...derived])),
+    );
     copyCompanions(checkpoint.folder, partial);
   });
   if (options.json) printJson({ family: plan.family, out: folder, quant, bytes });

@@ -1,3 +1,4 @@
+import { withDerived } from "../derived/shard.ts";
 import { Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
@@ -131,7 +132,13 @@ export async function withEngine<Result>(
     quant,
     exact,
   });
-  const engine = new EngineProcess(await host.engine(checkpoint.family), ["serve", ...flags]);
+  const executable = await host.engine(checkpoint.family);
+  return withDerived(checkpoint, (derived) =>
+    serve(new EngineProcess(executable, ["serve", ...flags, ...derived]), use),
+  );
+}
+
+async function serve<Result>(engine: EngineProcess, use: (engine: EngineClient) => Promise<Result>): Promise<Result> {
   try {
     let capabilities: Readonly<Record<string, string>> = {};
     for (let frame = await engine.expect(); frame.fields[0] !== "STAT"; frame = await engine.expect()) {

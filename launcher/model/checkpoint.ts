@@ -16,6 +16,7 @@ export interface Described {
 
 export interface Checkpoint extends Described {
   readonly folder: string;
+  isStored(tensor: string): boolean;
   storedFormat(weight: Weight): Format;
 }
 
@@ -50,6 +51,7 @@ export function openCheckpoint(families: readonly FamilyEntry[], folder: string)
   return {
     ...describeConfig(family, config, (tensor) => stored.has(tensor)),
     folder,
+    isStored: (tensor) => stored.has(tensor),
     storedFormat: ({ view }) => stored.get(view.name) ?? declared,
   };
 }

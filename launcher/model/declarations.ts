@@ -1,6 +1,6 @@
-import { checkPrimeSync } from "node:crypto";
+import { primesFrom } from "../derived/primes.ts";
 import { Refusal } from "../errors.ts";
-import type { Declarations, Distribution, Precision, StateExtent, View } from "../family-table.ts";
+import type { Declarations, Derivation, Distribution, Precision, StateExtent, View } from "../family-table.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 
 /** A matrix or vector that the engine reads: `rows` by `columns` of the tensor in `view`. */
@@ -15,6 +15,8 @@ export interface Weight {
   readonly lookup?: boolean;
   /** Of synthetic integers. */
   readonly below?: number;
+  /** Of integers that the launcher computes if the checkpoint lacks them. */
+  readonly derivation?: Derivation;
 }
 
 export interface ExpertLayer {
@@ -73,11 +75,7 @@ export class Inventory implements Declarations {
   }
 
   primeSum(start: number, skip: number, count: number): number {
-    const primes: number[] = [];
-    for (let number = start; primes.length < skip + count; number++) {
-      if (checkPrimeSync(BigInt(number))) primes.push(number);
-    }
-    return primes.slice(skip).reduce((a, b) => a + b, 0);
+    return primesFrom(start, skip, count).reduce((a, b) => a + b, 0);
   }
 
   eachLayer(count: number, body: (layer: number) => void): void {
@@ -103,6 +101,10 @@ export class Inventory implements Declarations {
 
   integers(view: View, below: number): void {
     this.weights.push({ ...this.locate(view, this.layer), kind: "integers", precision: "as-stored", below });
+  }
+
+  derived(view: View, derivation: Derivation): void {
+    this.weights.push({ ...this.locate(view, this.layer), kind: "integers", precision: "as-stored", derivation });
   }
 
   table(parts: number, part: (index: number) => View): void {

@@ -1,4 +1,5 @@
 // Predicts what the engine will allocate, from the declarations that the engine itself binds.
+import { lackedDerived } from "../derived/shard.ts";
 import { Refusal } from "../errors.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
@@ -85,7 +86,8 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     sum([...scratchRowBytes.values()], Number) +
     BATCH_ROW_BYTES +
     Math.ceil(widestInput / LAYOUT.packedColumns) * LAYOUT.packedBytes;
-  const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint.folder, usesTokenizer);
+  const foldsTokens = lackedDerived(checkpoint).some(({ derivation }) => derivation?.rule === "folded-tokens");
+  const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint.folder, usesTokenizer || foldsTokens);
   const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
   const ramBytes = (cap: number, chunk: number): number => fixedBytes + chunk * rowBytes + cacheBytes(cap);
 

@@ -33,14 +33,14 @@ function shardNames(folder: string): string[] {
  * The format of each tensor in the folder, by its published name. A plan needs no weights, so shards that are absent
  * or damaged give nothing here; the engine judges them when it loads.
  */
-export function storedFormats(folder: string): ReadonlyMap<string, Format> {
-  const formats = new Map<string, Format>();
+export function storedFormats(folder: string): ReadonlyMap<string, Format | undefined> {
+  const formats = new Map<string, Format | undefined>();
   try {
     for (const shard of shardNames(folder)) {
       for (const [name, { dtype }] of Object.entries(readHeader(join(folder, shard)))) {
         const [published, converted] = name.split("#") as [string, string?];
         const format = FORMATS[converted?.split(".").at(-1) ?? dtype ?? ""];
-        if (format) formats.set(published, format);
+        formats.set(published, format);
       }
     }
   } catch {

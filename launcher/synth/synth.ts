@@ -2,6 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { derive } from "../derived/rules.ts";
 import { Refusal } from "../errors.ts";
 import type { FamilyEntry } from "../family-table.ts";
 import { readJsonObject, readText } from "../files.ts";
@@ -48,6 +49,16 @@ const PIECE_BYTES = 4 << 20;
 const DTYPE_NAMES: Record<FloatFormat, string> = { f32: "float32", f16: "float16", bf16: "bfloat16" };
 
 function tensorOf(weight: Weight, format: Format): Tensor {
+  if (weight.derivation) {
+    const { view, derivation } = weight;
+    const data = derive(derivation, product(view.shape));
+    let done = 0;
+    const make: Tensor["make"] = (_, units) => {
+      done += units;
+      return data.subarray(8 * (done - units), 8 * done);
+    };
+    return { name: view.name, dtype: "I64", shape: view.shape, units: product(view.shape), unitBytes: 8, make };
+  }
   if (weight.below !== undefined) {
     const { view, below } = weight;
     const make: Tensor["make"] = (random, units) => randomIntegers(random, units, below);

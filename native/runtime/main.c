@@ -8,8 +8,8 @@
 
 static const char usage[] = "This engine is started by coli.\n"
                             "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
-                            "        [--quant int4|int8] [--exact]\n"
-                            "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N]\n"
+                            "        [--quant int4|int8] [--exact] [--derived FILE]\n"
+                            "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N]\n"
                             "  info\n";
 
@@ -22,6 +22,7 @@ typedef struct {
 static bool parse_option(Arguments *arguments, const char *flag, const char *value) {
   ColiOptions *options = &arguments->options;
   if (strcmp(flag, "--model") == 0) return (options->folder = value);
+  if (strcmp(flag, "--derived") == 0) return (options->derived = value);
   if (strcmp(flag, "--out") == 0) return (arguments->out = value);
   if (strcmp(flag, "--ctx") == 0) return coli_parse_int(value, 1, COLI_MAX_CONTEXT, &options->context);
   if (strcmp(flag, "--chunk") == 0) return coli_parse_int(value, 1, COLI_MAX_CHUNK, &options->chunk);

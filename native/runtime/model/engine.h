@@ -5,11 +5,12 @@
 
 typedef struct {
   const char *folder;
-  const char *isa; // NULL for the best
-  int64_t context; // 0 for the family's default
-  int64_t chunk;   // rows of one forward pass
-  int64_t cap;     // expert slots a layer; 0 for all
-  int64_t threads; // 0 for the physical cores
+  const char *derived; // a shard of tensors that the launcher computed, or NULL
+  const char *isa;     // NULL for the best
+  int64_t context;     // 0 for the family's default
+  int64_t chunk;       // rows of one forward pass
+  int64_t cap;         // expert slots a layer; 0 for all
+  int64_t threads;     // 0 for the physical cores
   ColiQuant quant;
   bool exact;
 } ColiOptions;

@@ -80,6 +80,10 @@ bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *erro
   return ok;
 }
 
+bool coli_catalog_add(ColiCatalog *catalog, const char *path, ColiError *error) {
+  return coli_safetensors_read(catalog, path, error) && sort_unique(catalog, error);
+}
+
 void coli_catalog_close(ColiCatalog *catalog) {
   for (int64_t i = 0; i < catalog->shards.count; i++) {
     coli_file_close(catalog->shards.items[i].file);

@@ -38,6 +38,8 @@ ColiTensor *coli_catalog_find(const ColiCatalog *catalog, const char *name);
 // The first tensor whose name starts with `prefix`.
 ColiTensor *coli_catalog_find_prefix(const ColiCatalog *catalog, const char *prefix);
 
+// Adds the tensors of a file from elsewhere, before any is bound.
+bool coli_catalog_add(ColiCatalog *catalog, const char *path, ColiError *error);
 // Adds one file's tensors, unsorted.
 bool coli_safetensors_read(ColiCatalog *catalog, const char *path, ColiError *error);
 

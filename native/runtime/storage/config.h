@@ -31,12 +31,15 @@ void coli_config_list(ColiConfig *config, const char *keys, const char *names, C
 // Refuses a key that is set, unless to one of the `allowed` values: "false|0". An empty `allowed` admits none.
 void coli_config_pin(ColiConfig *config, const char *keys, const char *allowed);
 
-static inline bool coli_list_has(const ColiList *list, int64_t value) {
+// The index of `value`, or -1.
+static inline int64_t coli_list_find(const ColiList *list, int64_t value) {
   for (int64_t i = 0; i < list->count; i++) {
-    if (list->items[i] == value) return true;
+    if (list->items[i] == value) return i;
   }
-  return false;
+  return -1;
 }
+
+static inline bool coli_list_has(const ColiList *list, int64_t value) { return coli_list_find(list, value) >= 0; }
 
 static inline int64_t coli_list_at(const ColiList *list, int64_t index) {
   return index >= 0 && index < list->count ? list->items[index] : 0;

@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+// A table can be far larger than memory, so tensors are copied in pieces.
+enum { PIECE_BYTES = 16 << 20 };
+
 typedef struct {
   const ColiSource *quantised; // one of these two
   const ColiTensor *copied;
@@ -12,17 +15,19 @@ typedef struct {
 typedef struct {
   ColiEngine *engine;
   COLI_ARRAY(Item) items;
-  int64_t total_bytes, largest;
+  int64_t total_bytes, largest_piece;
   const char *path;
   FILE *file;
   ColiError *error;
 } Conversion;
 
+static int64_t piece_bytes(const Item *item) { return item->copied ? coli_min(item->bytes, PIECE_BYTES) : item->bytes; }
+
 static void add(Conversion *conversion, Item item) {
   Item *place = COLI_PUSH(&conversion->items, conversion->error);
   if (place) *place = item;
   conversion->total_bytes += item.bytes;
-  conversion->largest = coli_max(conversion->largest, item.bytes);
+  conversion->largest_piece = coli_max(conversion->largest_piece, piece_bytes(&item));
 }
 
 static void add_source(Conversion *conversion, const ColiSource *source, bool *copied) {
@@ -98,17 +103,20 @@ static bool write_header(Conversion *conversion) {
 
 static bool write_data(Conversion *conversion, FILE *progress) {
   ColiError *error = conversion->error;
-  void *buffer = coli_allocate(conversion->largest, 1, error);
+  void *buffer = coli_allocate(conversion->largest_piece, 1, error);
   int64_t done = 0;
   for (int64_t i = 0; coli_ok(error) && i < conversion->items.count; i++) {
     const Item *item = &conversion->items.items[i];
-    bool loaded = item->quantised
-                      ? coli_source_load(&conversion->engine->loader, item->quantised, buffer, error)
-                      : coli_file_read(item->copied->file, buffer, item->copied->offset, item->bytes, error);
-    if (loaded) written(conversion, fwrite(buffer, (size_t)item->bytes, 1, conversion->file) == 1);
-    done += item->bytes;
-    fprintf(progress, "PROGRESS %lld %lld\n", (long long)done, (long long)conversion->total_bytes);
-    fflush(progress);
+    for (int64_t at = 0; coli_ok(error) && at < item->bytes; at += piece_bytes(item)) {
+      int64_t bytes = coli_min(piece_bytes(item), item->bytes - at);
+      bool loaded = item->quantised
+                        ? coli_source_load(&conversion->engine->loader, item->quantised, buffer, error)
+                        : coli_file_read(item->copied->file, buffer, item->copied->offset + at, bytes, error);
+      if (loaded) written(conversion, fwrite(buffer, (size_t)bytes, 1, conversion->file) == 1);
+      done += bytes;
+      fprintf(progress, "PROGRESS %lld %lld\n", (long long)done, (long long)conversion->total_bytes);
+      fflush(progress);
+    }
   }
   free(buffer);
   return coli_ok(error);

@@ -1,5 +1,15 @@
 import { z } from "zod";
-import { defineBlock, type Int, kernel, LAYOUT, option, struct } from "../index.ts";
+import {
+  type Builder,
+  defineBlock,
+  type Int,
+  kernel,
+  LAYOUT,
+  option,
+  type Rows,
+  struct,
+  type Tensor,
+} from "../index.ts";
 import { sublayerRole } from "./roles.ts";
 
 export const activationStruct = struct("ColiActivation", {
@@ -51,22 +61,30 @@ export function innerWidth(inner: Int): Int {
   return inner.roundedUpTo(LAYOUT.packedColumns);
 }
 
+export type GatedTensors = readonly [gate: Tensor, up: Tensor, down: Tensor];
+
+/** Sends every row of `x` through one gated feed-forward. */
+export function gated(
+  b: Builder,
+  { out, x }: { out: Rows; x: Rows },
+  tensors: GatedTensors,
+  activation: Activation,
+): void {
+  const [gate, up, down] = [b.matrix(tensors[0]), b.matrix(tensors[1]), b.matrix(tensors[2])];
+  b.call(gatedKernel, { out, in: x, inner: b.scratch("inner", innerWidth(gate.rows)), gate, up, down, activation });
+}
+
 /** A dense gated feed-forward. */
 export const gatedMlp = defineBlock({
   name: "gatedMlp",
   role: sublayerRole,
   options: { at: option.name, inner: option.size, names: gatedNames, activation: activationOption },
   build(b, { at, inner, activation, names: [gate, up, down] }, { out, x }) {
-    b.within(at, () => {
-      b.call(gatedKernel, {
-        out,
-        in: x,
-        activation,
-        inner: b.scratch("inner", innerWidth(inner)),
-        gate: b.matrix({ name: `${gate}.weight`, shape: [inner, x.width] }),
-        up: b.matrix({ name: `${up}.weight`, shape: [inner, x.width] }),
-        down: b.matrix({ name: `${down}.weight`, shape: [out.width, inner] }),
-      });
-    });
+    const tensors: GatedTensors = [
+      { name: `${gate}.weight`, shape: [inner, x.width] },
+      { name: `${up}.weight`, shape: [inner, x.width] },
+      { name: `${down}.weight`, shape: [out.width, inner] },
+    ];
+    b.within(at, () => gated(b, { out, x }, tensors, activation));
   },
 });

@@ -4,9 +4,11 @@ import { describe as describeDeepseekV4 } from "./planner/deepseek-v4.ts";
 import { describe as describeGlm } from "./planner/glm.ts";
 import { describe as describeGlm53 } from "./planner/glm53.ts";
 import { describe as describeGranitemoe } from "./planner/granitemoe.ts";
+import { describe as describeInkling } from "./planner/inkling.ts";
 import { describe as describeKimiK3 } from "./planner/kimi-k3.ts";
 import { describe as describeKimiLinear } from "./planner/kimi-linear.ts";
 import { describe as describeLlama } from "./planner/llama.ts";
+import { describe as describeMinimaxM3 } from "./planner/minimax-m3.ts";
 import { describe as describeOlmoe } from "./planner/olmoe.ts";
 import { describe as describeQwen3Moe } from "./planner/qwen3-moe.ts";
 import { describe as describeQwen36 } from "./planner/qwen36.ts";
@@ -52,6 +54,16 @@ export const families: readonly FamilyEntry[] = [
     describe: describeGranitemoe,
   },
   {
+    id: "inkling",
+    modelTypes: ["inkling_mm_model"],
+    defaultModel: "thinkingmachines/Inkling-Small",
+    binary: "coli-inkling",
+    platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    describe: describeInkling,
+  },
+  {
     id: "kimi-k3",
     modelTypes: ["kimi_k3"],
     defaultModel: "moonshotai/Kimi-K3",
@@ -80,6 +92,16 @@ export const families: readonly FamilyEntry[] = [
     capabilities: ["text", "quantize", "snapshot", "truncate"],
     layerKeys: ["num_hidden_layers"],
     describe: describeLlama,
+  },
+  {
+    id: "minimax-m3",
+    modelTypes: ["minimax_m3_vl"],
+    defaultModel: "MiniMaxAI/MiniMax-M3",
+    binary: "coli-minimax-m3",
+    platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
+    layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    describe: describeMinimaxM3,
   },
   {
     id: "olmoe",

@@ -472,10 +472,10 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("inner", c.topK * (Math.trunc((c.inner + 127) / 128) * 128) * 4);
     d.scratch("results", c.topK * c.hidden * 4);
     d.scratch("shared", c.hidden * 4);
-    d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
     d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
     d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
     d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+    d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
   });
   d.scratch("mixing2", c.mixingStreams * 4);
   d.scratch("normed_streams2", c.mixingStreams * c.hidden * 4);

@@ -256,7 +256,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { mean: 1, spread: 0.2 },
     );
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.feedForwardDenseLayers) {
-      d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
       d.matrix("any", {
         name: "model.layers.{layer}.mlp.gate_proj.weight",
         shape: [c.feedForwardDenseInner, c.hidden],
@@ -266,6 +265,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "model.layers.{layer}.mlp.down_proj.weight",
         shape: [c.hidden, c.feedForwardDenseInner],
       });
+      d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
       d.scratch("scores", c.feedForwardExperts * 4);
@@ -284,7 +284,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", c.feedForwardTopK * (Math.trunc((c.feedForwardInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.feedForwardTopK * c.hidden * 4);
       d.scratch("shared", c.hidden * 4);
-      d.scratch("inner", Math.trunc((c.feedForwardInner * c.feedForwardShared + 127) / 128) * 128 * 4);
       d.matrix("any", {
         name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
         shape: [c.feedForwardInner * c.feedForwardShared, c.hidden],
@@ -297,6 +296,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
         shape: [c.hidden, c.feedForwardInner * c.feedForwardShared],
       });
+      d.scratch("inner", Math.trunc((c.feedForwardInner * c.feedForwardShared + 127) / 128) * 128 * 4);
     }
   });
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });

@@ -313,7 +313,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { mean: 1, spread: 0.2 },
     );
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.denseLayers) {
-      d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       d.matrix("any", {
         name: "language_model.model.layers.{layer}.mlp.gate_proj.weight",
         shape: [c.denseInner, c.hidden],
@@ -326,6 +325,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "language_model.model.layers.{layer}.mlp.down_proj.weight",
         shape: [c.hidden, c.denseInner],
       });
+      d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.topK <= c.experts, "num_experts_per_token must be at most num_experts");
       d.scratch("scores", c.experts * 4);
@@ -377,7 +377,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         shape: [c.hidden, c.expertWidth],
       });
       d.scratch("shared", c.hidden * 4);
-      d.scratch("inner", Math.trunc((c.expertInner * c.sharedExperts + 127) / 128) * 128 * 4);
       d.matrix("any", {
         name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
         shape: [c.expertInner * c.sharedExperts, c.hidden],
@@ -390,6 +389,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
         shape: [c.hidden, c.expertInner * c.sharedExperts],
       });
+      d.scratch("inner", Math.trunc((c.expertInner * c.sharedExperts + 127) / 128) * 128 * 4);
     }
   });
   d.vector({ name: "language_model.model.output_attn_res_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });

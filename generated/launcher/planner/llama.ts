@@ -139,10 +139,10 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { name: "model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
       { mean: 1, spread: 0.2 },
     );
-    d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
     d.matrix("any", { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.inner, c.hidden] });
     d.matrix("any", { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.inner, c.hidden] });
     d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.inner] });
+    d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
   });
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");

@@ -173,10 +173,10 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", c.topK * (Math.trunc((c.expertInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.topK * c.hidden * 4);
     } else {
-      d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       d.matrix("any", { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] });
       d.matrix("any", { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] });
       d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
+      d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
     }
   });
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });

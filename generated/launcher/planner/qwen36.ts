@@ -298,7 +298,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("shared", c.hidden * 4);
     d.scratch("opening", 4);
     d.matrix("as-stored", { name: "{root}.layers.{layer}.mlp.shared_expert_gate.weight", shape: [1, c.hidden] });
-    d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
     d.matrix("any", {
       name: "{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight",
       shape: [c.sharedInner, c.hidden],
@@ -311,6 +310,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       name: "{root}.layers.{layer}.mlp.shared_expert.down_proj.weight",
       shape: [c.hidden, c.sharedInner],
     });
+    d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
   });
   d.vector({ name: "{root}.norm.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");

@@ -276,13 +276,13 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->inner, c->top_k * ((c->inner + 127) / 128 * 128) * 4);
     coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     coli_bind_scratch(b, &s->shared, c->hidden * 4);
-    coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
     coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
                      COLI_TENSOR("layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
     coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
                      COLI_TENSOR("layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
     coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
                      COLI_TENSOR("layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
+    coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
 
   coli_bind_scratch(b, &s->mixing2, c->mixing_streams * 4);

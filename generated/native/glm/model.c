@@ -158,7 +158,6 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
-      coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->feed_forward_dense_inner,
                                    c->hidden));
@@ -167,6 +166,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                    c->feed_forward_dense_inner));
+      coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
     } else {
       coli_require(b, c->feed_forward_top_k <= c->feed_forward_experts,
                    "num_experts_per_tok must be at most n_routed_experts");
@@ -192,7 +192,6 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->inner, c->feed_forward_top_k * ((c->feed_forward_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_scratch(b, &s->inner, (c->feed_forward_inner * c->feed_forward_shared + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
                                    c->feed_forward_inner * c->feed_forward_shared, c->hidden));
@@ -202,6 +201,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
                                    c->feed_forward_inner * c->feed_forward_shared));
+      coli_bind_scratch(b, &s->inner, (c->feed_forward_inner * c->feed_forward_shared + 127) / 128 * 128 * 4);
     }
   }
 

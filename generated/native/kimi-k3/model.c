@@ -204,7 +204,6 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("language_model.model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
-      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("language_model.model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
                                    c->hidden));
@@ -214,6 +213,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("language_model.model.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                    c->dense_inner));
+      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
     } else {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_token must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
@@ -252,7 +252,6 @@ static void bind(void *model, ColiBinder *b) {
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight",
                                    c->hidden, c->expert_width));
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_scratch(b, &s->inner, (c->expert_inner * c->shared_experts + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
                                    c->expert_inner * c->shared_experts, c->hidden));
@@ -262,6 +261,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
                                    c->hidden, c->expert_inner * c->shared_experts));
+      coli_bind_scratch(b, &s->inner, (c->expert_inner * c->shared_experts + 127) / 128 * 128 * 4);
     }
   }
 

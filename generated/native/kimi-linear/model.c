@@ -167,13 +167,13 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
-      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
       coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
       coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
+      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
     } else {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_token must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
@@ -198,7 +198,6 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->inner, c->top_k * ((c->expert_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_scratch(b, &s->inner, (c->expert_inner * c->shared_experts + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
                                    c->expert_inner * c->shared_experts, c->hidden));
@@ -208,6 +207,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight", c->hidden,
                                    c->expert_inner * c->shared_experts));
+      coli_bind_scratch(b, &s->inner, (c->expert_inner * c->shared_experts + 127) / 128 * 128 * 4);
     }
   }
 

@@ -98,13 +98,13 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
-    coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
     coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->inner, c->hidden));
     coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->inner, c->hidden));
     coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->inner));
+    coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
 
   coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));

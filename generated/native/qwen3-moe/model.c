@@ -128,13 +128,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->inner, c->top_k * ((c->expert_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     } else {
-      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
       coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
       coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
       coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
+      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
     }
   }
 

@@ -211,7 +211,6 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->opening, 4);
     coli_bind_matrix(b, &w->shared_expert_gate, COLI_AS_STORED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert_gate.weight", 1, c->hidden));
-    coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
     coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight", c->shared_inner,
                                  c->hidden));
@@ -220,6 +219,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.down_proj.weight", c->hidden,
                                  c->shared_inner));
+    coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
   }
 
   coli_bind_vector(b, &m->norm, COLI_TENSOR("{root}.norm.weight", c->hidden));

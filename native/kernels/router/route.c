@@ -64,22 +64,25 @@ static void look_up(const Scoring *job, ColiRoute *routes, int32_t token) {
 
 static void score_row(const Scoring *job, int64_t row) {
   const ColiScoring *scoring = &job->scoring;
-  int64_t experts = scoring->experts;
-  float *scores = job->scores + row * experts, total = 1e-20f;
+  int64_t experts = scoring->experts, all = experts + scoring->shared;
+  float *scores = job->scores + row * all, total = 1e-20f;
   ColiRoute *routes = job->routes + row * scoring->top_k;
-  for (int64_t i = 0; i < experts; i += LANES) {
-    vf logits = vload_first(scores + i, experts - i);
-    vstore_first(scores + i, scoring->root_softplus ? vsoftplus(logits) : vsigmoid(logits), experts - i);
+  for (int64_t i = 0; i < all; i += LANES) {
+    vf logits = vload_first(scores + i, all - i);
+    vstore_first(scores + i, scoring->root_softplus ? vsoftplus(logits) : vsigmoid(logits), all - i);
   }
-  for (int64_t i = 0; scoring->root_softplus && i < experts; i++) scores[i] = sqrtf(scores[i]);
+  for (int64_t i = 0; scoring->root_softplus && i < all; i++) scores[i] = sqrtf(scores[i]);
   if (scoring->table) {
     look_up(job, routes, job->run->tokens[row]);
   } else {
     choose(routes, scoring->top_k, scores, scoring->bias, experts);
   }
   for (int64_t i = 0; i < scoring->top_k; i++) total += scores[routes[i].expert];
-  for (int64_t i = 0; i < scoring->top_k; i++)
-    routes[i].weight = scores[routes[i].expert] / (scoring->renormalise ? total : 1) * (float)scoring->scale;
+  for (int64_t i = experts; i < all; i++) total += scores[i];
+  float divisor = scoring->renormalise ? total : 1,
+        scale = (float)scoring->scale * (scoring->gain ? *scoring->gain : 1);
+  for (int64_t i = 0; i < scoring->top_k; i++) routes[i].weight = scores[routes[i].expert] / divisor * scale;
+  for (int64_t i = experts; i < all; i++) scores[i] = scores[i] / divisor * scale;
 }
 COLI_ROW_TASK(score_rows, score_row)
 

@@ -20,8 +20,10 @@ typedef struct {
   const int64_t *table; // [token][top_k] experts, which replace the choice; or NULL
   bool renormalise;
   double scale;
+  const float *gain; // one learned factor on `scale`, or NULL
+  int64_t shared;    // experts that are always chosen; their scores follow the others' and become their weights
 } ColiScoring;
 
-// Scores each expert alone. Overwrites `scores`.
+// Scores each expert alone. Overwrites `scores`, [rows][experts + shared].
 void coli_route_scored(ColiRun *run, ColiRoute *routes, float *scores, ColiScoring scoring)
     COLI_KERNEL(coli_route_scored);

@@ -12,6 +12,7 @@ import { describe as describeMinimaxM3 } from "./planner/minimax-m3.ts";
 import { describe as describeOlmoe } from "./planner/olmoe.ts";
 import { describe as describeQwen3Moe } from "./planner/qwen3-moe.ts";
 import { describe as describeQwen36 } from "./planner/qwen36.ts";
+import { describe as describeQwen38 } from "./planner/qwen38.ts";
 export const families: readonly FamilyEntry[] = [
   {
     id: "deepseek-v4",
@@ -132,5 +133,15 @@ export const families: readonly FamilyEntry[] = [
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     describe: describeQwen36,
+  },
+  {
+    id: "qwen38",
+    modelTypes: ["qwen4_exp", "qwen4_exp_text"],
+    defaultModel: "Qwen/Qwen3.8-Flash-Next",
+    binary: "coli-qwen38",
+    platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    describe: describeQwen38,
   },
 ];

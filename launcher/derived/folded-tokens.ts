@@ -5,13 +5,18 @@ import { hasTokenizer } from "../text/tokenizer.ts";
 import { readTokenizerConfig } from "../text/tokenizer-config.ts";
 import { readTokenizerFile } from "../text/tokenizer-file.ts";
 
-/** As the Rust tokenizers library does it: every mark is an accent, and a letter's case ignores its neighbours. */
+/**
+ * As the Rust tokenizers library does it: every mark is an accent, and a letter's case ignores its neighbours. Its
+ * Unicode tables are older than Node's, so a few rare characters fold differently; the count below would show that.
+ */
 export function foldText(text: string): string {
   const bare = text.normalize("NFKC").normalize("NFD").replace(/\p{M}/gu, "");
   const spaced = Array.from(bare, (letter) => letter.toLowerCase())
     .join("")
     .replace(/[ \t\r\n]+/g, " ");
-  return spaced === " " ? spaced : spaced.replace(/^\p{White_Space}+|\p{White_Space}+$/gu, "") || text;
+  const trimmed = spaced === " " ? spaced : spaced.replace(/^\p{White_Space}+|\p{White_Space}+$/gu, "");
+  // In training, U+E000 stood in for a lone space, so it counts as a space that is never trimmed.
+  return trimmed.replaceAll("\ue000", " ") || text;
 }
 
 /** A number for each of `vocabulary` ids, in order of first use. The model was trained with `distinct` of them. */

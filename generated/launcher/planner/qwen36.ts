@@ -19,9 +19,6 @@ interface Config {
   ropeSlowTurns: number;
   ropeFastTurns: number;
   ropeAmplitude: number;
-  ropeScalingPartialRotaryFactor: number;
-  rotated: number;
-  kinds: readonly number[];
   fullEvery: number;
   deltaKeyHeads: number;
   deltaValueHeads: number;
@@ -32,6 +29,9 @@ interface Config {
   topK: number;
   expertInner: number;
   sharedInner: number;
+  ropeScalingPartialRotaryFactor: number;
+  rotated: number;
+  kinds: readonly number[];
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -79,13 +79,6 @@ function readConfig(json: ConfigReader): Config {
     true,
     ropeScaling === 3 && ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1,
   );
-  const ropeScalingPartialRotaryFactor = json.float(
-    "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
-    true,
-    0.25,
-  );
-  const rotated = Math.trunc(Math.min(Math.max(ropeScalingPartialRotaryFactor * headDim, 1), 16384));
-  const kinds = json.ints("layer_types", "linear_attention|full_attention");
   const fullEvery = json.int("full_attention_interval", 1, 16777216, 4);
   const deltaKeyHeads = json.int("linear_num_key_heads", 1, 16384);
   const deltaValueHeads = json.int("linear_num_value_heads", 1, 16384);
@@ -96,6 +89,13 @@ function readConfig(json: ConfigReader): Config {
   const topK = json.int("num_experts_per_tok", 1, 16384);
   const expertInner = json.int("moe_intermediate_size", 1, 16777216);
   const sharedInner = json.int("shared_expert_intermediate_size", 1, 16777216);
+  const ropeScalingPartialRotaryFactor = json.float(
+    "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
+    true,
+    0.25,
+  );
+  const rotated = Math.trunc(Math.min(Math.max(ropeScalingPartialRotaryFactor * headDim, 1), 16384));
+  const kinds = json.ints("layer_types", "linear_attention|full_attention");
   return {
     vocabulary,
     hidden,
@@ -114,9 +114,6 @@ function readConfig(json: ConfigReader): Config {
     ropeSlowTurns,
     ropeFastTurns,
     ropeAmplitude,
-    ropeScalingPartialRotaryFactor,
-    rotated,
-    kinds,
     fullEvery,
     deltaKeyHeads,
     deltaValueHeads,
@@ -127,6 +124,9 @@ function readConfig(json: ConfigReader): Config {
     topK,
     expertInner,
     sharedInner,
+    ropeScalingPartialRotaryFactor,
+    rotated,
+    kinds,
   };
 }
 

@@ -41,11 +41,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                             true, c->rope_scaling == 3 ? 32.0 : 4.0);
   c->rope_amplitude = coli_config_float_or(json, "rope_scaling.attention_factor|rope_parameters.attention_factor", true,
                                            c->rope_scaling == 3 && c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0);
-  c->rope_scaling_partial_rotary_factor = coli_config_float_or(json,
-                                                               "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
-                                                               true, 0.25);
-  c->rotated = coli_bounded_int(c->rope_scaling_partial_rotary_factor * (double)c->head_dim, 1, 16384);
-  coli_config_list(json, "layer_types", "linear_attention|full_attention", &c->kinds);
   c->full_every = coli_config_int_or(json, "full_attention_interval", 1, 16777216, 4);
   c->delta_key_heads = coli_config_int(json, "linear_num_key_heads", 1, 16384);
   c->delta_value_heads = coli_config_int(json, "linear_num_value_heads", 1, 16384);
@@ -56,6 +51,11 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
   c->shared_inner = coli_config_int(json, "shared_expert_intermediate_size", 1, 16777216);
+  c->rope_scaling_partial_rotary_factor = coli_config_float_or(json,
+                                                               "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
+                                                               true, 0.25);
+  c->rotated = coli_bounded_int(c->rope_scaling_partial_rotary_factor * (double)c->head_dim, 1, 16384);
+  coli_config_list(json, "layer_types", "linear_attention|full_attention", &c->kinds);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 8192,

@@ -22,9 +22,6 @@ typedef struct {
   double rope_slow_turns;
   double rope_fast_turns;
   double rope_amplitude;
-  double rope_scaling_partial_rotary_factor;
-  int64_t rotated;
-  ColiList kinds;
   int64_t full_every;
   int64_t delta_key_heads;
   int64_t delta_value_heads;
@@ -35,6 +32,9 @@ typedef struct {
   int64_t top_k;
   int64_t expert_inner;
   int64_t shared_inner;
+  double rope_scaling_partial_rotary_factor;
+  int64_t rotated;
+  ColiList kinds;
 } Config;
 
 typedef struct {

@@ -9,5 +9,8 @@ typedef struct {
   const ColiLoader *loader;
 } ColiTable;
 
-// Reads one row as float32. Any thread may call it.
+static inline int64_t coli_table_width(const ColiTable *table) { return table->parts.items->stored.columns; }
+
+// Any thread may call these two. The first starts a row's read without waiting; the second gives the row as float32.
+void coli_table_prefetch(const ColiTable *table, int64_t row);
 bool coli_table_read(const ColiTable *table, int64_t row, float *out, ColiError *error);

@@ -45,10 +45,12 @@ export default defineFamily({
         norm,
         queryEps: c.eps,
         positions: plain,
-        requires: {
-          that: layer.lt(c.kinds.length).or(named),
-          message: "compress_ratios must give 0, 4 or 128 for every layer",
-        },
+        requires: [
+          {
+            that: layer.lt(c.kinds.length).or(named),
+            message: "compress_ratios must give 0, 4 or 128 for every layer",
+          },
+        ],
         compressed: {
           when: c.kinds.is([SPARSE, HEAVY], ratio.gt(0)),
           positions: stretched,

@@ -73,12 +73,12 @@ export const compressedAttention = defineBlock({
     positions: positionsRole.option,
     /** These layers have entries, and positions of their own. */
     compressed: z.strictObject({ when: option.bool, use: compressionRole.option, positions: positionsRole.option }),
-    /** What the config must say of each layer for its kind to be known. */
-    requires: z.strictObject({ that: option.bool, message: z.string() }),
+    /** What the descriptor needs of the config, in each layer. */
+    requires: z.array(z.strictObject({ that: option.bool, message: z.string() })),
   },
   build(b, o, { out, x }) {
     const { heads, headDim, norm, compressed } = o;
-    b.require(o.requires.that, o.requires.message);
+    for (const { that, message } of o.requires) b.require(that, message);
     b.within(o.at, () => {
       const [query, key] = [b.scratch("query", o.queryRank), b.scratch("key", headDim)];
       project(b, x, [query, linear(b, "wq_a", o.queryRank, x.width)], [key, linear(b, "wkv", headDim, x.width)]);

@@ -11,6 +11,9 @@ import {
   struct,
 } from "../index.ts";
 
+/** COLI_STRIP_ROWS: a block is scored in one strip. */
+const MOST_BLOCK_ENTRIES = 64;
+
 const storeKernel = kernel("coli_store_entries", "attention/entries.h", { cache: "state", x: "floats" });
 const poolKernel = kernel("coli_pool", "attention/entries.h", {
   out: "floats",
@@ -33,6 +36,9 @@ const selectKernel = kernel("coli_select", "attention/select.h", {
     heads: "int",
     keep: "int",
     as_tokens: "bool?",
+    block: "int?",
+    candidates: "int32s?",
+    candidates_width: "int?",
   }),
 });
 const attentionKernel = kernel("coli_shared_attention", "attention/shared.h", {
@@ -92,14 +98,26 @@ export function select(
   selection: Rows<"int32">,
   {
     asTokens,
+    blocks,
     ...indexing
-  }: { q: Rows; weights?: Rows; keys: Handle<"state">; heads: Int; keep: Int; asTokens?: boolean },
+  }: {
+    q: Rows;
+    weights?: Rows;
+    keys: Handle<"state">;
+    heads: Int;
+    keep: Int;
+    asTokens?: boolean;
+    /** Picks whole blocks of so many entries; or, `among` the blocks that were picked so, single entries. */
+    blocks?: { entries: Int; among?: Rows<"int32"> };
+  },
 ): void {
   const { keep } = indexing;
   b.require(keep.ge(1).and(keep.le(LIMITS.selected)), keep, `must be from 1 to ${LIMITS.selected}`);
+  if (blocks) b.require(blocks.entries.le(MOST_BLOCK_ENTRIES), blocks.entries, `must be at most ${MOST_BLOCK_ENTRIES}`);
+  const blocking = { block: blocks?.entries, candidates: blocks?.among, candidates_width: blocks?.among?.width };
   b.call(selectKernel, {
     selection: { rows: selection, width: selection.width },
-    indexing: { ...indexing, as_tokens: asTokens },
+    indexing: { ...indexing, as_tokens: asTokens, ...blocking },
   });
 }
 

@@ -6,10 +6,12 @@ import {
   type Int,
   kernel,
   LIMITS,
+  layer,
   option,
   type Rows,
   struct,
 } from "../index.ts";
+import { slice } from "./elementwise.ts";
 import { project, unquantised } from "./linear.ts";
 import { normNames } from "./pre-norm.ts";
 import { normalise } from "./rms-norm.ts";
@@ -78,8 +80,11 @@ export const mixedStreams = defineBlock({
     eps: option.float,
     normEps: option.float,
     norm: normRole.option,
-    /** The head reads the streams' mean, or their sum under weights of its own. */
-    merge: z.enum(["mean", "learned"]),
+    /**
+     * The head reads the streams' mean, or their sum under weights of its own. With "lagged", it and every sublayer
+     * read under the weights of the sublayer before; the first reads the first stream.
+     */
+    merge: z.enum(["mean", "learned", "lagged"]),
     names: normNames,
   },
   build(b, o, { embedded }): Stream {
@@ -87,23 +92,28 @@ export const mixedStreams = defineBlock({
     const { width } = embedded;
     const x = expandStreams(b, embedded, streams);
     const [normed, branch] = [b.scratch("normed", width), b.scratch("branch", width)];
-    const read = (name: string, weights?: Rows): Rows => {
+    const lagged = o.merge === "lagged" ? b.scratch("reading", streams) : undefined;
+    const read = (weights?: Rows): void =>
       b.call(readKernel, { out: normed, x, weights, weightsWidth: weights?.width, streams, width });
-      norm.build(b, { name, out: normed, x: normed });
-      return normed;
-    };
     return {
-      carried: [x],
+      carried: lagged ? [x, lagged] : [x],
       around(slot, sublayer) {
         const weights = weigh(b, slot === "mixer" ? "hc_attn" : "hc_ffn", x, o);
-        sublayer({ out: branch, x: read(names[slot], weights) });
+        b.when(
+          layer.eq(0).and(lagged !== undefined && slot === "mixer"),
+          () => slice(b, normed, x, { count: width }),
+          () => read(lagged ?? weights),
+        );
+        if (lagged) slice(b, lagged, weights, { count: streams });
+        norm.build(b, { name: names[slot], out: normed, x: normed });
+        sublayer({ out: branch, x: normed });
         b.call(writeKernel, { x, branch, weights, streams, width });
       },
-      merge: () =>
-        read(
-          names.final,
-          o.merge === "learned" ? weigh(b, "hc_head", x, { streams, eps: o.eps, normEps: o.normEps }) : undefined,
-        ),
+      merge() {
+        read(o.merge === "learned" ? weigh(b, "hc_head", x, { streams, eps: o.eps, normEps: o.normEps }) : lagged);
+        norm.build(b, { name: names.final, out: normed, x: normed });
+        return normed;
+      },
     };
   },
 });

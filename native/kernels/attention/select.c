@@ -2,6 +2,7 @@
 // is total, so the result is the same however the entries are shared among threads.
 #include "kernels/attention/select.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "kernels/attention/entries.h"
@@ -53,14 +54,38 @@ static int64_t visible(const Selecting *job, int64_t row) {
   return coli_entries_visible(job->indexing.keys, job->run->positions[row]);
 }
 
-// The cache is a matrix of entries, and the heads are its tokens.
-static void score_strip(const Selecting *job, int64_t row, int64_t first, float scores[COLI_STRIP_ROWS]) {
+// The entries that a row may choose from, numbered from 0.
+typedef struct {
+  int64_t count;
+  const int32_t *blocks; // NULL for all that are visible
+  int64_t block;
+} Field;
+
+static Field field_of(const Selecting *job, int64_t row) {
   const ColiIndexing *indexing = &job->indexing;
-  int64_t dim = indexing->keys->entry_values, count = coli_min(COLI_STRIP_ROWS, visible(job, row) - first);
+  const int32_t *listed = indexing->candidates ? indexing->candidates + row * indexing->candidates_width : NULL;
+  if (!listed || listed[0] == 0) return (Field){listed ? 0 : visible(job, row), NULL, 0};
+  int64_t block = indexing->block, last = coli_min(block, visible(job, row) - listed[listed[0]] * block);
+  return (Field){(listed[0] - 1) * block + last, listed + 1, block};
+}
+
+static int64_t entry_of(const Field *field, int64_t index) {
+  return field->blocks ? field->blocks[index / field->block] * field->block + index % field->block : index;
+}
+
+// The keys are a matrix of entries, and the heads are its tokens.
+static void score_strip(const Selecting *job, int64_t row, const Field *field, int64_t first, int64_t count,
+                        float scores[COLI_STRIP_ROWS]) {
+  const ColiIndexing *indexing = &job->indexing;
+  const ColiSpan *span = coli_span_of(job->run, row);
+  int64_t dim = indexing->keys->entry_values, bytes = coli_entry_bytes(indexing->keys);
+  _Alignas(64) char gathered[COLI_STRIP_ROWS * COLI_MAX_SHARED_KEY * sizeof(float)];
+  for (int64_t i = 0; field->blocks && i < count; i++)
+    memcpy(gathered + i * bytes, coli_state_entry(span, indexing->keys, entry_of(field, first + i)), (size_t)bytes);
   ColiMatrix keys = {.format = indexing->keys->format,
-                     .rows = visible(job, row),
+                     .rows = count,
                      .columns = dim,
-                     .data = coli_state_entry(coli_span_of(job->run, row), indexing->keys, 0)};
+                     .data = field->blocks ? gathered : coli_state_entry(span, indexing->keys, first)};
   ColiInput queries = {COLI_INPUT_FLOAT, (const char *)(indexing->q + row * indexing->heads * dim),
                        dim * (int64_t)sizeof(float)};
   memset(scores, 0, COLI_STRIP_ROWS * sizeof *scores);
@@ -68,7 +93,7 @@ static void score_strip(const Selecting *job, int64_t row, int64_t first, float 
     ColiTokens heads;
     _Alignas(64) ColiStripRow products[COLI_STRIP_TOKENS];
     coli_gather_tokens(&heads, queries, NULL, head, indexing->heads);
-    coli_strip(products, &keys, first, &heads);
+    coli_strip(products, &keys, 0, &heads);
     for (int h = 0; h < heads.count; h++) {
       vf weight = vsplat(indexing->weights ? indexing->weights[row * indexing->heads + head + h] : 1);
       for (int64_t i = 0; i < count; i += LANES)
@@ -78,13 +103,22 @@ static void score_strip(const Selecting *job, int64_t row, int64_t first, float 
 }
 
 static void find_best(const Selecting *job, int64_t row, int64_t share, int64_t shares, Best *best) {
-  int64_t entries = visible(job, row), keep = job->indexing.keep;
+  Field field = field_of(job, row);
+  bool whole_blocks = job->indexing.block > 0 && !job->indexing.candidates;
+  int64_t keep = job->indexing.keep, unit = whole_blocks ? job->indexing.block : 1;
+  int64_t step = COLI_STRIP_ROWS / unit * unit;
   best->count = 0;
-  for (int64_t first = share * COLI_STRIP_ROWS; first < entries; first += shares * COLI_STRIP_ROWS) {
+  for (int64_t first = share * step; first < field.count; first += shares * step) {
+    int64_t count = coli_min(step, field.count - first);
     float scores[COLI_STRIP_ROWS] = {0};
-    if (entries > keep) score_strip(job, row, first, scores);
-    for (int64_t i = 0; i < coli_min(COLI_STRIP_ROWS, entries - first); i++)
-      offer(best, keep, (Scored){scores[i], (int32_t)(first + i)});
+    if (field.count > keep * unit) score_strip(job, row, &field, first, count, scores);
+    for (int64_t i = 0; !whole_blocks && i < count; i++)
+      offer(best, keep, (Scored){scores[i], (int32_t)entry_of(&field, first + i)});
+    for (int64_t i = 0; whole_blocks && i < count; i += unit) {
+      float score = first + i + unit >= field.count ? INFINITY : -INFINITY;
+      for (int64_t j = i; j < coli_min(i + unit, count); j++) score = scores[j] > score ? scores[j] : score;
+      offer(best, keep, (Scored){score, (int32_t)((first + i) / unit)});
+    }
   }
 }
 
@@ -123,7 +157,7 @@ void coli_select(ColiRun *run, ColiSelection selection, ColiIndexing indexing) {
     return;
   }
   for (; job.row < run->rows; job.row++) {
-    job.shares = coli_min(coli_min(threads, MAX_SHARES), 1 + visible(&job, job.row) / SHARE_ENTRIES);
+    job.shares = coli_min(coli_min(threads, MAX_SHARES), 1 + field_of(&job, job.row).count / SHARE_ENTRIES);
     coli_parallel(run->pool, job.shares, select_share, &job);
     for (int64_t share = 1; share < job.shares; share++) {
       for (int64_t i = 0; i < best[share].count; i++) offer(best, indexing.keep, best[share].items[i]);

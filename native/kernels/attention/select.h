@@ -15,6 +15,12 @@ typedef struct {
   const ColiState *keys;
   int64_t heads, keep;
   bool as_tokens; // list the tokens of the chosen groups, and those of the open group, rather than the entries
+  // With `block` entries to a block (at most COLI_STRIP_ROWS), whole blocks are kept: the newest, and those with the
+  // best entries. With `candidates` too, rows of such a selection, single entries are kept from inside those blocks;
+  // keys are then at most COLI_MAX_SHARED_KEY wide.
+  int64_t block;
+  const int32_t *candidates;
+  int64_t candidates_width;
 } ColiIndexing;
 
 // Keeps the visible entries with the largest sums over heads of weight x relu(q . key); ties go to the earlier entry.

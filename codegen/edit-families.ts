@@ -22,8 +22,8 @@ function requireValid(what: string, schema: z.ZodString, name: string): void {
 function requireUnclaimed(root: string, families: readonly Family[], id: string, type: string): void {
   if (families.some((family) => family.id === id))
     throw new Refusal(`families/${id}.ts already exists. Choose another id.`);
-  if (existsSync(join(root, ORACLES, id)))
-    throw new Refusal(`${ORACLES}/${id} already exists. Move it away, or choose another id.`);
+  const taken = [`${ORACLES}/${id}`, `families/${id}.jinja`].find((path) => existsSync(join(root, path)));
+  if (taken) throw new Refusal(`${taken} already exists. Move it away, or choose another id.`);
   const owner = families.find(({ modelTypes }) => modelTypes.includes(type));
   if (owner)
     throw new Refusal(`model_type "${type}" is already claimed by ${owner.file}. Pass another with --model-type.`);
@@ -35,8 +35,8 @@ function requireUnclaimed(root: string, families: readonly Family[], id: string,
   }
 }
 
-/** The descriptor's text under new names. Its binary goes back to the default, which follows the id. */
-function renamed(file: string, source: string, id: string, type: string): string {
+/** The descriptor's text under new names. Its binary goes back to the default, which follows the id, as its template does. */
+function renamed({ file, chat }: Family, source: string, id: string, type: string): string {
   const script = new Project({ useInMemoryFileSystem: true, skipLoadingLibFiles: true }).createSourceFile(
     "descriptor.ts",
     source,
@@ -48,6 +48,11 @@ function renamed(file: string, source: string, id: string, type: string): string
   literal.getPropertyOrThrow("id").replaceWithText(`id: ${JSON.stringify(id)}`);
   literal.getPropertyOrThrow("modelTypes").replaceWithText(`modelTypes: [${JSON.stringify(type)}]`);
   literal.getProperty("binary")?.remove();
+  if (chat) {
+    const property = `chat: { template: "${id}.jinja" }`;
+    if (!literal.getProperty("chat")?.replaceWithText(property))
+      literal.insertProperty(literal.getProperties().length, property);
+  }
   return script.getFullText();
 }
 
@@ -64,7 +69,7 @@ function copyCases(root: string, from: Family, id: string, type: string): void {
 }
 
 function deleteSources(root: string, id: string): void {
-  rmSync(join(root, "families", `${id}.ts`), { force: true });
+  for (const name of [`${id}.ts`, `${id}.jinja`]) rmSync(join(root, "families", name), { force: true });
   rmSync(join(root, ORACLES, id), { recursive: true, force: true });
 }
 
@@ -89,9 +94,10 @@ export async function addFamily(
     );
   }
   requireUnclaimed(root, families, id, type);
-  const descriptor = renamed(from.file, readSource(root, from.file), id, type);
+  const descriptor = renamed(from, readSource(root, from.file), id, type);
   try {
     writeAtomically(join(root, "families", `${id}.ts`), descriptor);
+    if (from.chat) writeAtomically(join(root, "families", `${id}.jinja`), from.chat.source);
     copyCases(root, from, id, type);
     return write(root, render(root, await loadFamilies(root)));
   } catch (error) {
@@ -111,6 +117,8 @@ export async function removeFamily(root: string, id: string): Promise<Changes> {
   const families = await loadFamilies(root, others);
   const importer = others.find((file) => readSource(root, file).includes(`"./${id}.ts"`));
   if (importer) throw new Refusal(`${importer} imports families/${id}.ts. Remove or change it first.`);
+  const borrower = families.find(({ chat }) => chat?.template === `${id}.jinja`);
+  if (borrower) throw new Refusal(`${borrower.file} names families/${id}.jinja. Remove or change it first.`);
   render(root, families);
   deleteSources(root, id);
   return write(root, render(root, families));

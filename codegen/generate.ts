@@ -24,7 +24,7 @@ function digests(files: Iterable<readonly [string, string]>): Record<string, str
 export function render(root: string, families: readonly Family[]): Output {
   const sources = ["families", "codegen/blocks", "templates"].flatMap((folder) => filesUnder(root, folder));
   const inputs = sources
-    .filter((path) => /\/[^./][^/]*\.(ts|hbs)$/.test(path))
+    .filter((path) => /\/[^./][^/]*\.(ts|hbs|jinja)$/.test(path))
     .map((path) => [path, readSource(root, path)] as const);
   const templates = inputs.flatMap(([path, text]) =>
     path.endsWith(".hbs") ? [[path.slice("templates/".length, -4), text] as const] : [],

@@ -1,9 +1,11 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { Template } from "@huggingface/jinja";
 import { messageOf, Refusal } from "../launcher/errors.ts";
 import { loadSource } from "../workspace/load-source.ts";
 import type { evaluateFamily } from "./language/family.ts";
 import type { Family } from "./model.ts";
+import { kindOf, readSource } from "./tree.ts";
 
 /** Paths from the root, in the order of the families' ids. */
 export function descriptorFiles(root: string): string[] {
@@ -22,6 +24,18 @@ interface Bundle {
 function deepFreeze<T>(value: T): T {
   if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
   return Object.freeze(value);
+}
+
+function readTemplate(root: string, name: string): string {
+  const path = `families/${name}`;
+  if (kindOf(root, path) !== "file") throw new Error(`chat.template: ${path} is missing`);
+  const source = readSource(root, path);
+  try {
+    new Template(source);
+  } catch (error) {
+    throw new Error(`chat.template: ${path} is not valid Jinja (${messageOf(error)})`);
+  }
+  return source;
 }
 
 /** Families that claim the same name, each clash with both files. */
@@ -53,7 +67,11 @@ export async function loadFamilies(root: string, files = descriptorFiles(root)):
   const problems: string[] = [];
   const families = files.flatMap((file, index) => {
     try {
-      return [deepFreeze(bundle.evaluateFamily(bundle.descriptors[index]?.().default, file))];
+      return [
+        deepFreeze(
+          bundle.evaluateFamily(bundle.descriptors[index]?.().default, file, (name) => readTemplate(root, name)),
+        ),
+      ];
     } catch (error) {
       problems.push(`${file}: ${messageOf(error)}. Correct it, then run \`coli-gen generate\`.`);
       return [];

@@ -1,5 +1,12 @@
 // What a descriptor evaluates to: frozen plain data, with no C or TypeScript text in it. Emitters see only this.
-import type { Capability, Derivation, Platform, Precision, StateExtent } from "../launcher/family-table.ts";
+import type {
+  Capability,
+  Derivation,
+  FamilyEntry,
+  Platform,
+  Precision,
+  StateExtent,
+} from "../launcher/family-table.ts";
 
 export type ValueType = "int" | "float" | "bool";
 
@@ -153,6 +160,8 @@ export interface Family {
   readonly section?: string | undefined;
   /** The config keys that count the layers. */
   readonly layerKeys: readonly string[];
+  readonly chat?: FamilyEntry["chat"];
+  readonly tokenizer?: FamilyEntry["tokenizer"];
   readonly fields: readonly ConfigField[];
   readonly pins: readonly Pin[];
   readonly sizes: Readonly<Record<"vocabulary" | "logits" | "defaultContext" | "maxContext", Term>>;

@@ -60,5 +60,6 @@ export default defineFamily({
       feedForward: clampedExperts(c, c.routerKinds.is("hash_moe", layer.lt(c.hashLayers))),
     });
   },
+  chat: { template: "deepseek-v4.jinja" },
   unused: ["mtp.*"],
 });

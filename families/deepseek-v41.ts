@@ -54,5 +54,6 @@ export default defineFamily({
       feedForward: clampedExperts(c),
     });
   },
+  chat: { template: "deepseek-v41.jinja" },
   unused: ["mtp.*", "vision.*", "aligner.*", "image_*", "layers.*.ffn.gate.bias_vl"],
 });

@@ -9,7 +9,7 @@ import { gatedMlp } from "coli/blocks/gated-mlp";
 import { latentAttention } from "coli/blocks/latent-attention";
 import { latentExperts } from "coli/blocks/latent-experts";
 import { rmsNorm } from "coli/blocks/rms-norm";
-import { kimiConfig, kimiPinned, kimiRouter } from "./shared/kimi.ts";
+import { kimiConfig, kimiPinned, kimiRouter, kimiTokenizer } from "./shared/kimi.ts";
 
 export default defineFamily({
   id: "kimi-k3",
@@ -93,5 +93,7 @@ export default defineFamily({
       }),
     });
   },
+  tokenizer: kimiTokenizer,
+  chat: { template: "kimi-k3.jinja" },
   unused: ["vision_tower.*", "mm_projector.*"],
 });

@@ -9,7 +9,7 @@ import { gatedMlp } from "coli/blocks/gated-mlp";
 import { latentAttention } from "coli/blocks/latent-attention";
 import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
-import { kimiConfig, kimiPinned, kimiRouter } from "./shared/kimi.ts";
+import { kimiConfig, kimiPinned, kimiRouter, kimiTokenizer } from "./shared/kimi.ts";
 
 export default defineFamily({
   id: "kimi-linear",
@@ -59,4 +59,5 @@ export default defineFamily({
       }),
     });
   },
+  tokenizer: kimiTokenizer,
 });

@@ -21,6 +21,10 @@ export interface FamilyEntry {
   readonly capabilities: readonly Capability[];
   /** The config keys that count the layers. */
   readonly layerKeys: readonly string[];
+  /** Our Jinja template's file name and text, for checkpoints without one. */
+  readonly chat?: { readonly template: string; readonly source: string } | undefined;
+  /** The pattern of words, for tokenizers whose files don't hold it. */
+  readonly tokenizer?: { readonly split: string } | undefined;
   /** Reads the config and makes the declarations that the engine makes, from the same expressions. */
   describe(json: ConfigReader, declare: Declarations): ModelSizes;
 }

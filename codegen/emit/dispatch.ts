@@ -8,8 +8,18 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
   for (const { id } of families)
     aliases.push(firstFree([camelCase(`describe_${id}`)], (name) => !aliases.includes(name)));
   const entries = families.map(
-    ({ id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys }, index) => {
-      const data = JSON.stringify({ id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys });
+    ({ id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys, chat, tokenizer }, index) => {
+      const data = JSON.stringify({
+        id,
+        modelTypes,
+        defaultModel,
+        binary,
+        platforms,
+        capabilities,
+        layerKeys,
+        chat,
+        tokenizer,
+      });
       return `{\n${data.slice(1, -1)}, describe: ${aliases[index]} }`;
     },
   );

@@ -31,6 +31,10 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly model: (c: Fields) => BlockOf<typeof modelRole>;
   /** Tensors that checkpoints may hold but no block reads; `*` is any text. */
   readonly unused?: readonly string[];
+  /** A Jinja file beside the descriptor, for checkpoints that have no template of their own. */
+  readonly chat?: { readonly template: string };
+  /** The pattern that splits text into words, in Rust's syntax, for a tokenizer published without tokenizer.json. */
+  readonly tokenizer?: { readonly split: string };
 }
 
 export function defineFamily<Fields extends ConfigGroup>(descriptor: Descriptor<Fields>): Descriptor<Fields> {
@@ -68,6 +72,10 @@ const descriptorSchema = z.strictObject({
   context: ofConfig,
   model: ofConfig,
   unused: z.array(z.string()).default([]),
+  chat: z
+    .strictObject({ template: z.string().regex(/^\w[\w.-]*\.jinja$/, "must name a .jinja file in families/") })
+    .optional(),
+  tokenizer: z.strictObject({ split: z.string().min(1) }).optional(),
 });
 
 /** Storage reads floats and our own converted layout, whatever the family. */
@@ -76,7 +84,7 @@ const STORED_AS_FLOATS = pinned(null, "quantization_config.quant_method");
 const contextSchema = z.strictObject({ default: option.size, max: option.size });
 
 /** Evaluates a descriptor, once, into the plain data that everything else is generated from. */
-export function evaluateFamily(descriptor: unknown, file: string): Family {
+export function evaluateFamily(descriptor: unknown, file: string, readTemplate: (name: string) => string): Family {
   if (descriptor === undefined) throw new Mistake("export default", "is missing; it must be defineFamily({ … })");
   const given = validate(descriptorSchema, descriptor);
   const config = new Config(given.config as ConfigGroup);
@@ -108,6 +116,8 @@ export function evaluateFamily(descriptor: unknown, file: string): Family {
     blocks: [...builder.blocks].sort(),
     section: given.section,
     layerKeys: layerKeysOf(builder.steps, config, given.section),
+    chat: given.chat && { ...given.chat, source: readTemplate(given.chat.template) },
+    tokenizer: given.tokenizer,
     fields: config.fields,
     pins: [
       STORED_AS_FLOATS.pin,

@@ -38,3 +38,17 @@ export const kimiPinned = {
 };
 
 export const kimiRouter = { at: "gate", bias: "gate.e_score_correction_bias" };
+
+// Han has words of its own, so other words leave it out. Marks and letters without case count as either case.
+const UPPER = String.raw`[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]`;
+const LOWER = String.raw`[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]`;
+const word = (letters: string): string => String.raw`[^\r\n\p{L}\p{N}]?${letters}(?i:'s|'t|'re|'ve|'m|'ll|'d)?`;
+
+export const kimiTokenizer = {
+  split: [
+    String.raw`\p{Han}+`,
+    word(`${UPPER}*${LOWER}+`),
+    word(`${UPPER}+${LOWER}*`),
+    String.raw`\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
+  ].join("|"),
+};

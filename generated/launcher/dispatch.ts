@@ -23,6 +23,11 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
+    chat: {
+      template: "deepseek-v4.jinja",
+      source:
+        '{#- A reply thinks only when asked to, and reasoning from before the last question is left out. -#}\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- elif message.role == "user" -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- for message in messages -%}\n  {%- if message.role == "assistant" -%}\n    {%- if enable_thinking and loop.index0 > question.last -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}<｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ message.content }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role == "user" else "<｜User｜>" }}{{ message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and message.role == "user" -%}\n    <｜Assistant｜>{{ "<think>" if enable_thinking and loop.index0 == question.last else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
+    },
     describe: describeDeepseekV4,
   },
   {
@@ -33,6 +38,11 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    chat: {
+      template: "deepseek-v41.jinja",
+      source:
+        '{#- A reply thinks only when asked to, and reasoning from before the last question is left out. -#}\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- elif message.role == "user" or (message.role == "system" and not loop.first) -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- if enable_thinking -%}\n  <｜System｜>Reasoning Effort: 75 (range 1-100, the higher the value, the more thorough the reasoning){{ "\\n\\n" }}\n{%- endif -%}\n{%- for message in messages -%}\n  {%- if message.role == "assistant" -%}\n    {%- if enable_thinking and loop.index0 > question.last -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}<｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ "" if loop.first and enable_thinking else "<｜System｜>" }}{{ message.content }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role == "user" else "<｜User｜>" }}{{ message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and (message.role == "user" or (message.role == "system" and not loop.first)) -%}\n    <｜Assistant｜>{{ "<think>" if enable_thinking and loop.index0 == question.last else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
+    },
     describe: describeDeepseekV41,
   },
   {
@@ -83,6 +93,15 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    chat: {
+      template: "kimi-k3.jinja",
+      source:
+        '{#- Only the four markers are special tokens. Every other piece is encoded on its own, as plain text. -#}\n{%- macro open_tag(tag, attributes={}) -%}\n  <|open|>{{ plain_text(tag) }}\n  {%- for key, value in attributes.items() if value -%}\n    {%- set escaped = value | replace("&", "&amp;") | replace(\'"\', "&quot;") -%}\n    {{ plain_text(" " + key) + plain_text(\'="\') + plain_text(escaped) + plain_text(\'"\') }}\n  {%- endfor -%}\n  <|sep|>\n{%- endmacro -%}\n\n{%- macro element(tag, body, attributes={}) -%}\n  {{ open_tag(tag, attributes) + body }}<|close|>{{ plain_text(tag) }}<|sep|>\n{%- endmacro -%}\n\n{%- set thinking = enable_thinking is undefined or enable_thinking -%}\n{%- if thinking -%}\n  {%- set effort = "`thinking_effort` guides on how much to think in your thinking channel (not including the response channel), supported values include `low`, `medium`, `high`, and `max`.\\nNow the system is invoked with `thinking_effort=max`." -%}\n  {{ element("message", plain_text(effort), {"role": "system", "type": "thinking-effort"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- endif -%}\n  {%- set body = plain_text(message.content) -%}\n  {%- if message.role == "assistant" -%}\n    {%- set reasoning = message.reasoning_content or "" -%}\n    {%- set thought = element("think", plain_text(reasoning) if reasoning | trim else "") if thinking else "" -%}\n    {%- set body = thought + element("response", body) -%}\n  {%- endif -%}\n  {{ element("message", body, {"role": message.role, "name": message.name}) }}<|end_of_msg|>\n{%- endfor -%}\n\n{%- if add_generation_prompt -%}\n  {{ open_tag("message", {"role": "assistant"}) + open_tag("think" if thinking else "response") }}\n{%- endif -%}\n',
+    },
+    tokenizer: {
+      split:
+        "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
+    },
     describe: describeKimiK3,
   },
   {
@@ -93,6 +112,10 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
+    tokenizer: {
+      split:
+        "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
+    },
     describe: describeKimiLinear,
   },
   {

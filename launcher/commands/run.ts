@@ -81,9 +81,15 @@ function speedLine(prompt: readonly number[], { ids, stats }: Reply): string {
 async function run(host: Host, words: readonly string[], options: RunOptions): Promise<void> {
   checkUsage(words, options);
   const checkpoint = await openModel(host, options.model, "all");
-  const codec = options.ids ? undefined : (await import("../text/tokenizer.ts")).loadTokenizer(checkpoint.folder);
+  const codec = options.ids
+    ? undefined
+    : (await import("../text/tokenizer.ts")).loadTokenizer(checkpoint.folder, checkpoint.family);
   const thinking = options.think ?? (options.raw ? undefined : thinkingFromEnvironment());
   const prompt = options.ids ?? codec?.encodePrompt(words.join(" "), { raw: options.raw ?? false, thinking }) ?? [];
+  if (codec && !options.raw && !codec.hasChat())
+    log(
+      `${checkpoint.folder} has no chat template, so the prompt is sent raw. For chat, copy chat_template.jinja there from the model's repository.`,
+    );
   const plan = planModel(checkpoint, options, codec !== undefined);
   const maxTokens = options.maxTokens ?? DEFAULT_MAX_TOKENS;
   checkPrompt(checkpoint, prompt, plan.context, Math.min(maxTokens, 1));

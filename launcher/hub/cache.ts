@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { isRecord, readJsonObject, readText, writeAtomically } from "../files.ts";
+import { TOKENIZER_FORMS } from "../text/tokenizer-forms.ts";
 import { cacheFolder } from "./environment.ts";
-import { CONFIG, INDEX, type Need, SINGLE_WEIGHTS, settingsFiles, TOKENIZER, weightFiles } from "./selection.ts";
+import { CONFIG, INDEX, type Need, SINGLE_WEIGHTS, settingsFiles, weightFiles } from "./selection.ts";
 
 /** `runnable` has the config and the weights, but the repository may have more that we would read. */
 export type Completeness = "complete" | "runnable" | "partial";
@@ -58,7 +59,7 @@ export class ModelCache {
 
   /** Records which of the files that `completeness` looks for are not among the repository's `names`. */
   markAbsent(commit: string, names: string[]): void {
-    for (const name of [TOKENIZER, INDEX]) {
+    for (const name of [...TOKENIZER_FORMS.flat(), INDEX]) {
       if (!names.includes(name)) writeAtomically(this.absenceMark(commit, name), "");
     }
   }
@@ -75,8 +76,9 @@ export class ModelCache {
     if (weights.length === 0 || !weights.every(has)) return "partial";
     if (!settings.every(has)) return "runnable";
     if (listed) return "complete";
-    const isKnown = (name: string): boolean => has(name) || existsSync(this.absenceMark(commit, name));
-    if (has(SINGLE_WEIGHTS) || isKnown(INDEX)) return isKnown(TOKENIZER) ? "complete" : "runnable";
+    const isAbsent = (name: string): boolean => existsSync(this.absenceMark(commit, name));
+    const tokenizer = TOKENIZER_FORMS.find((form) => !form.some(isAbsent)) ?? [];
+    if (has(SINGLE_WEIGHTS) || has(INDEX) || isAbsent(INDEX)) return tokenizer.every(has) ? "complete" : "runnable";
     // Without an index, only their names can tell that shards are missing.
     const declared = weights.map((name) => Number(/-of-(\d+)\.safetensors$/.exec(name)?.[1] ?? 0));
     return weights.length < Math.max(...declared) ? "partial" : "runnable";

@@ -1,18 +1,17 @@
 import { z } from "zod";
 import { Refusal } from "../errors.ts";
 import { readText } from "../files.ts";
+import { tokenizerFiles } from "../text/tokenizer-forms.ts";
 
 export type Need = "config" | "all";
 
 export const CONFIG = "config.json";
-export const TOKENIZER = "tokenizer.json";
 export const SINGLE_WEIGHTS = "model.safetensors";
 export const INDEX = "model.safetensors.index.json";
 
 const SETTINGS = [
   CONFIG,
   "generation_config.json",
-  TOKENIZER,
   "tokenizer_config.json",
   "special_tokens_map.json",
   "chat_template.jinja",
@@ -23,7 +22,8 @@ const shardIndex = z.object({ weight_map: z.record(z.string(), z.string()) });
 
 /** The small files that we read, out of a repository's `names`. */
 export function settingsFiles(names: string[]): string[] {
-  return [...SETTINGS, ...(isSharded(names) ? [INDEX] : [])].filter((name) => names.includes(name));
+  const has = (name: string): boolean => names.includes(name);
+  return [...SETTINGS, ...tokenizerFiles(has), ...(isSharded(names) ? [INDEX] : [])].filter(has);
 }
 
 /** One copy of the weights, chosen as transformers does. An index among `names` must be at `indexPath`. */

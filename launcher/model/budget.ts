@@ -1,13 +1,15 @@
-import { statSync } from "node:fs";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { freemem, totalmem } from "node:os";
 import { join } from "node:path";
+import { TOKENIZER, tokenizerFilesIn } from "../text/tokenizer-forms.ts";
 
 const SHARE_OF_AVAILABLE = 0.88;
 
 /** Measured: Node with the launcher loaded, and an engine's code, stacks and page rounding. */
 const PROCESS_BYTES = 85e6;
-/** Measured: a loaded tokenizer, for each byte of its file. */
+/** Measured: a loaded tokenizer, for each byte of its files. A tokenizer.json with merges is the wordiest form. */
 const TOKENIZER_GROWTH = 22;
+const TERSE_TOKENIZER_GROWTH = 33;
 
 export function budgetBytes(ramGb: number | undefined): number {
   if (ramGb) return Math.round(ramGb * 1e9);
@@ -16,8 +18,27 @@ export function budgetBytes(ramGb: number | undefined): number {
   return Math.round(SHARE_OF_AVAILABLE * Math.min(available, process.constrainedMemory() || Number.POSITIVE_INFINITY));
 }
 
+/** The merges come last in a tokenizer.json. */
+function lacksMerges(path: string, size: number): boolean {
+  const tail = Buffer.alloc(Math.min(size, 64));
+  const file = openSync(path, "r");
+  try {
+    readSync(file, tail, 0, tail.length, size - tail.length);
+  } finally {
+    closeSync(file);
+  }
+  return /"merges":\s*\[\s*\]/.test(tail.toString());
+}
+
+function loadedBytes(folder: string, name: string): number {
+  const path = join(folder, name);
+  const stats = statSync(path);
+  if (!stats.isFile()) return 0;
+  return stats.size * (name !== TOKENIZER || lacksMerges(path, stats.size) ? TERSE_TOKENIZER_GROWTH : TOKENIZER_GROWTH);
+}
+
 /** What the two processes take besides the model. */
 export function overheadBytes(folder: string, usesTokenizer: boolean): number {
-  const tokenizer = usesTokenizer ? statSync(join(folder, "tokenizer.json"), { throwIfNoEntry: false }) : undefined;
-  return PROCESS_BYTES + TOKENIZER_GROWTH * (tokenizer?.size ?? 0);
+  const names = usesTokenizer ? tokenizerFilesIn(folder) : [];
+  return names.reduce((sum, name) => sum + loadedBytes(folder, name), PROCESS_BYTES);
 }

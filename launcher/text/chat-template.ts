@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Template, tokenize } from "@huggingface/jinja";
@@ -17,6 +18,20 @@ export interface ChatTemplate {
 export interface ChatMessage {
   role: string;
   content: string;
+  reasoning_content?: string;
+  tool_calls?: readonly unknown[];
+}
+
+export interface ChatOptions {
+  /** The template's `enable_thinking`. Left out, the template's own default holds. */
+  thinking?: boolean;
+  tools?: readonly unknown[];
+}
+
+/** Part of a prompt, encoded on its own. In a plain one, text that looks like a special token is only text. */
+export interface Piece {
+  text: string;
+  plain: boolean;
 }
 
 const templateField = z.union([z.string(), z.array(z.object({ name: z.string(), template: z.string() }))]).nullish();
@@ -47,12 +62,17 @@ function fromField(value: unknown, path: string): ChatTemplate | undefined {
   return { source: chosen.template, origin };
 }
 
-/** The conversation and the opening of the reply, as transformers' `apply_chat_template` renders them. */
+/**
+ * The conversation and the opening of the reply, as transformers' `apply_chat_template` renders them. That is one
+ * piece, unless the template is one of ours and calls `plain_text(text)`.
+ */
 export function renderChat(
   template: ChatTemplate,
-  messages: ChatMessage[],
-  options: { specialTokens: Record<string, string>; thinking?: boolean },
-): string {
+  messages: readonly ChatMessage[],
+  options: ChatOptions & { specialTokens: Record<string, string> },
+): Piece[] {
+  // No message can hold this, so none can end its piece early.
+  const boundary = randomUUID();
   // Python's Jinja reads every kind of line ending as "\n".
   const source = PRELUDE + template.source.replace(/\r\n?/g, "\n");
   try {
@@ -61,15 +81,21 @@ export function renderChat(
         `${template.origin} never reads enable_thinking, so thinking cannot be switched on or off. Leave that option out.`,
       );
     }
-    return new Template(source).render({
+    const rendered = new Template(source).render({
       ...options.specialTokens,
       messages,
-      tools: null,
+      tools: options.tools ?? null,
       documents: null,
       add_generation_prompt: true,
       ...(options.thinking !== undefined && { enable_thinking: options.thinking }),
       portable_strftime_now: (format: string): string => strftime(new Date(), format),
+      plain_text: (text: string): string => boundary + text + boundary,
+      refuse: (cause: string): never => {
+        throw new Refusal(`${template.origin} ${cause}`);
+      },
     });
+    const pieces = rendered.split(boundary).map((text, index) => ({ text, plain: index % 2 === 1 }));
+    return pieces.filter(({ text }) => text !== "");
   } catch (error) {
     if (error instanceof Refusal) throw error;
     throw new Refusal(`${template.origin} could not be rendered (${messageOf(error)}). Repair it, or use --raw.`);

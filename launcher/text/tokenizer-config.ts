@@ -12,6 +12,8 @@ export type AddedToken = z.infer<typeof addedToken> & { id: number };
 /** What tokenizer_config.json and special_tokens_map.json add to tokenizer.json. Both are optional. */
 export interface TokenizerConfig {
   path: string;
+  /** transformers' class, or "". */
+  className: string;
   /** `bos_token`, `eos_token` and the like: the variables of a chat template. */
   specialTokens: Record<string, string>;
   addedTokens: AddedToken[];
@@ -35,6 +37,7 @@ export function readTokenizerConfig(folder: string): TokenizerConfig {
   });
   return {
     path,
+    className: typeof config.tokenizer_class === "string" ? config.tokenizer_class : "",
     specialTokens: Object.fromEntries(named),
     addedTokens: Object.entries(added.data ?? {}).map(([id, token]) => ({ ...token, id: Number(id) })),
     chatTemplate: config.chat_template,

@@ -185,6 +185,38 @@ describe("downloads", () => {
   });
 });
 
+describe("tokenizers in other forms", () => {
+  const ranks = { "tiktoken.model": "ranks" };
+  const pair = { "vocab.json": "{}", "merges.txt": "a b" };
+  const bare = without("tokenizer.json");
+
+  test.each([
+    [{ ...MODEL, ...ranks, ...pair }, MODEL],
+    [
+      { ...bare, ...ranks, ...pair },
+      { ...bare, ...ranks },
+    ],
+    [
+      { ...bare, ...pair },
+      { ...bare, ...pair },
+    ],
+    [bare, bare],
+  ])("only the preferred one is downloaded, once", async (published, wanted) => {
+    const hub = await serve(published);
+    expect(contentsOf(await resolveModel(ID, "all"))).toEqual(wanted);
+    const requests = hub.requests.length;
+    await resolveModel(ID, "all");
+    expect(hub.requests).toHaveLength(requests);
+  });
+
+  test("are looked for when tokenizer.json is known to be absent", async () => {
+    await serve({ ...bare, ...ranks });
+    seedCache(bare);
+    write(repo(".no_exist", COMMIT, "tokenizer.json"), "");
+    expect(contentsOf(await resolveModel(ID, "all"))).toEqual({ ...bare, ...ranks });
+  });
+});
+
 describe("a cache that another tool filled", () => {
   test("is used without the network", async () => {
     const hub = await serve();

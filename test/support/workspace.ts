@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
-import { basename, delimiter, dirname, join, relative } from "node:path";
+import { delimiter, dirname, join, relative } from "node:path";
 import { afterAll, expect } from "vitest";
 import { generate } from "../../codegen/generate.ts";
 import { loadFamilies } from "../../codegen/load.ts";
@@ -23,7 +23,7 @@ export async function smallWorkspace(parent: string, ids: readonly string[]): Pr
   const root = copyWorkspace(parent);
   for (const folder of ["families", "families/oracle"]) {
     for (const name of fs.readdirSync(join(root, folder)))
-      if (![...ids, "oracle"].includes(basename(name, ".ts"))) remove(root, `${folder}/${name}`);
+      if (![...ids, "oracle", "shared"].includes(name.replace(/\.(ts|jinja)$/, ""))) remove(root, `${folder}/${name}`);
   }
   generate(root, await loadFamilies(root));
   return root;

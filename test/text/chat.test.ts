@@ -1,0 +1,53 @@
+// renderings.json holds what the publishers' code gives for each conversation. ‹…› is a piece encoded as plain text.
+import { describe, expect, test } from "vitest";
+import { families } from "../../generated/launcher/dispatch.ts";
+import { type ChatMessage, type ChatOptions, renderChat } from "../../launcher/text/chat-template.ts";
+import { loadTokenizer } from "../../launcher/text/tokenizer.ts";
+import { BOS, byteLevel, bytesOf, FIRST_MERGE, folderWith } from "./checkpoints.ts";
+import renderings from "./renderings.json" with { type: "json" };
+
+const question = [{ role: "user", content: "hi" }];
+
+describe.each(
+  families.flatMap(({ id, chat }) => (chat && id in (renderings[0]?.direct ?? {}) ? [{ id, ...chat }] : [])),
+)("our template for $id", ({ id, source, template }) => {
+  const render = (messages: readonly ChatMessage[], options: ChatOptions = {}): string =>
+    renderChat({ source, origin: template }, messages, { specialTokens: {}, ...options })
+      .map(({ text, plain }) => (plain ? `‹${text}›` : text))
+      .join("");
+
+  test.each(renderings)("renders $name as the publisher does", ({ messages, thinking, direct }) => {
+    expect(thinking).toHaveProperty([id], render(messages, { thinking: true }));
+    expect(direct).toHaveProperty([id], render(messages, { thinking: false }));
+    expect(id === "kimi-k3" ? thinking : direct).toHaveProperty([id], render(messages));
+  });
+
+  test("refuses tools and unknown roles", () => {
+    const refused = `${template} does not support tools`;
+    expect(() => render(question, { tools: [{ type: "function" }] })).toThrow(refused);
+    expect(() => render([{ role: "assistant", content: "", tool_calls: [{}] }])).toThrow(refused);
+    expect(() => render([{ role: "tool", content: "" }])).toThrow(refused);
+    expect(() => render([{ role: "robot", content: "" }])).toThrow("has no role robot");
+    expect(render(question, { tools: [] })).toBe(render(question));
+  });
+});
+
+describe("a family's template", () => {
+  const chat = { template: "ours.jinja", source: "<s>{{ plain_text(' ') + plain_text(messages[0].content) }}" };
+  const load = (files = {}) => loadTokenizer(folderWith({ "tokenizer.json": byteLevel(), ...files }), { chat });
+
+  test("encodes plain pieces apart, and without special tokens", () => {
+    expect(load().encodePrompt(" ", { raw: false })).toEqual([BOS, ...bytesOf("  ")]);
+    expect(load().encodePrompt("<s>  ", { raw: false })).toEqual([BOS, ...bytesOf(" <s>"), FIRST_MERGE]);
+  });
+
+  test("gives way to the checkpoint's own", () => {
+    expect(load({ "chat_template.jinja": "theirs" }).encodeChat(question, {})).toEqual(bytesOf("theirs"));
+  });
+
+  test("is all that a checkpoint without one can chat with", () => {
+    const bare = loadTokenizer(folderWith({ "tokenizer.json": byteLevel() }));
+    expect([load().hasChat(), bare.hasChat()]).toEqual([true, false]);
+    expect(() => bare.encodeChat(question, {})).toThrow("has no chat template");
+  });
+});

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
-import published from "./geometry.json";
+import published from "./geometries/olmoe.json";
 
 export type Geometry = typeof published;
 
 export const GEOMETRY: Geometry = published;
 /** From the package's root. */
-export const GEOMETRY_FILE = "bench/geometry.json";
+export const GEOMETRY_FILE = "bench/geometries/olmoe.json";
 
 export const WORKLOAD = { promptTokens: 512, decodeTokens: 64, context: 1024, seed: 1 } as const;
 

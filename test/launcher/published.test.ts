@@ -1,0 +1,45 @@
+// The planner on full-size geometries, which hold only keys of the published configs.
+import { cpSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { families } from "../../generated/launcher/dispatch.ts";
+import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
+import { planModel } from "../../launcher/model/plan.ts";
+import { ROOT, scratchFolder } from "../support/commands.ts";
+
+const scratch = scratchFolder();
+
+// Counted by transformers on the text model. It has no class for the last two, whose figures are the publishers'.
+const PARAMETERS = [
+  ["glm", 743_377_000_704, 0.001],
+  ["glm53", 313_326_799_870, 0.001],
+  ["kimi-linear", 49_122_675_072, 0.001],
+  ["olmoe", 6_919_161_856, 0.001],
+  ["qwen3-moe", 30_532_122_624, 0.001],
+  ["qwen36", 34_660_610_688, 0.001],
+];
+
+function plan(id, settings = {}) {
+  const folder = join(scratch, id);
+  mkdirSync(folder, { recursive: true });
+  cpSync(join(ROOT, "bench/geometries", `${id}.json`), join(folder, "config.json"));
+  return planModel(openCheckpoint(families, folder), settings, false);
+}
+
+test.each(PARAMETERS)("%s has its published size, with state and experts", (id, parameters, tolerance) => {
+  const planned = plan(id);
+  expect(planned.family).toBe(id);
+  expect(Math.abs(planned.params_total / parameters - 1)).toBeLessThan(tolerance);
+  expect(planned.state_bytes).toBeGreaterThan(0);
+  expect(planned.experts).toBeGreaterThan(0);
+  expect(planned.context).toBeLessThanOrEqual(8192);
+});
+
+test("latent attention keeps 576 values a token a layer, and keys only in the 21 layers with an indexer", () => {
+  expect(plan("glm", { ctx: 1000, exact: true }).state_bytes).toBe(1000 * 4 * (78 * 576 + 21 * 128));
+});
+
+test("recurrent layers don't grow with the context", () => {
+  const growth = plan("qwen36", { ctx: 2048 }).state_bytes - plan("qwen36", { ctx: 1024 }).state_bytes;
+  expect(growth).toBe(1024 * 10 * 2 * 2 * 256 * 2);
+});

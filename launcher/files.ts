@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import JSON5 from "json5";
 import { messageOf, Refusal } from "./errors.ts";
@@ -12,7 +12,7 @@ export function readText(path: string): string {
 /** Reads a settings file as Python writes it: `Infinity` and `NaN` are numbers. */
 export function readJsonObject(path: string): Record<string, unknown> {
   const size = statSync(path, { throwIfNoEntry: false })?.size;
-  if (size === undefined) throw new Refusal(`${path} is missing.`);
+  if (size === undefined) throw new Refusal(`${path} is missing. Check the folder, or download it again.`);
   if (size > LIMITS.configBytes) {
     throw new Refusal(`${path} has ${size} bytes; the limit is ${LIMITS.configBytes}. Is it the right file?`);
   }
@@ -31,8 +31,20 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** With its parents. Node's own `recursive` never returns where a file system denies that a folder exists, as /proc does. */
+export function makeFolder(path: string): void {
+  if (existsSync(path)) return;
+  makeFolder(dirname(path));
+  try {
+    mkdirSync(path);
+  } catch (error) {
+    if (!existsSync(path))
+      throw new Refusal(`Cannot create the folder ${path} (${messageOf(error)}). Choose another place.`);
+  }
+}
+
 export function writeAtomically(path: string, data: string | Uint8Array): void {
-  mkdirSync(dirname(path), { recursive: true });
+  makeFolder(dirname(path));
   const partial = `${path}.${process.pid}.partial`;
   try {
     writeFileSync(partial, data);

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync, statfsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, renameSync, rmSync, statfsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Refusal } from "./errors.ts";
+import { makeFolder } from "./files.ts";
 import { formatBytes } from "./progress.ts";
 
 /** Fills a folder beside `path` and renames it into place, so `path` is either complete or as it was. */
@@ -14,7 +15,7 @@ export async function createFolder(
   if (exists && (!statSync(target).isDirectory() || readdirSync(target).length > 0)) {
     throw new Refusal(`${path} already exists and is not an empty folder. Choose another --out, or remove it.`);
   }
-  mkdirSync(dirname(target), { recursive: true });
+  makeFolder(dirname(target));
   const { bavail, bsize } = statfsSync(dirname(target));
   if (bytes > bavail * bsize) {
     throw new Refusal(
@@ -29,7 +30,7 @@ export async function createFolder(
   };
   process.once("SIGINT", interrupted).once("SIGTERM", interrupted);
   try {
-    mkdirSync(partial);
+    makeFolder(partial);
     await fill(partial);
     renameSync(partial, target);
   } finally {

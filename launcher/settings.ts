@@ -126,6 +126,12 @@ export function typedOption<Value>(
   return new Option(flag, help).argParser((text) => parse(type, flag.split(" ")[0] as string, text));
 }
 
+/** OpenMP's variable may list a count for each level of nesting, and we have one level. */
+function variableValue(name: string): string {
+  const value = process.env[name] ?? "";
+  return name === "OMP_NUM_THREADS" ? value.replace(/,.*/, "") : value;
+}
+
 /** Adds these settings to a command. Its action finds them in its options, with flags ahead of variables. */
 export function withSettings(command: Command, names: readonly SettingName[]): Command {
   const aliases = new Map<SettingName, string>();
@@ -150,7 +156,7 @@ export function withSettings(command: Command, names: readonly SettingName[]): C
       const setting: Setting<unknown> = SETTINGS[name];
       const variable = setting.variables?.find((variable) => process.env[variable]);
       const given = command.getOptionValue(name) ?? command.getOptionValue(aliases.get(name) ?? name);
-      command.setOptionValue(name, given ?? (variable && parse(setting, variable, process.env[variable] as string)));
+      command.setOptionValue(name, given ?? (variable && parse(setting, variable, variableValue(variable))));
     }
     refuseUnimplemented(command.opts<Settings>());
   });

@@ -16,7 +16,7 @@ const newFolder = () => mkdtempSync(join(scratch, "folder-"));
 
 describe.concurrent("coli plan", () => {
   const olmoe = newFolder();
-  cpSync(join(ROOT, "bench/geometry.json"), join(olmoe, "config.json"));
+  cpSync(join(ROOT, "bench/geometries/olmoe.json"), join(olmoe, "config.json"));
 
   it("counts OLMoE-1B-7B from its config alone", async () => {
     const [total, expert] = [6_919_161_856, 3 * 2048 * 1024];

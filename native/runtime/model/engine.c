@@ -105,6 +105,18 @@ static bool load_weights(ColiEngine *engine, ColiError *error) {
   return true;
 }
 
+// A model whose experts alone were tuned is another model. They may be on disk, so one of each layer is sampled there.
+static bool fingerprint_experts(ColiEngine *engine, ColiError *error) {
+  for (int64_t i = 0; i < engine->experts.layers.count; i++) {
+    const ColiTensor *tensor = coli_expert_sources(engine->experts.layers.items[i], 0)[COLI_DOWN].tensor;
+    char sample[4096];
+    int64_t bytes = coli_min(tensor->bytes, sizeof sample);
+    if (!coli_file_read(tensor->file, sample, tensor->offset, bytes, error)) return false;
+    engine->fingerprint = coli_hash(engine->fingerprint, sample, bytes);
+  }
+  return true;
+}
+
 static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
   ColiBinder *binder = &engine->binder;
   coli_bind_scratch(binder, &engine->batch.tokens, sizeof(int32_t));
@@ -125,7 +137,7 @@ static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
 
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
-  if (engine && allocate_scratch(engine, error) && load_weights(engine, error) &&
+  if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint_experts(engine, error) &&
       coli_store_open(&engine->experts, &engine->loader, options->cap, error)) {
     return engine;
   }

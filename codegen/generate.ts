@@ -1,6 +1,7 @@
 import { readdirSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../launcher/files.ts";
+import { referencesOf } from "./check/oracles.ts";
 import { emit, type Output } from "./emit/index.ts";
 import { formatScripts } from "./format.ts";
 import type { Family } from "./model.ts";
@@ -29,7 +30,7 @@ export function render(root: string, families: readonly Family[]): Output {
   const templates = inputs.flatMap(([path, text]) =>
     path.endsWith(".hbs") ? [[path.slice("templates/".length, -4), text] as const] : [],
   );
-  const emitted = emit(families, new Map(templates));
+  const emitted = emit(families, new Map(templates), new Map(families.map(({ id }) => [id, referencesOf(root, id)])));
   formatScripts(root, emitted);
   const output: Output = new Map([...emitted].map(([path, text]) => [`generated/${path}`, text]));
   const manifest: Manifest = { inputs: digests(inputs), outputs: digests(output) };

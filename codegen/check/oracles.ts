@@ -38,3 +38,15 @@ export function checkOracles(root: string, families: readonly Family[]): string[
     ),
   ];
 }
+
+/** What computed the family's cases. An unusable case counts for nothing here; the drift check reports it. */
+export function referencesOf(root: string, id: string): string[] {
+  const references = casesOf(join(root, ORACLES), id).flatMap((folder) => {
+    try {
+      return readCase(folder).expected.reference ?? [];
+    } catch {
+      return [];
+    }
+  });
+  return [...new Set(references)];
+}

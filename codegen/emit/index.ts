@@ -22,8 +22,12 @@ function macros(prefix: string, values: Readonly<Record<string, number>>): { nam
   return Object.entries(values).map(([name, value]) => ({ name: prefix + snakeCase(name).toUpperCase(), value }));
 }
 
-/** `templates` holds the text of templates/NAME.hbs by NAME. */
-export function emit(families: readonly Family[], templates: ReadonlyMap<string, string>): Output {
+/** `templates` holds the text of templates/NAME.hbs by NAME, and `references` what each family was checked against. */
+export function emit(
+  families: readonly Family[],
+  templates: ReadonlyMap<string, string>,
+  references: ReadonlyMap<string, readonly string[]>,
+): Output {
   const output: Output = new Map();
   const compiled = new Map(
     [...templates].map(([name, text]) => [name, Handlebars.compile(text, { noEscape: true, strict: true })]),
@@ -60,7 +64,15 @@ export function emit(families: readonly Family[], templates: ReadonlyMap<string,
   });
   render("native/.clang-format", "clang-format", "templates/clang-format.hbs", {});
   render("docs/families.md", "families.md", all, {
-    families: families.map((family) => ({ ...family, everywhere: family.platforms.length === PLATFORMS.length })),
+    families: families.map((family) => ({
+      ...family,
+      everywhere: family.platforms.length === PLATFORMS.length,
+      references:
+        references
+          .get(family.id)
+          ?.join("; ")
+          .replace(/[|<\s]+/g, " ") || "nothing",
+    })),
   });
   const engines = PLATFORMS.map((platform) => [
     platform,

@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
+import { LAYOUT } from "../../launcher/limits.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { casesOf, readCase } from "../../launcher/verify/cases.ts";
@@ -91,6 +92,22 @@ describe.each(cases)("$family.id $name", ({ family, folder, index }) => {
       expect(await served.answer(forked)).toEqual(await answer(model, flags, forked));
       expect(served.reused).toBeLessThanOrEqual(21);
       if (can.has("truncate")) expect(served.reused).toBe(21);
+    });
+  });
+
+  it("undoes a few tokens, long after every window has wrapped, unless its state is recurrent", async () => {
+    const undoes = model.inventory.states.every(({ extent }) => extent !== "sequence");
+    const first = randomIds(model, 170);
+    const fork = (at: number) => [
+      ...first.slice(0, at),
+      ...first.slice(at).map((id) => (id + 1) % model.sizes.vocabulary),
+    ];
+    await serve(model, flags, async (served) => {
+      await served.answer(first, { maxTokens: 0 });
+      const near = fork(170 - LAYOUT.undoTokens);
+      expect(await served.answer(near)).toEqual(await answer(model, flags, near));
+      expect(served.reused).toBe(undoes ? 170 - LAYOUT.undoTokens : 0);
+      expect(await served.answer(fork(100))).toEqual(await answer(model, flags, fork(100)));
     });
   });
 

@@ -11,8 +11,9 @@ function spell(value: unknown): string {
 
 /** Typed reads of a parsed config.json, with the engine's rules and the engine's words. */
 export class JsonConfig implements ConfigReader {
-  /** Every spelling that was looked for. */
+  /** Every spelling that was looked for, and those that gave a value. */
   readonly asked = new Set<string>();
+  readonly used = new Set<string>();
   private section = "";
 
   constructor(
@@ -34,7 +35,9 @@ export class JsonConfig implements ConfigReader {
     for (const key of spellings) this.asked.add(key);
     for (const key of spellings) {
       const value = key.split(".").reduce<unknown>((object, name) => this.member(object, name), this.root);
-      if (value !== undefined && value !== null) return { key, value };
+      if (value === undefined || value === null) continue;
+      this.used.add(key);
+      return { key, value };
     }
     return { key: given[0] as string, value: undefined };
   }

@@ -14,6 +14,12 @@ export function parseOverride(text: string): [key: string, value: unknown] {
   }
 }
 
+/** A multimodal config keeps the text model's keys in `text_config`, and a key that is there means that one. */
+export function intendedKey(config: Readonly<Record<string, unknown>>, key: string): string {
+  const inText = isRecord(config.text_config) && Object.hasOwn(config.text_config, key.split(".")[0] as string);
+  return inText && key !== "model_type" ? `text_config.${key}` : key;
+}
+
 /** Sets a dotted key, and answers whether it was there before. */
 export function setKey(config: Record<string, unknown>, key: string, value: unknown): boolean {
   const [name, ...rest] = key.split(".") as [string, ...string[]];

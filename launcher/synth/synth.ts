@@ -20,7 +20,7 @@ import {
   tiledShape,
 } from "../model/formats.ts";
 import { createFolder } from "../new-folder.ts";
-import { configText, cutLayerLists, parseOverride, setKey } from "./overrides.ts";
+import { configText, cutLayerLists, intendedKey, parseOverride, setKey } from "./overrides.ts";
 import { RandomBytes } from "./random.ts";
 import { randomFloats, randomIntegers, randomTiles } from "./values.ts";
 
@@ -118,7 +118,10 @@ export async function synthesise(
 ): Promise<{ family: string; out: string; format: Format; tensors: number; bytes: number }> {
   const { format = "bf16", seed = 0 } = options;
   const json = readJsonObject(options.config);
-  const added = (options.set ?? []).map(parseOverride).filter(([key, value]) => !setKey(json, key, value));
+  const overrides = (options.set ?? [])
+    .map(parseOverride)
+    .map(([key, value]) => [intendedKey(json, key), value] as const);
+  const added = overrides.filter(([key, value]) => !setKey(json, key, value));
   const config = new JsonConfig(options.config, json);
   const family = familyOf(families, config);
   if (options.layers !== undefined) {
@@ -135,11 +138,14 @@ export async function synthesise(
 
   const { inventory } = describeConfig(family, config, () => false);
   const unread = added.find(
-    ([key]) => ![...config.asked, "eos_token_id"].some((asked) => `${asked}.`.startsWith(`${key}.`)),
+    ([key, value]) =>
+      ![...(value === null ? config.asked : config.used), "eos_token_id"].some((read) =>
+        `${read}.`.startsWith(`${key}.`),
+      ),
   );
   if (unread)
     throw new Refusal(
-      `--set ${unread[0]}: the config has no such key, and ${family.id} doesn't read one. Check its spelling.`,
+      `--set ${unread[0]}: the config has no such key, and ${family.id} doesn't read one, or reads another spelling first. Use the config's.`,
     );
 
   const tensors = tensorsOf(inventory, format);

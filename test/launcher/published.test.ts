@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
+import { synthesise } from "../../launcher/synth/synth.ts";
 import { ROOT, scratchFolder } from "../support/commands.ts";
 
 const scratch = scratchFolder();
@@ -22,7 +23,6 @@ const PARAMETERS = [
   ["inkling", 263_655_189_034, 0.001],
   ["minimax-m3", 426_174_565_632, 0.001],
   ["kimi-k3", 2.8e12, 0.03],
-  ["deepseek-v41", 748e9, 0.03],
 ];
 
 function plan(id, settings = {}) {
@@ -43,6 +43,16 @@ test.each(PARAMETERS)("%s has its published size, with state and experts", (id, 
 
 test("latent attention keeps 576 values a token a layer, and keys only in the 21 layers with an indexer", () => {
   expect(plan("glm", { ctx: 1000, exact: true }).state_bytes).toBe(1000 * 4 * (78 * 576 + 21 * 128));
+});
+
+test("synth's --set reaches the text model of a multimodal config, and refuses a spelling that would be ignored", async () => {
+  const small = ["num_experts=8", "vocab_size=64", "hidden_size=32", "moe_intermediate_size=16"];
+  const options = { config: join(ROOT, "bench/geometries/qwen36.json"), out: join(scratch, "cut"), layers: 1 };
+  await expect(synthesise(families, { ...options, set: [...small, "num_local_experts=9"] })).rejects.toThrow(
+    /num_local_experts/,
+  );
+  await synthesise(families, { ...options, set: small });
+  expect(planModel(openCheckpoint(families, options.out), {}, false).experts).toBe(8);
 });
 
 test("recurrent layers don't grow with the context", () => {

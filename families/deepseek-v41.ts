@@ -2,6 +2,7 @@ import { count, defineFamily, int, ints, layer } from "coli";
 import { compressedAttention } from "coli/blocks/compressed-attention";
 import { clampedExperts, compressedConfig, SHORT_NAMES, twoRopes } from "coli/blocks/compressed-config";
 import { decoder } from "coli/blocks/decoder";
+import { engram, engramConfig } from "coli/blocks/engram";
 import { mixedStreams } from "coli/blocks/mixed-streams";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { sharedEntries } from "coli/blocks/shared-entries";
@@ -20,7 +21,7 @@ export default defineFamily({
       keep: int("candidate_topk_blocks").default(2048),
       entries: count("candidate_block_size").default(8),
     },
-    engramLayers: ints("engram_layer_ids"),
+    engram: engramConfig(),
   },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
@@ -34,6 +35,10 @@ export default defineFamily({
       tied: c.tied,
       names: SHORT_NAMES.decoder,
       residual: mixedStreams({ ...c.mixing, normEps: c.eps, norm, merge: "lagged", names: SHORT_NAMES.norms }),
+      beforeMixer: {
+        when: c.engram.layers.has(layer),
+        use: engram({ at: "engram", ...c.engram, vocabulary: c.vocabulary, eps: c.eps }),
+      },
       mixer: compressedAttention({
         at: "attn",
         ...c.attention,
@@ -43,7 +48,6 @@ export default defineFamily({
           { that: layer.lt(ratios.length), message: "compress_ratios must list every layer" },
           // The publisher's router leaves a lone weight as it is, where ours would renormalise it.
           { that: c.topK.gt(1), message: "num_experts_per_tok must be at least 2" },
-          { that: c.engramLayers.length.eq(0), message: "engram_layer_ids is not implemented, and must be empty" },
         ],
         compressed: {
           when: ratios.at(layer).gt(0),

@@ -17,7 +17,7 @@ const RULES: Record<Derivation["rule"], Rule> = {
     numpyIntegers(seed, (2n ** 63n - 1n) / BigInt(ids) / 2n, count).map((half) => 2n * half + 1n),
   "folded-tokens": ([distinct = 1], count, folder) =>
     folder === undefined
-      ? Array.from({ length: count }, (_, id) => (count - 1 - id) % distinct)
+      ? Array.from({ length: count }, (_, id) => id % distinct)
       : foldedTokens(folder, count, distinct),
 };
 

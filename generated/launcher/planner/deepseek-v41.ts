@@ -42,6 +42,13 @@ interface Config {
   candidatesKeep: number;
   candidatesEntries: number;
   engramLayers: readonly number[];
+  engramTableRows: readonly number[];
+  engramLongest: number;
+  engramHeads: number;
+  engramHeadDim: number;
+  engramBucketRows: number;
+  engramFoldedVocabulary: number;
+  engramPad: number;
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -131,6 +138,13 @@ function readConfig(json: ConfigReader): Config {
   const candidatesKeep = json.int("candidate_topk_blocks", 1, 16777216, 2048);
   const candidatesEntries = json.int("candidate_block_size", 1, 16384, 8);
   const engramLayers = json.ints("engram_layer_ids");
+  const engramTableRows = json.ints("engram_num_embeddings");
+  const engramLongest = json.int("engram_max_ngram_size", 2, 8, 4);
+  const engramHeads = json.int("engram_n_heads", 1, 64, 8);
+  const engramHeadDim = json.int("engram_head_dim", 1, 16384, 256);
+  const engramBucketRows = json.int("engram_vocab_size", 1, 2147483648, 16000000);
+  const engramFoldedVocabulary = json.int("engram_compressed_vocab_size", 1, 16777216, 99092);
+  const engramPad = json.int("engram_pad_token_id", 0, 16777216, 2);
   return {
     vocabulary,
     hidden,
@@ -172,6 +186,13 @@ function readConfig(json: ConfigReader): Config {
     candidatesKeep,
     candidatesEntries,
     engramLayers,
+    engramTableRows,
+    engramLongest,
+    engramHeads,
+    engramHeadDim,
+    engramBucketRows,
+    engramFoldedVocabulary,
+    engramPad,
   };
 }
 
@@ -196,6 +217,69 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.require(c.rotated % 2 === 0, "qk_rope_head_dim must be even");
   d.scratch("angles4", c.rotated * 4);
   d.eachLayer(c.layers, (layer) => {
+    if (c.engramLayers.includes(layer)) {
+      d.require(c.engramLayers.indexOf(layer) < 16, "the limit is 16 layers with an n-gram table");
+      d.require(
+        d.primeSum(
+          c.engramBucketRows,
+          Math.min(c.engramLayers.indexOf(layer), 16) * ((c.engramLongest - 1) * c.engramHeads),
+          (c.engramLongest - 1) * c.engramHeads,
+        ) <= (c.engramTableRows[c.engramLayers.indexOf(layer)] ?? 0),
+        "engram_num_embeddings has too few rows for buckets of engram_vocab_size",
+      );
+      d.require(c.engramPad < c.vocabulary, "engram_pad_token_id must be under vocab_size");
+      d.require(c.engramFoldedVocabulary <= c.vocabulary, "engram_compressed_vocab_size must be at most vocab_size");
+      d.table(1, () => ({
+        name: "layers.{layer}.engram.embed.weight",
+        shape: [c.engramTableRows[c.engramLayers.indexOf(layer)] ?? 0, c.engramHeadDim],
+      }));
+      d.derived(
+        { name: "layers.{layer}.engram.multipliers", shape: [c.engramLongest] },
+        { rule: "multipliers", args: [layer * 10007, c.engramFoldedVocabulary] },
+      );
+      d.derived(
+        { name: "layers.{layer}.engram.token_map", shape: [c.vocabulary] },
+        { rule: "folded-tokens", args: [c.engramFoldedVocabulary] },
+      );
+      d.derived(
+        { name: "layers.{layer}.engram.ngram_heads_vocab_sizes", shape: [(c.engramLongest - 1) * c.engramHeads] },
+        {
+          rule: "primes",
+          args: [
+            c.engramBucketRows,
+            Math.min(c.engramLayers.indexOf(layer), 16) * ((c.engramLongest - 1) * c.engramHeads),
+          ],
+        },
+      );
+      d.derived(
+        { name: "layers.{layer}.engram.ngram_heads_offsets", shape: [(c.engramLongest - 1) * c.engramHeads] },
+        {
+          rule: "prime-offsets",
+          args: [
+            c.engramBucketRows,
+            Math.min(c.engramLayers.indexOf(layer), 16) * ((c.engramLongest - 1) * c.engramHeads),
+          ],
+        },
+      );
+      d.scratch("ngrams", (c.engramLongest - 1) * c.engramHeads * c.engramHeadDim * 4);
+      d.scratch("ngram_ids", 4);
+      d.state("history", 1, 1, c.engramLongest - 1);
+      d.scratch("ngram_keys_and_value", (c.mixingStreams * c.hidden + c.hidden) * 4);
+      d.matrix("any", {
+        name: "layers.{layer}.engram.wkv.weight",
+        shape: [c.mixingStreams * c.hidden + c.hidden, (c.engramLongest - 1) * c.engramHeads * c.engramHeadDim],
+      });
+      d.scratch("ngram_keys", c.mixingStreams * c.hidden * 4);
+      d.scratch("ngram_value", c.hidden * 4);
+      d.vector(
+        { name: "layers.{layer}.engram.q_weight", shape: [c.mixingStreams, c.hidden] },
+        { mean: 1, spread: 0.2 },
+      );
+      d.vector(
+        { name: "layers.{layer}.engram.k_weight", shape: [c.mixingStreams, c.hidden] },
+        { mean: 1, spread: 0.2 },
+      );
+    }
     d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
     d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
     d.matrix("as-stored", {
@@ -210,7 +294,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.vector({ name: "layers.{layer}.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
     d.require(layer < c.ratios.length, "compress_ratios must list every layer");
     d.require(c.topK > 1, "num_experts_per_tok must be at least 2");
-    d.require(c.engramLayers.length === 0, "engram_layer_ids is not implemented, and must be empty");
     d.scratch("query", c.attentionQueryRank * 4);
     d.scratch("key", c.attentionHeadDim * 4);
     d.matrix("any", { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });

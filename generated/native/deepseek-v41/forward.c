@@ -7,6 +7,8 @@
 #include "kernels/attention/shared.h"
 #include "kernels/expert/gated.h"
 #include "kernels/expert/mixture.h"
+#include "kernels/lookup/ngram.h"
+#include "kernels/lookup/recall.h"
 #include "kernels/matmul/diagonal.h"
 #include "kernels/matmul/linear.h"
 #include "kernels/residual/add.h"
@@ -47,6 +49,43 @@ void coli_forward(const void *model, ColiRun *run) {
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
 
+    if (coli_list_has(&c->engram_layers, layer)) {
+      // Engram
+      coli_ngram_embed(run, s->ngrams,
+                       (ColiNgrams){.table = &w->embed,
+                                    .multipliers = w->multipliers,
+                                    .sizes = w->ngram_heads_vocab_sizes,
+                                    .offsets = w->ngram_heads_offsets,
+                                    .token_ids = w->token_map,
+                                    .ids = s->ngram_ids,
+                                    .history = &w->ngram_ids,
+                                    .longest = c->engram_longest,
+                                    .heads = c->engram_heads,
+                                    .pad = c->engram_pad});
+      coli_linear(run, s->ngrams, 1, (ColiProjection[]){{s->ngram_keys_and_value, &w->wkv, NULL}});
+      coli_slice(run, s->ngram_keys, s->ngram_keys_and_value,
+                 (ColiSlice){.groups = 1,
+                             .count = c->mixing_streams * c->hidden,
+                             .from_width = c->mixing_streams * c->hidden + c->hidden,
+                             .to_width = c->mixing_streams * c->hidden});
+      coli_slice(run, s->ngram_value, s->ngram_keys_and_value,
+                 (ColiSlice){.groups = 1,
+                             .count = c->hidden,
+                             .from_width = c->mixing_streams * c->hidden + c->hidden,
+                             .from = c->mixing_streams * c->hidden,
+                             .to_width = c->hidden});
+      coli_recall(run, s->ngram_keys,
+                  (ColiRecall){.queries = s->streams,
+                               .keys = s->ngram_keys,
+                               .value = s->ngram_value,
+                               .query_gain = w->q_weight,
+                               .key_gain = w->k_weight,
+                               .streams = c->mixing_streams,
+                               .width = c->hidden,
+                               .eps = c->eps});
+      coli_add(run, s->streams, s->ngram_keys, c->mixing_streams * c->hidden, 1.0);
+    }
+
     // Mixer
     coli_rms_norm(run, s->normed_streams, s->streams, NULL, 1, c->mixing_streams * c->hidden, c->eps);
     coli_linear(run, s->normed_streams, 1, (ColiProjection[]){{s->mixing, &w->hc_attn_fn, NULL}});
@@ -71,7 +110,7 @@ void coli_forward(const void *model, ColiRun *run) {
                            .from_width = (c->mixing_streams + 2) * c->mixing_streams,
                            .to_width = c->mixing_streams});
     coli_rms_norm(run, s->normed, s->normed, w->attn_norm, 1, c->hidden, c->eps);
-    coli_linear(run, s->normed, 2, (ColiProjection[]){{s->query, &w->wq_a, NULL}, {s->key, &w->wkv, NULL}});
+    coli_linear(run, s->normed, 2, (ColiProjection[]){{s->query, &w->wq_a, NULL}, {s->key, &w->attn_wkv, NULL}});
     coli_rms_norm(run, s->query, s->query, w->q_norm, 1, c->attention_query_rank, c->eps);
     coli_rms_norm(run, s->key, s->key, w->kv_norm, 1, c->attention_head_dim, c->eps);
     coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->wq_b, NULL}});

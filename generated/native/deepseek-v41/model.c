@@ -77,6 +77,13 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->candidates_keep = coli_config_int_or(json, "candidate_topk_blocks", 1, 16777216, 2048);
   c->candidates_entries = coli_config_int_or(json, "candidate_block_size", 1, 16384, 8);
   coli_config_list(json, "engram_layer_ids", NULL, &c->engram_layers);
+  coli_config_list(json, "engram_num_embeddings", NULL, &c->engram_table_rows);
+  c->engram_longest = coli_config_int_or(json, "engram_max_ngram_size", 2, 8, 4);
+  c->engram_heads = coli_config_int_or(json, "engram_n_heads", 1, 64, 8);
+  c->engram_head_dim = coli_config_int_or(json, "engram_head_dim", 1, 16384, 256);
+  c->engram_bucket_rows = coli_config_int_or(json, "engram_vocab_size", 1, 2147483648, 16000000);
+  c->engram_folded_vocabulary = coli_config_int_or(json, "engram_compressed_vocab_size", 1, 16777216, 99092);
+  c->engram_pad = coli_config_int_or(json, "engram_pad_token_id", 0, 16777216, 2);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 8192,
@@ -106,6 +113,40 @@ static void bind(void *model, ColiBinder *b) {
   for (int64_t layer = 0; coli_each_layer(b, layer, c->layers); layer++) {
     Layer *w = &m->layers[layer];
 
+    if (coli_list_has(&c->engram_layers, layer)) {
+      coli_require(b, coli_list_find(&c->engram_layers, layer) < 16, "the limit is 16 layers with an n-gram table");
+      coli_require(b,
+                   coli_prime_sum(c->engram_bucket_rows, coli_min(coli_list_find(&c->engram_layers, layer), 16) * ((c->engram_longest - 1) * c->engram_heads), (c->engram_longest - 1) * c->engram_heads) <= coli_list_at(&c->engram_table_rows, coli_list_find(&c->engram_layers, layer)),
+                   "engram_num_embeddings has too few rows for buckets of engram_vocab_size");
+      coli_require(b, c->engram_pad < c->vocabulary, "engram_pad_token_id must be under vocab_size");
+      coli_require(b, c->engram_folded_vocabulary <= c->vocabulary,
+                   "engram_compressed_vocab_size must be at most vocab_size");
+      for (int64_t expert = 0; coli_each_expert(b, expert, 1); expert++) {
+        coli_bind_table_part(b, &w->embed,
+                             COLI_TENSOR("layers.{layer}.engram.embed.weight",
+                                         coli_list_at(&c->engram_table_rows, coli_list_find(&c->engram_layers, layer)),
+                                         c->engram_head_dim));
+      }
+      coli_bind_integers(b, &w->multipliers, COLI_TENSOR("layers.{layer}.engram.multipliers", c->engram_longest));
+      coli_bind_integers(b, &w->token_map, COLI_TENSOR("layers.{layer}.engram.token_map", c->vocabulary));
+      coli_bind_integers(b, &w->ngram_heads_vocab_sizes,
+                         COLI_TENSOR("layers.{layer}.engram.ngram_heads_vocab_sizes",
+                                     (c->engram_longest - 1) * c->engram_heads));
+      coli_bind_integers(b, &w->ngram_heads_offsets,
+                         COLI_TENSOR("layers.{layer}.engram.ngram_heads_offsets",
+                                     (c->engram_longest - 1) * c->engram_heads));
+      coli_bind_scratch(b, &s->ngrams, (c->engram_longest - 1) * c->engram_heads * c->engram_head_dim * 4);
+      coli_bind_scratch(b, &s->ngram_ids, 4);
+      coli_bind_state(b, &w->ngram_ids, COLI_STATE_HISTORY, 1, 1, c->engram_longest - 1);
+      coli_bind_scratch(b, &s->ngram_keys_and_value, (c->mixing_streams * c->hidden + c->hidden) * 4);
+      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.engram.wkv.weight", c->mixing_streams * c->hidden + c->hidden,
+                                   (c->engram_longest - 1) * c->engram_heads * c->engram_head_dim));
+      coli_bind_scratch(b, &s->ngram_keys, c->mixing_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->ngram_value, c->hidden * 4);
+      coli_bind_vector(b, &w->q_weight, COLI_TENSOR("layers.{layer}.engram.q_weight", c->mixing_streams, c->hidden));
+      coli_bind_vector(b, &w->k_weight, COLI_TENSOR("layers.{layer}.engram.k_weight", c->mixing_streams, c->hidden));
+    }
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
     coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
@@ -117,12 +158,11 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("layers.{layer}.attn_norm.weight", c->hidden));
     coli_require(b, layer < c->ratios.count, "compress_ratios must list every layer");
     coli_require(b, c->top_k > 1, "num_experts_per_tok must be at least 2");
-    coli_require(b, c->engram_layers.count == 0, "engram_layer_ids is not implemented, and must be empty");
     coli_bind_scratch(b, &s->query, c->attention_query_rank * 4);
     coli_bind_scratch(b, &s->key, c->attention_head_dim * 4);
     coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
                      COLI_TENSOR("layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
-    coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION,
                      COLI_TENSOR("layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
     coli_bind_vector(b, &w->q_norm, COLI_TENSOR("layers.{layer}.attn.q_norm.weight", c->attention_query_rank));
     coli_bind_vector(b, &w->kv_norm, COLI_TENSOR("layers.{layer}.attn.kv_norm.weight", c->attention_head_dim));

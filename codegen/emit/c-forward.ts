@@ -46,6 +46,8 @@ export function forwardPass(family: Family): { headers: string[]; body: string }
   const lines = printSteps(family.forward, {
     layerCondition: (count) => `layer < ${count} && coli_ok(run->error)`,
     currentLayer: "const Layer *w = &m->layers[layer];",
+    // The last layer narrows the batch, and without that the head would write more rows than the logits have.
+    afterLayers: "if (!coli_ok(run->error)) return;",
     leaf: action,
   });
   return { headers: [...new Set(headers)].sort(), body: lines.join("\n") };

@@ -8,6 +8,8 @@ export interface StepPrinter<Leaf> {
   layerCondition(count: string): string;
   /** The declaration of `w`, the current layer. */
   readonly currentLayer: string;
+  /** A statement to follow the loop. */
+  readonly afterLayers?: string;
   leaf(step: Leaf, depth: number): string[];
 }
 
@@ -21,7 +23,8 @@ export function printSteps<Leaf extends Declaration | Action>(
   const lines = steps.flatMap((step) => {
     if (step.kind === "layers") {
       const head = `${pad}for (int64_t layer = 0; ${printer.layerCondition(print(step.count, C))}; layer++) {`;
-      return ["", head, `${pad}  ${printer.currentLayer}`, "", ...inner(step.body), `${pad}}`, ""];
+      const after = printer.afterLayers ? [pad + printer.afterLayers] : [];
+      return ["", head, `${pad}  ${printer.currentLayer}`, "", ...inner(step.body), `${pad}}`, ...after, ""];
     }
     if (step.kind !== "branch") return printer.leaf(step, depth);
     const test = `${pad}if (${print(step.condition, C)})`;

@@ -270,6 +270,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_rms_norm(run, s->normed_streams2, s->streams, NULL, 1, c->mixing_streams * c->hidden, c->eps);

@@ -305,6 +305,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_streams_read(run, s->normed, s->streams, s->reading, c->mixing_streams, c->mixing_streams, c->hidden);

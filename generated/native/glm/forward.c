@@ -145,6 +145,7 @@ void coli_forward(const void *model, ColiRun *run) {
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_rms_norm(run, s->normed, s->x, m->norm, 1, c->hidden, c->eps);

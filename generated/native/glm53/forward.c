@@ -199,6 +199,7 @@ void coli_forward(const void *model, ColiRun *run) {
     }
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_streams_read(run, s->normed, s->streams, NULL, 0, c->mixing_streams, c->hidden);

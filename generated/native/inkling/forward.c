@@ -144,6 +144,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .add_input = true});
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_keep_outputs(run, 1, (ColiCarried[]){{s->x, c->hidden}});

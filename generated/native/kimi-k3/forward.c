@@ -195,6 +195,7 @@ void coli_forward(const void *model, ColiRun *run) {
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_attend_depth(run, s->normed,

@@ -265,6 +265,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
     coli_gated_streams_write(run, s->streams, s->branch, s->write_gates, c->gating_streams, c->hidden);
   }
+  if (!coli_ok(run->error)) return;
 
   // Head
   coli_norm(run, s->normed_streams2, s->streams,

@@ -82,10 +82,20 @@ export type Argument =
   | { readonly kind: "struct"; readonly type: string; readonly fields: readonly (readonly [string, Argument])[] }
   | { readonly kind: "list"; readonly type: string; readonly items: readonly Argument[] };
 
+export interface Containers {
+  /** How int4 is spelt: see ColiNibbles in native/runtime/storage/catalog.h. @default "offset" */
+  readonly nibbles: "offset" | "signed" | "planar";
+  /** An optional subfolder whose tensors replace those of the same name. */
+  readonly overrides?: string | undefined;
+  /** An optional JSON file with the `expert_down_gs` of merged experts. */
+  readonly groups?: string | undefined;
+}
+
 /** What the engine binds and allocates, and so what the planner counts. */
 export type Declaration =
   | { readonly kind: "require"; readonly condition: Term; readonly message: string }
   | { readonly kind: "flag"; readonly member: Member; readonly tensor: string }
+  | ({ readonly kind: "containers" } & Containers)
   | { readonly kind: "root"; readonly candidates: readonly string[]; readonly tensor: string }
   | {
       readonly kind: "unused";

@@ -72,6 +72,7 @@ export default defineFamily({
     norm_after_topk: true,
     use_global_scale: true,
   },
+  containers: { overrides: "dense-int4g64" },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });

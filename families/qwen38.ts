@@ -42,6 +42,7 @@ export default defineFamily({
     },
   },
   pinned: { ...qwenPinned, indexer_kv_heads: 1 },
+  containers: { nibbles: "planar", overrides: "experts-int4g64" },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps, gain: "1+w" });

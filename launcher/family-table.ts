@@ -76,6 +76,8 @@ export interface Derivation {
 export interface Declarations {
   require(condition: boolean, message: string): void;
   hasTensor(name: string): boolean;
+  /** An optional subfolder whose tensors replace those of the same name. */
+  overrides(folder: string): void;
   root(candidates: readonly string[], tensor: string): void;
   primeSum(start: number, skip: number, count: number): number;
   eachLayer(count: number, body: (layer: number) => void): void;

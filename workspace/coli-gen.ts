@@ -92,8 +92,8 @@ export async function main(root: string): Promise<void> {
     .addOption(
       typedOption(
         "--format <F>",
-        "bf16, f16, f32, or the converted int8 or int4",
-        oneOf("bf16", "f16", "f32", "int8", "int4"),
+        "bf16, f16, f32, the published fp8 or mxfp4, or the converted int8 or int4",
+        oneOf("bf16", "f16", "f32", "fp8", "mxfp4", "int8", "int4"),
       ).default("bf16"),
     )
     .addOption(typedOption("--seed <N>", "the same seed gives the same bytes", whole(0)).default(0))

@@ -89,6 +89,13 @@ function declaration(step: Declaration, depth: number): string[] {
       return step.layers
         ? line("coli_bind_unused_layers", cString(step.pattern), c(step.layers.first), c(step.layers.count))
         : line("coli_bind_unused", cString(step.pattern));
+    case "containers":
+      return line(
+        "coli_bind_containers",
+        `COLI_NIBBLES_${step.nibbles.toUpperCase()}`,
+        cString(step.overrides ?? ""),
+        cString(step.groups ?? ""),
+      );
     case "root":
       return line("coli_bind_root", cString(step.candidates.join("|")), cString(step.tensor));
     case "integers":

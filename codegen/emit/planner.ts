@@ -75,6 +75,8 @@ function declaration(step: StepOver<Declaration>): string {
       return `d.experts(${ts(step.count)}, ${ts(step.active)}, ${over("expert", `[${step.parts.map(view).join(", ")}]`)});`;
     case "state":
       return `d.state(${[quote(step.extent), ...[step.values, step.tokens, step.window].map(ts)].join(", ")});`;
+    case "containers":
+      return step.overrides ? `d.overrides(${quote(step.overrides)});` : "";
     case "root":
       return `d.root(${quote(step.candidates)}, ${quote(step.tensor)});`;
     case "integers":

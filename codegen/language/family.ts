@@ -1,6 +1,15 @@
 import { z } from "zod";
 import { type Capability, PLATFORMS, type Platform } from "../../launcher/family-table.ts";
-import { type Action, type Declaration, type Family, leaves, type Step, type StepOver, type Term } from "../model.ts";
+import {
+  type Action,
+  type Containers,
+  type Declaration,
+  type Family,
+  leaves,
+  type Step,
+  type StepOver,
+  type Term,
+} from "../model.ts";
 import { type BlockOf, defineRole, option } from "./block.ts";
 import { Builder } from "./builder.ts";
 import { Config, type ConfigGroup, configOnly, guarded } from "./config.ts";
@@ -35,6 +44,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly chat?: { readonly template: string };
   /** The pattern that splits text into words, in Rust's syntax, for a tokenizer published without tokenizer.json. */
   readonly tokenizer?: { readonly split: string };
+  /** What only the family tells about Colibrì's containers of it. */
+  readonly containers?: Partial<Containers>;
 }
 
 export function defineFamily<Fields extends ConfigGroup>(descriptor: Descriptor<Fields>): Descriptor<Fields> {
@@ -55,6 +66,7 @@ const ofConfig = z.custom<(c: ConfigGroup) => unknown>(
   (value) => typeof value === "function",
   "must be a function of the config",
 );
+const fileName = z.string().regex(/^\w[\w.-]*$/, "must be a name in the checkpoint's folder");
 const distinct = (items: readonly string[]): boolean => new Set(items).size === items.length;
 
 const descriptorSchema = z.strictObject({
@@ -76,10 +88,21 @@ const descriptorSchema = z.strictObject({
     .strictObject({ template: z.string().regex(/^\w[\w.-]*\.jinja$/, "must name a .jinja file in families/") })
     .optional(),
   tokenizer: z.strictObject({ split: z.string().min(1) }).optional(),
+  containers: z
+    .strictObject({
+      nibbles: z.enum(["offset", "signed", "planar"]).default("offset"),
+      overrides: fileName.optional(),
+      groups: fileName.optional(),
+    })
+    .optional(),
 });
 
-/** Storage reads floats and our own converted layout, whatever the family. */
-const STORED_AS_FLOATS = pinned(null, "quantization_config.quant_method");
+/** The quantisation that storage reads, whatever the family. */
+const STORAGE_PINS = [
+  pinned(["fp8", "compressed-tensors"], "quantization_config.quant_method"),
+  pinned("e4m3", "quantization_config.fmt"),
+  pinned("mxfp4-pack-quantized", "quantization_config.format"),
+].map(({ pin }) => pin);
 
 const contextSchema = z.strictObject({ default: option.size, max: option.size });
 
@@ -96,6 +119,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     return { defaultContext: size(limits.default), maxContext: size(limits.max) };
   });
   const builder = new Builder(config);
+  if (given.containers) builder.steps.push({ kind: "containers", ...given.containers });
   const tokens = under("model", () => {
     const model = modelRole.option.safeParse(given.model(c));
     if (!model.success) throw new Mistake("", "must return a model block, such as decoder({ … })");
@@ -120,7 +144,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     tokenizer: given.tokenizer,
     fields: config.fields,
     pins: [
-      STORED_AS_FLOATS.pin,
+      ...STORAGE_PINS,
       ...config.pins,
       ...Object.entries(given.pinned).map(([key, allowed]) => under("pinned", () => pinned(allowed, key).pin)),
     ],

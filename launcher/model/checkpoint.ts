@@ -4,8 +4,9 @@ import type { FamilyEntry, ModelSizes } from "../family-table.ts";
 import { readJsonObject } from "../files.ts";
 import { JsonConfig } from "./config-reader.ts";
 import { Inventory, type Weight } from "./declarations.ts";
-import type { Format } from "./formats.ts";
-import { storedFormats } from "./stored-formats.ts";
+import type { Format, Scaled } from "./formats.ts";
+import { PublishedFormats } from "./published-formats.ts";
+import { StoredFormats } from "./stored-formats.ts";
 
 /** A config, understood by its family. */
 export interface Described {
@@ -17,7 +18,9 @@ export interface Described {
 export interface Checkpoint extends Described {
   readonly folder: string;
   isStored(tensor: string): boolean;
-  storedFormat(weight: Weight): Format;
+  /** Without the shards' headers, the formats are what config.json implies. */
+  readonly hasHeaders: boolean;
+  storedFormat(weight: Weight): Format | Scaled;
 }
 
 /** The one place where a model meets its family. The match is exact, and there is no default. */
@@ -45,13 +48,16 @@ export function openCheckpoint(families: readonly FamilyEntry[], folder: string)
   const path = join(folder, "config.json");
   const config = new JsonConfig(path, readJsonObject(path));
   const family = familyOf(families, config);
-  const stored = storedFormats(folder);
-  const { value: dtype } = config.find("dtype|torch_dtype");
-  const declared: Format = dtype === "float32" ? "f32" : dtype === "float16" ? "f16" : "bf16";
+  const stored = new StoredFormats(folder);
+  const described = describeConfig(family, config, (tensor) => stored.has(tensor));
+  const { overrideFolder } = described.inventory;
+  const overrides = overrideFolder ? new StoredFormats(join(folder, overrideFolder)) : undefined;
+  const published = new PublishedFormats(config);
   return {
-    ...describeConfig(family, config, (tensor) => stored.has(tensor)),
+    ...described,
     folder,
     isStored: (tensor) => stored.has(tensor),
-    storedFormat: ({ view }) => stored.get(view.name) ?? declared,
+    hasHeaders: !stored.isEmpty,
+    storedFormat: (weight) => overrides?.formatOf(weight) ?? stored.formatOf(weight) ?? published.formatOf(weight),
   };
 }

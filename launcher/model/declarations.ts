@@ -15,6 +15,8 @@ export interface Weight {
   readonly lookup?: boolean;
   /** Of synthetic integers. */
   readonly below?: number;
+  /** Of a routed expert's matrix: 0 to 2 for gate, up and down. */
+  readonly part?: number;
   /** Of integers that the launcher computes if the checkpoint lacks them. */
   readonly derivation?: Derivation;
 }
@@ -54,6 +56,7 @@ export class Inventory implements Declarations {
   readonly expertLayers: ExpertLayer[] = [];
   readonly states: State[] = [];
   readonly scratchRowBytes = new Map<string, number>();
+  overrideFolder: string | undefined;
   private layer = 0;
   private chosenRoot = "";
 
@@ -68,6 +71,10 @@ export class Inventory implements Declarations {
 
   hasTensor(name: string): boolean {
     return this.isStored(this.expand(name, this.layer));
+  }
+
+  overrides(folder: string): void {
+    this.overrideFolder = folder;
   }
 
   root(candidates: readonly string[], tensor: string): void {
@@ -95,7 +102,12 @@ export class Inventory implements Declarations {
     this.require(count <= LIMITS.expertsPerLayer, `the limit is ${LIMITS.expertsPerLayer} experts a layer`);
     const { layer } = this;
     const expert = (index: number): Weight[] =>
-      parts(index).map((view) => ({ ...this.locate(view, layer, index), kind: "matrix", precision: "any" }));
+      parts(index).map((view, part) => ({
+        ...this.locate(view, layer, index),
+        kind: "matrix",
+        precision: "any",
+        part,
+      }));
     this.expertLayers.push({ count, active, expert });
   }
 

@@ -6,7 +6,15 @@ export type Quant = "int4" | "int8";
 export type FloatFormat = "f32" | "f16" | "bf16";
 export type Format = FloatFormat | Quant;
 
-export function isQuant(format: Format): format is Quant {
+/** Published codes, kept as they are. `scaleBytes` is for all the weight's rows, each of which has its own scales. */
+export interface Scaled {
+  readonly bits: 4 | 8;
+  readonly scaleBytes: number;
+  /** Shares its tensor with 4-bit codes, so that --quant leaves it alone. */
+  readonly fixed?: boolean;
+}
+
+export function isQuant(format: Format | Scaled): format is Quant {
   return format === "int4" || format === "int8";
 }
 
@@ -25,7 +33,15 @@ export function floatBytes(format: FloatFormat): number {
   return format === "f32" ? 4 : 2;
 }
 
-export function weightBytes(weight: Weight, format: Format): number {
+/** What `quant` makes of published codes. */
+export function residentScaled(weight: Weight, stored: Scaled, quant: Quant | undefined): Format | Scaled {
+  if (weight.precision === "floats") return "f32";
+  return quantised(weight, quant) === "int4" && stored.bits === 8 && !stored.fixed ? "int4" : stored;
+}
+
+export function weightBytes(weight: Weight, format: Format | Scaled): number {
+  if (typeof format === "object")
+    return weight.rows * Math.ceil(weight.columns / 32) * 4 * format.bits + format.scaleBytes;
   return isQuant(format) ? product(tiledShape(weight, format)) : weight.rows * weight.columns * floatBytes(format);
 }
 

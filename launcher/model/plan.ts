@@ -6,8 +6,8 @@ import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
 import { budgetBytes, overheadBytes } from "./budget.ts";
 import type { Checkpoint } from "./checkpoint.ts";
-import { stateBytes as bytesOfState, type Weight } from "./declarations.ts";
-import { isQuant, quantised, weightBytes } from "./formats.ts";
+import { stateBytes as bytesOfState, type ExpertLayer, type Weight } from "./declarations.ts";
+import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
 
 /** As `coli plan --json` prints it. */
 export interface Plan {
@@ -50,16 +50,35 @@ function chooseContext({ sizes }: Checkpoint, wanted: number | undefined): numbe
   return wanted ?? Math.min(sizes.defaultContext, limit);
 }
 
-function residentBytes(checkpoint: Checkpoint, weight: Weight, { quant }: Settings): number {
-  if (weight.kind === "vector") return weightBytes(weight, "f32");
-  if (weight.kind === "integers") return 8 * weight.rows * weight.columns;
+function residentFormat(checkpoint: Checkpoint, weight: Weight, { quant }: Settings): Format | Scaled {
+  if (weight.kind === "vector") return "f32";
   const [stored, wanted] = [checkpoint.storedFormat(weight), quantised(weight, quant)];
+  if (typeof stored === "object") return residentScaled(weight, stored, quant);
   if (isQuant(stored) && wanted && wanted !== stored) {
     throw new Refusal(
       `${checkpoint.folder} is already converted to ${stored}. Drop --quant, or start from the original checkpoint.`,
     );
   }
-  return weightBytes(weight, wanted ?? stored);
+  return wanted ?? stored;
+}
+
+function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: Settings): number {
+  if (weight.kind === "integers") return 8 * weight.rows * weight.columns;
+  return weightBytes(weight, residentFormat(checkpoint, weight, settings));
+}
+
+/** A slot has room for the layer's largest gate, up and down. As coli_bind_expert chooses their formats. */
+function slotBytes(checkpoint: Checkpoint, { count, expert }: ExpertLayer, settings: Settings): number {
+  const weights = Array.from({ length: checkpoint.hasHeaders ? count : 1 }, (_, index) => expert(index)).flat();
+  const formats = weights.map((weight) => residentFormat(checkpoint, weight, settings));
+  const mixed = weights.some(({ part }, index) => part !== 2 && !isQuant(formats[index] as Format));
+  const largest = [0, 0, 0];
+  weights.forEach((weight, index) => {
+    const part = weight.part ?? 0;
+    const format = mixed && part !== 2 && settings.quant ? checkpoint.storedFormat(weight) : formats[index];
+    largest[part] = Math.max(largest[part] as number, weightBytes(weight, format as Format));
+  });
+  return sum(largest, Number);
 }
 
 export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
@@ -73,7 +92,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     count,
     active,
     params: sum(expert(0), params),
-    bytes: sum(expert(0), bytes),
+    bytes: slotBytes(checkpoint, { count, active, expert }, settings),
   }));
 
   const denseBytes = sum(weights, bytes);

@@ -2,15 +2,21 @@ import { closeSync, existsSync, openSync, readdirSync, readSync } from "node:fs"
 import { join } from "node:path";
 import { readText } from "../files.ts";
 import { LIMITS } from "../limits.ts";
-import type { Format } from "./formats.ts";
+import { product, type Weight } from "./declarations.ts";
+import type { Format, Scaled } from "./formats.ts";
 
-const FORMATS: Readonly<Record<string, Format>> = { F32: "f32", F16: "f16", BF16: "bf16", int4: "int4", int8: "int8" };
+const FORMATS = new Map(Object.entries<Format>({ F32: "f32", F16: "f16", BF16: "bf16", int4: "int4", int8: "int8" }));
 
-function readHeader(path: string): Record<string, { dtype?: string }> {
+interface Entry {
+  readonly dtype: string;
+  readonly shape: readonly number[];
+}
+
+function readHeader(path: string): Record<string, Entry | null> {
   const file = openSync(path, "r");
   try {
     const length = Buffer.alloc(8);
-    readSync(file, length, 0, 8, 0);
+    if (readSync(file, length, 0, 8, 0) === 0) return {};
     if (length.readBigUInt64LE() > LIMITS.headerBytes) return {};
     const header = Buffer.alloc(Number(length.readBigUInt64LE()));
     readSync(file, header, 0, header.length, 8);
@@ -30,21 +36,68 @@ function shardNames(folder: string): string[] {
 }
 
 /**
- * The format of each tensor in the folder, by its published name. A plan needs no weights, so shards that are absent
- * or damaged give nothing here; the engine judges them when it loads.
+ * The tensors in a folder's headers: the twin of native/runtime/storage/source.c. A plan needs no weights, so shards
+ * that are absent or damaged give nothing here; the engine judges them when it loads.
  */
-export function storedFormats(folder: string): ReadonlyMap<string, Format | undefined> {
-  const formats = new Map<string, Format | undefined>();
-  try {
-    for (const shard of shardNames(folder)) {
-      for (const [name, { dtype }] of Object.entries(readHeader(join(folder, shard)))) {
-        const [published, converted] = name.split("#") as [string, string?];
-        const format = FORMATS[converted?.split(".").at(-1) ?? dtype ?? ""];
-        formats.set(published, format);
+export class StoredFormats {
+  /** By their published names. A converted tensor has its format as its dtype. */
+  private readonly tensors = new Map<string, Entry>();
+
+  constructor(folder: string) {
+    try {
+      const index = join(folder, "index.json");
+      if (existsSync(index) && JSON.parse(readText(index)).complete === false) return;
+      for (const shard of shardNames(folder)) {
+        for (const [name, entry] of Object.entries(readHeader(join(folder, shard)))) {
+          const [published, converted] = name.split("#") as [string, string?];
+          if (!Array.isArray(entry?.shape)) continue;
+          this.tensors.set(published, { dtype: converted?.split(".").at(-1) ?? entry.dtype, shape: entry.shape });
+        }
       }
+    } catch {
+      this.tensors.clear();
     }
-  } catch {
-    formats.clear();
   }
-  return formats;
+
+  get isEmpty(): boolean {
+    return this.tensors.size === 0;
+  }
+
+  has(name: string): boolean {
+    return this.tensors.has(name) || this.tensors.has(`${name}_packed`);
+  }
+
+  formatOf(weight: Weight): Format | Scaled | undefined {
+    const { name, shape } = weight.view;
+    const tensor = this.tensors.get(name) ?? this.tensors.get(`${name}_packed`);
+    if (!tensor) return weight.part === undefined ? undefined : this.mergedFormat(weight);
+    if (FORMATS.has(tensor.dtype)) return FORMATS.get(tensor.dtype);
+    const bits = tensor.dtype === "F4" || product(tensor.shape) < product(shape) ? 4 : 8;
+    const flat = this.tensors.get(`${name}.qs`);
+    if (flat) {
+      const groups = product(flat.shape) / product(shape.slice(0, -1));
+      const isFp8 = tensor.dtype === "F8_E4M3" || !Number.isInteger(groups);
+      return { bits, scaleBytes: 4 * weight.rows * (isFp8 ? Math.ceil(weight.columns / 128) : groups) };
+    }
+    const scales = [`${name}_scale_inv`, `${name}_scale`, name.replace(/\.weight$/, ".scale")]
+      .map((spelt) => this.tensors.get(spelt))
+      .find(Boolean);
+    const groups = scales?.shape.at(-1) ?? 0;
+    return { bits, scaleBytes: weight.rows * groups * (FORMATS.has(scales?.dtype ?? "") ? 4 : 1) };
+  }
+
+  private mergedFormat({ view, rows, columns, part }: Weight): Format | Scaled | undefined {
+    const module = view.name.replace(/(\.\d+)\.\w+\.weight$/, "$1");
+    const tensor = this.tensors.get(`${module}.merged_weight`);
+    if (!tensor || FORMATS.has(tensor.dtype)) return tensor && FORMATS.get(tensor.dtype);
+    // 3 for int8, 2 for int4 with an int8 down matrix, 1.5 for int4.
+    const size = product(tensor.shape) / (rows * columns);
+    // Only the three matrices' sum counts, so they share the scales evenly.
+    const scales = product(this.tensors.get(`${module}.qs`)?.shape ?? [0]);
+    return {
+      bits: size >= (part === 2 ? 2 : 3) ? 8 : 4,
+      scaleBytes: 4 * Math.floor((scales + (part ?? 0)) / 3),
+      fixed: size < 3,
+    };
+  }
 }

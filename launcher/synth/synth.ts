@@ -4,7 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { derive } from "../derived/rules.ts";
 import { Refusal } from "../errors.ts";
-import type { FamilyEntry } from "../family-table.ts";
+import type { Distribution, FamilyEntry } from "../family-table.ts";
 import { readJsonObject, readText } from "../files.ts";
 import { LAYOUT } from "../limits.ts";
 import { describeConfig, familyOf } from "../model/checkpoint.ts";
@@ -19,8 +19,10 @@ import {
   quantised,
   tiledShape,
 } from "../model/formats.ts";
+import { PublishedFormats } from "../model/published-formats.ts";
 import { createFolder } from "../new-folder.ts";
 import { configText, cutLayerLists, intendedKey, parseOverride, setKey } from "./overrides.ts";
+import { declareFormat, type PublishedFormat, scaledTensors, type Tensor } from "./published.ts";
 import { RandomBytes } from "./random.ts";
 import { randomFloats, randomIntegers, randomTiles } from "./values.ts";
 
@@ -30,23 +32,17 @@ export interface SynthOptions {
   readonly layers?: number;
   readonly set?: readonly string[];
   /** @default "bf16" */
-  readonly format?: Format;
+  readonly format?: Format | PublishedFormat;
   /** @default 0 */
   readonly seed?: number;
 }
 
-interface Tensor {
-  readonly name: string;
-  readonly dtype: string;
-  readonly shape: readonly number[];
-  /** Values, or tiles. */
-  readonly units: number;
-  readonly unitBytes: number;
-  make(random: RandomBytes, units: number): Uint8Array;
-}
-
 const PIECE_BYTES = 4 << 20;
 const DTYPE_NAMES: Record<FloatFormat, string> = { f32: "float32", f16: "float16", bf16: "bfloat16" };
+
+function distributionOf({ random, columns }: Weight): Distribution {
+  return random ?? { mean: 0, spread: 1 / Math.sqrt(columns) };
+}
 
 function tensorOf(weight: Weight, format: Format): Tensor {
   if (weight.derivation) {
@@ -64,7 +60,7 @@ function tensorOf(weight: Weight, format: Format): Tensor {
     const make: Tensor["make"] = (random, units) => randomIntegers(random, units, below);
     return { name: view.name, dtype: "I64", shape: view.shape, units: product(view.shape), unitBytes: 8, make };
   }
-  const distribution = weight.random ?? { mean: 0, spread: 1 / Math.sqrt(weight.columns) };
+  const distribution = distributionOf(weight);
   const quant = quantised(weight, isQuant(format) ? format : undefined);
   if (quant) {
     const shape = tiledShape(weight, quant);
@@ -85,11 +81,16 @@ function tensorOf(weight: Weight, format: Format): Tensor {
 }
 
 /** Tiled tensors come first, which keeps them on cache lines. Several views may share one tensor. */
-function tensorsOf(inventory: Inventory, format: Format): Tensor[] {
+function tensorsOf(inventory: Inventory, format: Format, config: JsonConfig): Tensor[] {
+  const published = new PublishedFormats(config);
+  const packed = config.find("quantization_config.quant_method").value === "compressed-tensors";
   const byName = new Map<string, Tensor>();
   for (const weight of inventory.everyWeight()) {
-    const tensor = tensorOf(weight, format);
-    byName.set(tensor.name, tensor);
+    const blocks = published.blocksOf(weight);
+    const tensors = blocks
+      ? scaledTensors(weight.view, blocks, distributionOf(weight), packed)
+      : [tensorOf(weight, format)];
+    for (const tensor of tensors) byName.set(tensor.name, tensor);
   }
   return [...byName.values()].sort((a, b) => b.unitBytes - a.unitBytes);
 }
@@ -115,8 +116,9 @@ function* safetensors(tensors: readonly Tensor[], format: Format, seed: number):
 export async function synthesise(
   families: readonly FamilyEntry[],
   options: SynthOptions,
-): Promise<{ family: string; out: string; format: Format; tensors: number; bytes: number }> {
-  const { format = "bf16", seed = 0 } = options;
+): Promise<{ family: string; out: string; format: Format | PublishedFormat; tensors: number; bytes: number }> {
+  const { format: chosen = "bf16", seed = 0 } = options;
+  const [format, published] = chosen === "fp8" || chosen === "mxfp4" ? (["bf16", chosen] as const) : [chosen];
   const json = readJsonObject(options.config);
   const overrides = (options.set ?? [])
     .map(parseOverride)
@@ -132,11 +134,12 @@ export async function synthesise(
     setKey(json, key, options.layers);
   }
   // The weights are in `format`, whatever the published ones were.
-  delete json.quantization_config;
+  declareFormat(json, published);
   for (const key of ["dtype", ...("torch_dtype" in json ? ["torch_dtype"] : [])])
     json[key] = DTYPE_NAMES[isQuant(format) ? "bf16" : format];
 
   const { inventory } = describeConfig(family, config, () => false);
+  const tensors = tensorsOf(inventory, format, config);
   const unread = added.find(
     ([key, value]) =>
       ![...(value === null ? config.asked : config.used), "eos_token_id"].some((read) =>
@@ -148,11 +151,10 @@ export async function synthesise(
       `--set ${unread[0]}: the config has no such key, and ${family.id} doesn't read one, or reads another spelling first. Use the config's.`,
     );
 
-  const tensors = tensorsOf(inventory, format);
   const bytes = tensors.reduce((total, { units, unitBytes }) => total + units * unitBytes, 0);
   const out = await createFolder(options.out, bytes, async (folder) => {
     writeFileSync(join(folder, "config.json"), configText(json, readText(options.config)));
     await writeFile(join(folder, "model.safetensors"), safetensors(tensors, format, seed));
   });
-  return { family: family.id, out, format, tensors: tensors.length, bytes };
+  return { family: family.id, out, format: chosen, tensors: tensors.length, bytes };
 }

@@ -43,7 +43,9 @@ interface Config {
 
 function readConfig(json: ConfigReader): Config {
   json.enter("text_config");
-  json.pin("quantization_config.quant_method", "");
+  json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
+  json.pin("quantization_config.fmt", "e4m3");
+  json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("n_group", "1");
   json.pin("scoring_func", "sigmoid");
   json.pin("topk_method", "noaux_tc");

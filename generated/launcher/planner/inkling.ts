@@ -35,7 +35,9 @@ interface Config {
 
 function readConfig(json: ConfigReader): Config {
   json.enter("text_config");
-  json.pin("quantization_config.quant_method", "");
+  json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
+  json.pin("quantization_config.fmt", "e4m3");
+  json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("hidden_act", "silu|swish");
   json.pin("tie_word_embeddings", "false");
   json.pin("q_bias", "false");

@@ -31,7 +31,9 @@ interface Config {
 }
 
 function readConfig(json: ConfigReader): Config {
-  json.pin("quantization_config.quant_method", "");
+  json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
+  json.pin("quantization_config.fmt", "e4m3");
+  json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("attention_bias", "false");
   json.pin("mla_use_nope", "true");
   json.pin("moe_layer_freq", "1");

@@ -7,7 +7,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   Config *c = &((Model *)model)->config;
 
   coli_config_enter(json, "text_config");
-  coli_config_pin(json, "quantization_config.quant_method", "");
+  coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
+  coli_config_pin(json, "quantization_config.fmt", "e4m3");
+  coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json, "hidden_act", "silu|swish");
   coli_config_pin(json, "tie_word_embeddings", "false");
   coli_config_pin(json, "q_bias", "false");

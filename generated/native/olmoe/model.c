@@ -6,7 +6,9 @@
 static ColiModelSizes configure(void *model, ColiConfig *json) {
   Config *c = &((Model *)model)->config;
 
-  coli_config_pin(json, "quantization_config.quant_method", "");
+  coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
+  coli_config_pin(json, "quantization_config.fmt", "e4m3");
+  coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json,
                   "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
                   "1");

@@ -6,7 +6,9 @@
 static ColiModelSizes configure(void *model, ColiConfig *json) {
   Config *c = &((Model *)model)->config;
 
-  coli_config_pin(json, "quantization_config.quant_method", "");
+  coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
+  coli_config_pin(json, "quantization_config.fmt", "e4m3");
+  coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json,
                   "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
                   "1");
@@ -60,6 +62,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
+  coli_bind_containers(b, COLI_NIBBLES_SIGNED, "", "qwen36_meta.json");
   coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
                    COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);

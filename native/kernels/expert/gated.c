@@ -102,11 +102,9 @@ void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGate
 
 void coli_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate, const ColiMatrix *up,
                 const ColiMatrix *down, ColiActivation activation) {
-  if (coli_input_form(run, gate) != coli_input_form(run, up)) {
-    coli_fail(run->error, COLI_ERROR_UNSUPPORTED,
-              "A layer's gate and up matrices are quantised differently. Convert the model again.");
-    return;
-  }
-  coli_gated_groups(run, out, coli_input_for(run, gate, in),
+  // Every format can read floats, so that is what a gate and an up matrix of different formats share.
+  ColiInput floats = {COLI_INPUT_FLOAT, (const char *)in, coli_input_row_bytes(COLI_INPUT_FLOAT, gate->columns)};
+  bool alike = coli_input_form(run, gate) == coli_input_form(run, up);
+  coli_gated_groups(run, out, alike ? coli_input_for(run, gate, in) : floats,
                     &(ColiGatedGroup){gate, up, down, run->rows, NULL, NULL, inner}, 1, activation);
 }

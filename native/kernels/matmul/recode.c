@@ -4,9 +4,40 @@
 
 #include <math.h>
 
+#include "kernels/matmul/codes.h"
 #include "kernels/matmul/tile.h"
 
+COLI_INLINE void decode_scaled(ColiFormat format, float *out, const ColiMatrix *matrix, int64_t row, int64_t first,
+                               int64_t end) {
+  const uint8_t *codes = (const uint8_t *)matrix->data + coli_rows_bytes(matrix, row),
+                *scales = codes + coli_scales_offset(matrix);
+  for (int64_t group = first / matrix->group, at = first / COLI_CODE_STEP * COLI_CODE_STEP; at < end; group++) {
+    vf decoder = coli_decoder(format, coli_group_scale(format, matrix->scale_bytes, scales, group));
+    for (int64_t stop = coli_min(end, (group + 1) * matrix->group); at < stop; at += COLI_CODE_STEP) {
+      vf values[STEP_VECTORS];
+      coli_decode_step(format, values, codes + (at >> (coli_code_bits(format) == 4)), decoder);
+      values[0] = coli_in_column_order(format, values[0]);
+      if (at >= first && at + COLI_CODE_STEP <= end) {
+        COLI_UNROLL
+        for (int i = 0; i < STEP_VECTORS; i++) vstore(out + (at - first) + i * LANES, values[i]);
+        continue;
+      }
+      float edge[COLI_CODE_STEP];
+      COLI_UNROLL
+      for (int i = 0; i < STEP_VECTORS; i++) vstore(edge + i * LANES, values[i]);
+      for (int64_t i = coli_max(at, first); i < coli_min(at + COLI_CODE_STEP, end); i++) out[i - first] = edge[i - at];
+    }
+  }
+}
+
 void coli_decode_row(float *out, const ColiMatrix *matrix, int64_t row, int64_t column, int64_t count) {
+  switch (matrix->format) {
+  case COLI_SCALED_FP8: decode_scaled(COLI_SCALED_FP8, out, matrix, row, column, column + count); return;
+  case COLI_SCALED_FP4: decode_scaled(COLI_SCALED_FP4, out, matrix, row, column, column + count); return;
+  case COLI_SCALED_INT8: decode_scaled(COLI_SCALED_INT8, out, matrix, row, column, column + count); return;
+  case COLI_SCALED_INT4: decode_scaled(COLI_SCALED_INT4, out, matrix, row, column, column + count); return;
+  default: break;
+  }
   if (!coli_is_tiled(matrix->format)) {
     for (int64_t i = 0; i < count; i += LANES) {
       vstore_first(out + i, vload_as(matrix->format, matrix->data, row * matrix->columns + column + i, count - i),

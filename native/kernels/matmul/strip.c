@@ -2,7 +2,7 @@
 
 void coli_strip(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens) {
   if (!coli_is_tiled(matrix->format)) {
-    coli_strip_float(out, matrix, row, tokens);
+    (coli_is_scaled(matrix->format) ? coli_strip_scaled : coli_strip_float)(out, matrix, row, tokens);
     return;
   }
   int64_t tiles = coli_panel_tiles(matrix);

@@ -40,6 +40,12 @@ bool coli_has_tensor(ColiBinder *binder, const char *pattern) {
   return coli_source_exists(binder->catalog, name);
 }
 
+void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *groups) {
+  binder->catalog->nibbles = nibbles;
+  if (*overrides) coli_catalog_override(binder->catalog, overrides, binder->error);
+  if (*groups) coli_catalog_read_groups(binder->catalog, groups, binder->error);
+}
+
 void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor) {
   char pattern[COLI_NAME_BYTES];
   snprintf(pattern, sizeof pattern, "{root}.%s", tensor);
@@ -70,6 +76,7 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
     return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: tensor %s must not be quantised. Convert the model again.",
                      source->tensor->file->path, name);
   }
+  if (precision == COLI_AS_FLOATS && coli_is_scaled(source->resident)) source->resident = COLI_F32;
   binder->widest_input = coli_max(binder->widest_input, source->stored.columns);
   return true;
 }
@@ -113,12 +120,38 @@ void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count)
   if (coli_ok(binder->error)) *experts = coli_store_add_layer(binder->experts, count, binder->error);
 }
 
+// An expert with tensors of its own may have all three in one instead.
+static bool find_merged(ColiBinder *binder, ColiSource *source, int part, ColiView view) {
+  const char *number = strstr(view.name, "{expert}.");
+  if (!number || view.rows.step || view.shape.rank != 2 || coli_shape_size(&view.shape) <= 0) return false;
+  char pattern[COLI_NAME_BYTES], module[COLI_NAME_BYTES];
+  snprintf(pattern, sizeof pattern, "%.*s{expert}", (int)(number - view.name), view.name);
+  expand(binder, pattern, module);
+  if (!coli_source_find_merged(source, binder->catalog, module, part, &view.shape, binder->quant, binder->error))
+    return false;
+  binder->widest_input = coli_max(binder->widest_input, source->stored.columns);
+  return true;
+}
+
+static void keep_as_stored(ColiSource *source) { source->resident = source->stored.format; }
+
+static bool share_input(const ColiSource *a, const ColiSource *b) {
+  return a->resident == b->resident || (!coli_is_tiled(a->resident) && !coli_is_tiled(b->resident));
+}
+
 void coli_bind_expert(ColiBinder *binder, ColiExperts *experts, int part, ColiView view) {
-  ColiSource *source = &coli_expert_sources(experts, binder->expert)[part];
-  if (!find(binder, source, COLI_ANY_PRECISION, view)) return;
-  // The experts of a layer share one int8 copy of their input, whose grouping depends on the format.
-  ColiFormat first = coli_expert_sources(experts, 0)[COLI_GATE].resident;
-  if (source->resident != first && (coli_is_tiled(source->resident) || coli_is_tiled(first))) {
+  ColiSource *source = &coli_expert_sources(experts, binder->expert)[part], *first = coli_expert_sources(experts, 0);
+  if (!find_merged(binder, source, part, view) && !find(binder, source, COLI_ANY_PRECISION, view)) return;
+  // The gate and up matrices of a layer share one copy of their input, whose form depends on the format. So where
+  // --quant leaves one of them as it is stored, it leaves them all.
+  if (part == COLI_DOWN || share_input(source, first)) return;
+  keep_as_stored(source);
+  bool converted = coli_is_tiled(source->stored.format) || coli_is_tiled(first->stored.format);
+  for (int64_t expert = binder->expert; expert >= 0 && coli_is_tiled(first->resident) && !converted; expert--) {
+    keep_as_stored(&coli_expert_sources(experts, expert)[COLI_GATE]);
+    keep_as_stored(&coli_expert_sources(experts, expert)[COLI_UP]);
+  }
+  if (converted) {
     coli_fail(binder->error, COLI_ERROR_UNSUPPORTED,
               "%s: tensor %s is quantised unlike the rest of its layer. Convert the model again.",
               source->tensor->file->path, source->tensor->name);
@@ -148,7 +181,11 @@ void coli_bind_unused(ColiBinder *binder, const char *pattern) {
   expand(binder, pattern, expanded);
   for (int64_t i = 0; i < binder->catalog->tensors.count; i++) {
     ColiTensor *tensor = &binder->catalog->tensors.items[i];
-    tensor->claimed = tensor->claimed || matches(expanded, tensor->name);
+    if (tensor->claimed || !matches(expanded, tensor->name)) continue;
+    tensor->claimed = true;
+    ColiFormat format;
+    ColiTensor *scales = coli_float_format(tensor, &format) ? NULL : coli_scales_find(binder->catalog, tensor->name);
+    if (scales) scales->claimed = true;
   }
 }
 

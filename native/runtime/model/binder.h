@@ -68,6 +68,9 @@ bool coli_each_expert(ColiBinder *binder, int64_t expert, int64_t experts);
 void coli_require(ColiBinder *binder, bool condition, const char *message);
 bool coli_has_tensor(ColiBinder *binder, const char *name);
 
+// What only the family knows of its Colibrì containers. `overrides` and `groups` are a folder and a file beside the
+// shards, or empty. It comes before any tensor.
+void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *groups);
 // {root} becomes the first of the candidates, "a|b", that holds the tensor.
 void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor);
 void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, ColiView view);

@@ -37,7 +37,11 @@ static void add_source(Conversion *conversion, const ColiSource *source, bool *c
   } else if (coli_is_tiled(source->resident)) {
     add(conversion, (Item){.quantised = source, .bytes = coli_source_bytes(source)});
   } else {
-    copied[source->tensor - conversion->engine->catalog.tensors.items] = true;
+    ColiTensor *tensors = conversion->engine->catalog.tensors.items;
+    copied[source->tensor - tensors] = true;
+    if (source->scales.tensor) copied[source->scales.tensor - tensors] = true;
+    // A container may have said so only in its stamp, which is not copied.
+    if (source->stored.format == COLI_SCALED_FP8) tensors[source->tensor - tensors].dtype = "F8_E4M3";
   }
 }
 

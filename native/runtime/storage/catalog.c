@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "runtime/storage/matrix.h"
+
 typedef struct {
   COLI_ARRAY(char *) names;
   ColiError *error;
@@ -68,7 +70,18 @@ static bool sort_unique(ColiCatalog *catalog, ColiError *error) {
   return true;
 }
 
-bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *error) {
+static void apply_stamps(ColiCatalog *catalog) {
+  for (int64_t i = 0; i < catalog->shards.count; i++) {
+    const ColiShard *shard = &catalog->shards.items[i];
+    if (!shard->stamps.values.items) continue;
+    COLI_JSON_EACH(stamp, shard->stamps.values.items) {
+      ColiTensor *tensor = coli_catalog_find(catalog, stamp->key);
+      if (tensor && stamp->type == COLI_JSON_STRING) tensor->stamp = stamp->string;
+    }
+  }
+}
+
+static bool open_folder(ColiCatalog *catalog, const char *folder, ColiError *error) {
   ShardNames shards = {.error = error};
   char *index = coli_format(error, "%s/model.safetensors.index.json", folder);
   bool ok = index && (coli_file_exists(index) ? add_indexed(&shards, index)
@@ -77,7 +90,80 @@ bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *erro
   for (int64_t i = 0; i < shards.names.count; i++) free(shards.names.items[i]);
   free(shards.names.items);
   free(index);
+  if (ok) apply_stamps(catalog);
   return ok;
+}
+
+bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *error) {
+  catalog->folder = folder;
+  return open_folder(catalog, folder, error);
+}
+
+// Absent files leave the document empty.
+static const ColiJson *load_optional(ColiJsonDocument *document, const char *folder, const char *file,
+                                     ColiError *error) {
+  *document = (ColiJsonDocument){0};
+  char *path = coli_format(error, "%s/%s", folder, file);
+  bool loaded = path && coli_file_exists(path) && coli_json_load(document, path, COLI_MAX_HEADER_BYTES, error);
+  free(path);
+  return loaded ? document->values.items : NULL;
+}
+
+// A folder with an index is still being written until that says otherwise.
+static bool is_complete(const char *folder, ColiError *error) {
+  ColiJsonDocument document;
+  const ColiJson *index = load_optional(&document, folder, "index.json", error),
+                 *complete = coli_json_member(index, "complete"), *version = coli_json_member(index, "version");
+  int64_t number;
+  if (version && !coli_json_integer(version, 1, 1, &number))
+    coli_fail(error, COLI_ERROR_UNSUPPORTED, "%s/index.json: only version 1 is implemented. Move the folder away.",
+              folder);
+  bool usable = !index || (complete && complete->type == COLI_JSON_BOOL && complete->number != 0);
+  coli_json_free(&document);
+  return usable && coli_ok(error);
+}
+
+// `catalog` takes over the shards of `newer`.
+static void replace_tensors(ColiCatalog *catalog, ColiCatalog *newer, ColiError *error) {
+  for (int64_t i = 0; i < newer->tensors.count; i++) {
+    const char *name = newer->tensors.items[i].name;
+    ColiTensor *older = coli_catalog_find(catalog, name);
+    ColiTensor *scales = older ? coli_scales_find(catalog, name) : NULL;
+    if (older) older->file = NULL;
+    if (scales) scales->file = NULL;
+  }
+  int64_t kept = 0;
+  for (int64_t i = 0; i < catalog->tensors.count; i++) {
+    if (catalog->tensors.items[i].file) catalog->tensors.items[kept++] = catalog->tensors.items[i];
+  }
+  catalog->tensors.count = kept;
+  for (ColiShard *shard; newer->shards.count > 0 && (shard = COLI_PUSH(&catalog->shards, error));)
+    *shard = newer->shards.items[--newer->shards.count];
+  for (ColiTensor *tensor;
+       coli_ok(error) && newer->tensors.count > 0 && (tensor = COLI_PUSH(&catalog->tensors, error));)
+    *tensor = newer->tensors.items[--newer->tensors.count];
+  sort_unique(catalog, error);
+}
+
+bool coli_catalog_override(ColiCatalog *catalog, const char *subfolder, ColiError *error) {
+  char *folder = coli_format(error, "%s/%s", catalog->folder, subfolder);
+  ColiCatalog newer = {0};
+  if (folder && coli_file_exists(folder) && is_complete(folder, error) && open_folder(&newer, folder, error))
+    replace_tensors(catalog, &newer, error);
+  coli_catalog_close(&newer);
+  free(folder);
+  return coli_ok(error);
+}
+
+bool coli_catalog_read_groups(ColiCatalog *catalog, const char *file, ColiError *error) {
+  ColiJsonDocument document;
+  const ColiJson *group = coli_json_member(load_optional(&document, catalog->folder, file, error), "expert_down_gs");
+  if (group && group->type != COLI_JSON_NULL &&
+      (!coli_json_integer(group, 0, COLI_MAX_DIMENSION, &catalog->down_group) || catalog->down_group % COLI_CODE_STEP))
+    coli_fail(error, COLI_ERROR_UNSUPPORTED, "%s/%s: expert_down_gs must be 0 or a multiple of %d.", catalog->folder,
+              file, COLI_CODE_STEP);
+  coli_json_free(&document);
+  return coli_ok(error);
 }
 
 bool coli_catalog_add(ColiCatalog *catalog, const char *path, ColiError *error) {
@@ -88,6 +174,7 @@ void coli_catalog_close(ColiCatalog *catalog) {
   for (int64_t i = 0; i < catalog->shards.count; i++) {
     coli_file_close(catalog->shards.items[i].file);
     coli_json_free(&catalog->shards.items[i].header);
+    coli_json_free(&catalog->shards.items[i].stamps);
   }
   free(catalog->shards.items);
   free(catalog->tensors.items);

@@ -92,6 +92,17 @@ static bool check_layout_version(const ColiJson *metadata, const ColiFile *file,
                    COLI_FORMAT_VERSION);
 }
 
+// Colibrì's stamp is JSON inside a string: a format's name for each tensor.
+static bool read_stamps(ColiShard *shard, const ColiJson *metadata, ColiError *error) {
+  const ColiJson *stamps = coli_json_member(metadata, "colibri.fmt");
+  if (!stamps || stamps->type != COLI_JSON_STRING || shard->stamps.text) return true;
+  char *source = coli_format(error, "%s: colibri.fmt", shard->file->path);
+  char *text = source ? coli_format(error, "%s", stamps->string) : NULL;
+  bool ok = text && coli_json_parse(&shard->stamps, text, (int64_t)strlen(text), source, error);
+  free(source);
+  return ok;
+}
+
 static int by_offset(const void *a, const void *b) {
   const ColiTensor *x = a, *y = b;
   return x->offset != y->offset ? (x->offset > y->offset) - (x->offset < y->offset)
@@ -111,14 +122,17 @@ static bool check_no_overlap(ColiTensor *tensors, int64_t count, ColiError *erro
 bool coli_safetensors_read(ColiCatalog *catalog, const char *path, ColiError *error) {
   ColiShard *shard = COLI_PUSH(&catalog->shards, error);
   int64_t length = 0, first = catalog->tensors.count;
-  if (!shard || !(shard->file = coli_file_open(path, error)) || !read_header_length(shard->file, &length, error))
-    return false;
+  if (!shard || !(shard->file = coli_file_open(path, error))) return false;
+  // Colibrì's converters leave an empty out-NNNNN shard where a source shard had nothing to keep.
+  if (shard->file->size == 0 && strncmp(strrchr(path, '/') ? strrchr(path, '/') + 1 : path, "out-", 4) == 0)
+    return true;
+  if (!read_header_length(shard->file, &length, error)) return false;
   char *text = shard->header.text = coli_allocate(length + 1, 1, error);
   if (!text || !coli_file_read(shard->file, text, 8, length, error)) return false;
   if (!coli_json_parse(&shard->header, text, length, path, error)) return false;
   COLI_JSON_EACH(entry, shard->header.values.items) {
     if (strcmp(entry->key, "__metadata__") == 0) {
-      if (!check_layout_version(entry, shard->file, error)) return false;
+      if (!check_layout_version(entry, shard->file, error) || !read_stamps(shard, entry, error)) return false;
       continue;
     }
     ColiTensor *tensor = COLI_PUSH(&catalog->tensors, error);

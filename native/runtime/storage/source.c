@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "runtime/storage/scaled.h"
+
 static const char *const format_names[] = {"F32", "F16", "BF16", "int8", "int4"};
 
 static void converted_name(char *out, const char *name, ColiRows rows, int64_t columns, ColiFormat format) {
@@ -11,7 +13,9 @@ static void converted_name(char *out, const char *name, ColiRows rows, int64_t c
 }
 
 void coli_source_converted_name(const ColiSource *source, char name[COLI_NAME_BYTES + 96]) {
-  converted_name(name, source->tensor->name, source->rows, source->stored.columns, source->resident);
+  ColiRows rows = source->rows;
+  rows.first += source->part;
+  converted_name(name, source->tensor->name, rows, source->stored.columns, source->resident);
 }
 
 ColiShape coli_tiled_shape(const ColiMatrix *matrix) {
@@ -24,39 +28,56 @@ static const ColiTensor *any_converted(const ColiCatalog *catalog, const char *n
   return coli_catalog_find_prefix(catalog, prefix);
 }
 
-bool coli_source_exists(const ColiCatalog *catalog, const char *name) {
-  return coli_catalog_find(catalog, name) || any_converted(catalog, name);
+static ColiTensor *find_published(const ColiCatalog *catalog, const char *name) {
+  ColiTensor *tensor = coli_catalog_find(catalog, name);
+  if (tensor) return tensor;
+  char packed[COLI_NAME_BYTES + 8];
+  snprintf(packed, sizeof packed, "%s_packed", name);
+  return coli_catalog_find(catalog, packed);
 }
 
-static bool check_shape(const ColiTensor *tensor, const ColiShape *shape, ColiError *error) {
-  if (tensor->shape.rank == shape->rank &&
-      !memcmp(tensor->shape.dims, shape->dims, (size_t)shape->rank * sizeof(int64_t)))
-    return true;
+bool coli_source_exists(const ColiCatalog *catalog, const char *name) {
+  return find_published(catalog, name) || any_converted(catalog, name);
+}
+
+bool coli_check_shape(const ColiTensor *tensor, const ColiShape *shape, ColiError *error) {
+  if (coli_same_shape(&tensor->shape, shape)) return true;
   return coli_fail(
       error, COLI_ERROR_FORMAT,
       "%s: tensor %s has shape %s, but config.json implies %s. Use the config that came with these weights.",
       tensor->file->path, tensor->name, coli_shape_text(&tensor->shape).text, coli_shape_text(shape).text);
 }
 
-static bool use_published(ColiSource *source, const ColiShape *shape, ColiQuant quant, ColiError *error) {
-  const ColiTensor *tensor = source->tensor;
-  if (!check_shape(tensor, shape, error)) return false;
-  for (ColiFormat format = COLI_F32; format <= COLI_BF16; format++) {
-    if (strcmp(tensor->dtype, format_names[format]) != 0) continue;
-    source->stored.format = format;
-    source->resident = quant == COLI_QUANT_NONE ? format : quant == COLI_QUANT_INT8 ? COLI_INT8 : COLI_INT4;
+bool coli_float_format(const ColiTensor *tensor, ColiFormat *format) {
+  for (ColiFormat candidate = COLI_F32; candidate <= COLI_BF16; candidate++) {
+    if (!coli_dtype_is(tensor, format_names[candidate])) continue;
+    *format = candidate;
     return true;
   }
-  return coli_fail(error, COLI_ERROR_UNSUPPORTED,
-                   "%s: tensor %s has dtype %.20s, which is not implemented. Use an F32, F16 or BF16 checkpoint.",
-                   tensor->file->path, tensor->name, tensor->dtype);
+  return false;
+}
+
+// Codes that are already as narrow as --quant asks stay as they are: rounding them again would only add error.
+static void choose_resident(ColiSource *source, ColiQuant quant) {
+  ColiFormat stored = source->stored.format, wanted = quant == COLI_QUANT_INT8 ? COLI_INT8 : COLI_INT4;
+  bool stays = quant == COLI_QUANT_NONE || (coli_is_scaled(stored) && coli_code_bits(stored) <= coli_code_bits(wanted));
+  source->resident = stays ? stored : wanted;
+}
+
+static bool use_published(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape,
+                          ColiQuant quant, ColiError *error) {
+  bool ok = coli_float_format(source->tensor, &source->stored.format)
+                ? coli_check_shape(source->tensor, shape, error)
+                : coli_scaled_describe(source, catalog, name, shape, error);
+  choose_resident(source, quant);
+  return ok;
 }
 
 static bool use_converted(ColiSource *source, ColiFormat format, ColiQuant quant, ColiError *error) {
   source->stored.format = source->resident = format;
   source->rows = (ColiRows){0, source->stored.rows, 1};
   ColiShape shape = coli_tiled_shape(&source->stored);
-  if (!check_shape(source->tensor, &shape, error)) return false;
+  if (!coli_check_shape(source->tensor, &shape, error)) return false;
   if (strcmp(source->tensor->dtype, "U8") != 0) {
     return coli_fail(error, COLI_ERROR_FORMAT, "%s: tensor %s must be U8. Convert the model again.",
                      source->tensor->file->path, source->tensor->name);
@@ -76,7 +97,11 @@ static ColiTensor *claim(ColiCatalog *catalog, const char *name) {
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
                       ColiQuant quant, ColiError *error) {
   *source = (ColiSource){.rows = rows, .stored = {.rows = rows.count, .columns = shape->dims[shape->rank - 1]}};
-  if ((source->tensor = claim(catalog, name))) return use_published(source, shape, quant, error);
+  ColiTensor *published = find_published(catalog, name);
+  if ((source->tensor = published)) {
+    published->claimed = true;
+    return use_published(source, catalog, name, shape, quant, error);
+  }
   for (ColiFormat format = COLI_INT8; format <= COLI_INT4; format++) {
     char converted[COLI_NAME_BYTES + 96];
     converted_name(converted, name, rows, source->stored.columns, format);
@@ -94,6 +119,43 @@ bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name
       name, catalog->shards.items[0].file->path, catalog->shards.count > 1 ? " or the shards beside it" : "");
 }
 
+bool coli_source_find_merged(ColiSource *source, ColiCatalog *catalog, const char *module, int part,
+                             const ColiShape *shape, ColiQuant quant, ColiError *error) {
+  char name[COLI_NAME_BYTES], scales[COLI_NAME_BYTES];
+  snprintf(name, sizeof name, "%.400s.merged_weight", module);
+  snprintf(scales, sizeof scales, "%.400s.qs", module);
+  int64_t rows = shape->dims[0];
+  const ColiTensor *tensor = claim(catalog, name);
+  if (!tensor)
+    return any_converted(catalog, name) &&
+           coli_source_find(source, catalog, name, shape, (ColiRows){part, rows, 1}, quant, error);
+  *source = (ColiSource){.tensor = tensor,
+                         .rows = {0, rows, 1},
+                         .scales = {.tensor = claim(catalog, scales), .matrix_rows = rows},
+                         .part = part,
+                         .stored = {.rows = rows, .columns = shape->dims[1], .scale_bytes = sizeof(float)}};
+  if (!source->scales.tensor || !(coli_dtype_is(tensor, "I8") || coli_dtype_is(tensor, "U8"))) {
+    return coli_fail(error, COLI_ERROR_FORMAT,
+                     "%s: tensor %s must be I8 or U8 and have the scale tensor %s. Check that every shard is there.",
+                     tensor->file->path, name, scales);
+  }
+  if (!coli_merged_describe(source, catalog, error)) return false;
+  // A tensor is converted whole or not at all, so an int8 down matrix stays beside its int4 gate.
+  choose_resident(source, tensor->bytes == 3 * coli_shape_size(shape) ? quant : COLI_QUANT_NONE);
+  return true;
+}
+
+// Bytes of the first `rows` rows in the file.
+static int64_t file_bytes(const ColiSource *source, int64_t rows) {
+  const ColiMatrix *stored = &source->stored;
+  return source->scales.tensor ? rows * coli_code_bytes(stored->format, stored->columns)
+                               : coli_rows_bytes(stored, rows);
+}
+
+static int64_t file_offset(const ColiSource *source, int64_t row) {
+  return source->tensor->offset + source->offset + file_bytes(source, source->rows.first + row * source->rows.step);
+}
+
 typedef struct {
   const ColiLoader *loader;
   const ColiSource *source;
@@ -104,13 +166,13 @@ typedef struct {
 
 static bool read_rows(const Load *load, char *into, int64_t row, int64_t count) {
   const ColiSource *source = load->source;
-  int64_t run = source->rows.step == 1 ? count : 1, bytes = coli_rows_bytes(&source->stored, run);
-  for (int64_t done = 0; done < count; done += run, into += bytes) {
-    int64_t offset = coli_rows_bytes(&source->stored, source->rows.first + (row + done) * source->rows.step);
-    if (!coli_file_read(source->tensor->file, into, source->tensor->offset + offset, bytes, load->error)) return false;
+  int64_t run = source->rows.step == 1 ? count : 1, bytes = file_bytes(source, run);
+  char *next = into + coli_rows_bytes(&source->stored, count) - file_bytes(source, count);
+  for (int64_t done = 0; done < count; done += run, next += bytes) {
+    if (!coli_file_read(source->tensor->file, next, file_offset(source, row + done), bytes, load->error)) return false;
     load->loader->catalog->bytes_read += bytes;
   }
-  return true;
+  return !source->scales.tensor || coli_scaled_arrange(load->loader, source, into, row, count, load->error);
 }
 
 static void load_strip(const void *job, int64_t strip) {
@@ -140,16 +202,16 @@ bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *
 }
 
 void coli_source_prefetch(const ColiSource *source) {
-  ColiRows rows = source->rows;
-  coli_file_advise(source->tensor->file, source->tensor->offset + coli_rows_bytes(&source->stored, rows.first),
-                   coli_rows_bytes(&source->stored, rows.count * rows.step));
+  coli_file_advise(source->tensor->file, file_offset(source, 0),
+                   file_bytes(source, source->rows.count * source->rows.step));
+  if (source->scales.tensor) coli_scaled_prefetch(source);
 }
 
 const ColiTensor *coli_integers_find(ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiError *error) {
   const ColiTensor *tensor = claim(catalog, name);
   if (!tensor) {
     coli_fail(error, COLI_ERROR_FORMAT, "Tensor %s is missing. Check that every shard is there.", name);
-  } else if (check_shape(tensor, shape, error) && strcmp(tensor->dtype, "I64") != 0 &&
+  } else if (coli_check_shape(tensor, shape, error) && strcmp(tensor->dtype, "I64") != 0 &&
              strcmp(tensor->dtype, "I32") != 0) {
     coli_fail(error, COLI_ERROR_FORMAT, "%s: tensor %s is %.20s, but must be I32 or I64.", tensor->file->path, name,
               tensor->dtype);

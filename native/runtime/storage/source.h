@@ -14,9 +14,19 @@ typedef struct {
   int64_t first, count, step;
 } ColiRows;
 
+// The scales of a scaled format: from value `first` of the tensor, a line for every `block_rows` rows of each matrix.
+typedef struct {
+  const ColiTensor *tensor; // NULL for the other formats
+  ColiFormat format;        // unless they are bytes
+  int64_t first, block_rows, matrix_rows;
+} ColiScales;
+
 typedef struct {
   const ColiTensor *tensor;
   ColiRows rows;
+  ColiScales scales;
+  int64_t offset;      // of row 0 in the tensor
+  int part;            // which of a merged expert's matrices
   ColiMatrix stored;   // data is NULL
   ColiFormat resident; // the format in memory
 } ColiSource;
@@ -33,6 +43,12 @@ typedef struct {
 // Finds those rows of tensor `name`, as published or as converted, checks the shape and claims the tensor.
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
                       ColiQuant quant, ColiError *error);
+// The same for matrix `part` of gate, up and down in MODULE.merged_weight. False, with no error, if that isn't there.
+bool coli_source_find_merged(ColiSource *source, ColiCatalog *catalog, const char *module, int part,
+                             const ColiShape *shape, ColiQuant quant, ColiError *error);
+bool coli_check_shape(const ColiTensor *tensor, const ColiShape *shape, ColiError *error);
+// Whether the tensor is F32, F16 or BF16, and which.
+bool coli_float_format(const ColiTensor *tensor, ColiFormat *format);
 // Finds and claims an I32 or I64 tensor; loading widens it.
 const ColiTensor *coli_integers_find(ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiError *error);
 bool coli_integers_load(const ColiTensor *tensor, int64_t *values, ColiError *error);
@@ -44,7 +60,10 @@ ColiShape coli_tiled_shape(const ColiMatrix *matrix);
 
 // The matrix as it will lie at `memory`.
 static inline ColiMatrix coli_source_matrix(const ColiSource *source, const void *memory) {
-  return (ColiMatrix){source->resident, source->stored.rows, source->stored.columns, memory};
+  ColiMatrix matrix = source->stored;
+  matrix.format = source->resident;
+  matrix.data = memory;
+  return matrix;
 }
 
 static inline int64_t coli_source_bytes(const ColiSource *source) {

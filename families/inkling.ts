@@ -8,6 +8,7 @@ import { jointlyRoutedExperts } from "coli/blocks/jointly-routed";
 import { learnedGain } from "coli/blocks/learned-gain";
 import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
+import { inklingContainerNames } from "./shared/inkling-containers.ts";
 
 const vocabulary = int("vocab_size");
 
@@ -72,7 +73,7 @@ export default defineFamily({
     norm_after_topk: true,
     use_global_scale: true,
   },
-  containers: { overrides: "dense-int4g64" },
+  containers: { overrides: "dense-int4g64", renamed: inklingContainerNames },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });

@@ -14,6 +14,7 @@ import { type Config, configOnly, dependsOn } from "./config.ts";
 import { type Arguments, type Handle, type Kernel, lowerArguments, type Matrix, type Rows } from "./kernel.ts";
 import { Members } from "./members.ts";
 import { Mistake, under } from "./mistake.ts";
+import { type Renaming, renamed } from "./renaming.ts";
 import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike, type Value } from "./values.ts";
 
 /** A tensor's name under the current module, and its shape. `rows` picks some of its rows, under a label. */
@@ -45,6 +46,7 @@ export class Builder {
   private current = this.steps;
   private module: readonly string[] = [];
   private prologue: Step[] | undefined; // set inside the loop over layers
+  private renaming: { rules: Renaming; applies: Bool } | undefined;
   private readonly members = new Members();
   private readonly shared = new Map<string, unknown>();
 
@@ -118,6 +120,11 @@ export class Builder {
     return new Bool({ kind: "flag", member });
   }
 
+  /** From now on, matrices, vectors and experts are looked for under their other names in such a container. */
+  allowRenaming(rules: Renaming): void {
+    this.renaming = { rules, applies: this.hasTensor(rules.when) };
+  }
+
   /** Tensors that may be there without being read; `*` is any text. With `layers`, {layer} is each of those. */
   unused(pattern: string, layers?: { first: IntLike; count: IntLike }): void {
     const range = layers && { layers: { first: this.int(layers.first), count: this.int(layers.count) } };
@@ -138,14 +145,14 @@ export class Builder {
     const view = this.view(tensor);
     const member = this.members.named(this.scope, "matrix", view.name, tensor.rows?.label);
     const random = options.random && { random: this.distribution(options.random) };
-    this.current.push({
+    this.declare((locate) => ({
       kind: "matrix",
       member,
-      view,
+      view: locate(tensor),
       precision: options.precision ?? "any",
       ...random,
       ...(options.lookup && { lookup: this.lower(options.lookup) }),
-    });
+    }));
     const leading = tensor.shape.slice(0, -1).reduce<Int>((rows, size) => rows.times(size), Int.of(1));
     return { member, rows: Int.of(tensor.rows?.count ?? leading), columns: Int.of(tensor.shape.at(-1) as IntLike) };
   }
@@ -154,7 +161,7 @@ export class Builder {
   vector(tensor: Tensor, random: Random): Handle<"vector"> {
     const view = this.view(tensor);
     const member = this.members.named(this.scope, "vector", view.name, tensor.rows?.label);
-    this.current.push({ kind: "vector", member, view, random: this.distribution(random) });
+    this.declare((locate) => ({ kind: "vector", member, view: locate(tensor), random: this.distribution(random) }));
     return { member };
   }
 
@@ -170,8 +177,10 @@ export class Builder {
   /** Routed experts, which live in the expert store. A token goes through `active` of them. */
   experts(count: IntLike, active: IntLike, [gate, up, down]: readonly [Tensor, Tensor, Tensor]): Handle<"experts"> {
     const member = this.members.named(this.scope, "experts", this.path("experts"));
-    const parts = [this.view(gate, true), this.view(up, true), this.view(down, true)] as const;
-    this.current.push({ kind: "experts", member, count: this.int(count), active: this.int(active), parts });
+    this.declare((locate) => {
+      const parts = [locate(gate, true), locate(up, true), locate(down, true)] as const;
+      return { kind: "experts", member, count: this.int(count), active: this.int(active), parts };
+    });
     return { member };
   }
 
@@ -294,6 +303,20 @@ export class Builder {
     if (stray || !TENSOR_NAME.test(path))
       throw new Mistake("", `${JSON.stringify(path)} is not a valid tensor name here`);
     return path;
+  }
+
+  private declare(step: (locate: (tensor: Tensor, perExpert?: boolean) => View) => Declaration): void {
+    const published = step((tensor, perExpert) => this.view(tensor, perExpert));
+    if (!this.renaming) {
+      this.current.push(published);
+      return;
+    }
+    const { rules, applies } = this.renaming;
+    const other = step((tensor, perExpert) => {
+      const moved = renamed(rules, { ...tensor, name: this.view(tensor, perExpert).name });
+      return { ...this.view({ ...moved, name: tensor.name }, perExpert), name: moved.name };
+    });
+    this.current.push({ kind: "branch", condition: this.lower(applies), yes: [other], no: [published] });
   }
 
   private view({ name, shape, rows }: Tensor, perExpert = false): View {

@@ -15,6 +15,7 @@ import { Builder } from "./builder.ts";
 import { Config, type ConfigGroup, configOnly, guarded } from "./config.ts";
 import { type PinnedValue, pinned } from "./fields.ts";
 import { Mistake, under, validate } from "./mistake.ts";
+import type { Renaming } from "./renaming.ts";
 import type { Int, IntLike } from "./values.ts";
 
 /** A whole model, from token ids to logits. It answers how many ids it reads and how many it scores. */
@@ -45,7 +46,7 @@ export interface Descriptor<Fields extends ConfigGroup> {
   /** The pattern that splits text into words, in Rust's syntax, for a tokenizer published without tokenizer.json. */
   readonly tokenizer?: { readonly split: string };
   /** What only the family tells about Colibrì's containers of it. */
-  readonly containers?: Partial<Containers>;
+  readonly containers?: Partial<Containers> & { readonly renamed?: Renaming };
 }
 
 export function defineFamily<Fields extends ConfigGroup>(descriptor: Descriptor<Fields>): Descriptor<Fields> {
@@ -93,6 +94,12 @@ const descriptorSchema = z.strictObject({
       nibbles: z.enum(["offset", "signed", "planar"]).default("offset"),
       overrides: fileName.optional(),
       groups: fileName.optional(),
+      renamed: z
+        .strictObject({
+          when: option.name,
+          names: z.record(z.string(), z.union([option.name, z.tuple([option.name, option.name])])),
+        })
+        .optional(),
     })
     .optional(),
 });
@@ -119,7 +126,11 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     return { defaultContext: size(limits.default), maxContext: size(limits.max) };
   });
   const builder = new Builder(config);
-  if (given.containers) builder.steps.push({ kind: "containers", ...given.containers });
+  if (given.containers) {
+    const { renamed, ...containers } = given.containers;
+    builder.steps.push({ kind: "containers", ...containers });
+    if (renamed) under("containers", () => builder.allowRenaming(renamed));
+  }
   const tokens = under("model", () => {
     const model = modelRole.option.safeParse(given.model(c));
     if (!model.success) throw new Mistake("", "must return a model block, such as decoder({ … })");

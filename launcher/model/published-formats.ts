@@ -40,8 +40,8 @@ export class PublishedFormats {
 
   blocksOf({ kind, precision, part, view }: Weight): Blocks | undefined {
     if (part !== undefined && this.fp4Experts) return { bits: 4, blockRows: 1, group: FP4_GROUP, powers: true };
+    if (kind === "table") return this.fp8?.powers ? { ...this.fp8, blockRows: 1, group: 32 } : this.fp8;
     // Publishers leave alone what --quant leaves alone, and the embedding and head too.
-    if (kind === "table") return this.fp8?.powers ? { ...this.fp8, blockRows: 1, group: 32 } : undefined;
     if (kind !== "matrix" || precision === "as-stored" || precision === "at-least-int8") return undefined;
     return this.unconverted.has(view.name.replace(/\.weight$/, "")) ? undefined : this.fp8;
   }

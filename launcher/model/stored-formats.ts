@@ -82,8 +82,9 @@ export class StoredFormats {
     const scales = [`${name}_scale_inv`, `${name}_scale`, name.replace(/\.weight$/, ".scale")]
       .map((spelt) => this.tensors.get(spelt))
       .find(Boolean);
-    const groups = scales?.shape.at(-1) ?? 0;
-    return { bits, scaleBytes: weight.rows * groups * (FORMATS.has(scales?.dtype ?? "") ? 4 : 1) };
+    // Without scales of its own, a table's part shares one with the others.
+    const groups = scales?.shape.at(-1) ?? 1;
+    return { bits, scaleBytes: weight.rows * groups * (FORMATS.has(scales?.dtype ?? "F32") ? 4 : 1) };
   }
 
   private mergedFormat({ view, rows, columns, part }: Weight): Format | Scaled | undefined {

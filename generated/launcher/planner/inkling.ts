@@ -114,6 +114,7 @@ function readConfig(json: ConfigReader): Config {
 
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
+  d.overrides("dense-int4g64");
   d.require(c.scored <= c.vocabulary, "unpadded_vocab_size must be at most vocab_size");
   d.matrix(
     "at-least-int8",

@@ -52,7 +52,9 @@ interface Config {
 
 function readConfig(json: ConfigReader): Config {
   json.enter("text_config");
-  json.pin("quantization_config.quant_method", "");
+  json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
+  json.pin("quantization_config.fmt", "e4m3");
+  json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("hidden_act", "silu|swish");
@@ -181,6 +183,7 @@ function readConfig(json: ConfigReader): Config {
 
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
+  d.overrides("experts-int4g64");
   d.root(["model.language_model", "model"], "embed_tokens.weight");
   d.matrix(
     "at-least-int8",

@@ -62,6 +62,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
+  coli_bind_containers(b, COLI_NIBBLES_OFFSET, "dense-int4g64", "");
   coli_require(b, c->scored <= c->vocabulary, "unpadded_vocab_size must be at most vocab_size");
   coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("model.llm.embed.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);

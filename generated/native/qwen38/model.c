@@ -7,7 +7,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   Config *c = &((Model *)model)->config;
 
   coli_config_enter(json, "text_config");
-  coli_config_pin(json, "quantization_config.quant_method", "");
+  coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
+  coli_config_pin(json, "quantization_config.fmt", "e4m3");
+  coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
   coli_config_pin(json, "hidden_act", "silu|swish");
@@ -84,6 +86,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
+  coli_bind_containers(b, COLI_NIBBLES_PLANAR, "experts-int4g64", "");
   coli_bind_root(b, "model.language_model|model", "embed_tokens.weight");
   coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
                    COLI_TENSOR("{root}.embed_tokens.weight", c->vocabulary, c->hidden));

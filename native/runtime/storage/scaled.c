@@ -19,6 +19,16 @@ ColiTensor *coli_scales_find(const ColiCatalog *catalog, const char *name) {
   return coli_catalog_find(catalog, spelt);
 }
 
+// The parts of a table, MODULE.PART.weight, may share the one value of MODULE.weight_scale.
+static ColiTensor *find_shared_scale(const ColiCatalog *catalog, const char *name) {
+  int length = (int)strlen(name);
+  for (int dots = 0; length > 0 && dots < 2;) dots += name[--length] == '.';
+  char spelt[COLI_NAME_BYTES + 16];
+  snprintf(spelt, sizeof spelt, "%.*s.weight_scale", length, name);
+  ColiTensor *found = coli_catalog_find(catalog, spelt);
+  return found && coli_shape_size(&found->shape) == 1 ? found : NULL;
+}
+
 // Each matrix of a stack has a grid of its own.
 static ColiShape grid_of(ColiShape shape, int64_t block_rows, int64_t group) {
   shape.dims[shape.rank - 1] = coli_ceil_div(shape.dims[shape.rank - 1], group);
@@ -48,6 +58,11 @@ static bool refuse_grid(const ColiSource *source, const ColiShape *shape, const 
 static bool describe_fp8(ColiSource *source, const ColiShape *shape, ColiError *error) {
   static const int64_t blocks[][2] = {{128, 128}, {32, 32}, {1, 32}};
   if (!coli_check_shape(source->tensor, shape, error) || !describe_scale_type(source, false, error)) return false;
+  if (source->scales.tensor->shape.rank <= 1 && coli_shape_size(&source->scales.tensor->shape) == 1) {
+    source->scales.matrix_rows = COLI_SIZE_MAX; // one scale for the whole tensor
+    coli_scaled_set(source, COLI_SCALED_FP8, COLI_SIZE_MAX, COLI_SIZE_MAX);
+    return true;
+  }
   for (int i = 0; i < COLI_COUNT(blocks); i++) {
     ColiShape grid = grid_of(*shape, blocks[i][0], blocks[i][1]);
     if (!coli_same_shape(&source->scales.tensor->shape, &grid)) continue;
@@ -81,6 +96,7 @@ bool coli_scaled_describe(ColiSource *source, ColiCatalog *catalog, const char *
                      tensor->file->path, tensor->name, tensor->dtype);
   }
   ColiTensor *scales = coli_scales_find(catalog, name);
+  if (!scales && fp8) scales = find_shared_scale(catalog, name);
   if (!scales) {
     return coli_fail(error, COLI_ERROR_FORMAT,
                      "%s: tensor %s has dtype %s, but its scale tensor is missing. Check that every shard is there.",

@@ -35,7 +35,7 @@ beforeAll(async () => {
 const everyIsa = () => isas;
 const oneIsa = (index: number) => [isas[index % isas.length] as string];
 
-// Every tensor is encoded, vectors and routers too.
+// Vectors and routers are encoded too, but for single values, whose size would fit both int4 and int8.
 describe.each([
   ["granitemoe/odd-sizes", "stacked experts over several blocks", everyIsa, []],
   ["glm/plain", "dense layers, shared experts and a latent projection", oneIsa, ["hidden_size=136"]],
@@ -47,7 +47,7 @@ describe.each([
   });
 
   it.for(FORMATS.map(([name, encode], index) => ({ name, encode, index })))("$name", async ({ encode, index }) => {
-    const pair = encodeAll(model, () => encode);
+    const pair = encodeAll(model, ({ shape }) => shape.at(-1) !== 1 && encode);
     for (const isa of chooseIsas(index)) await expectSameBits(pair, isa, { cap: 1, chunk: 7, threads: 2 });
   });
 });

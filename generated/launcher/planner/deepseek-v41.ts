@@ -53,7 +53,9 @@ interface Config {
 
 function readConfig(json: ConfigReader): Config {
   json.enter("text_config");
-  json.pin("quantization_config.quant_method", "");
+  json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
+  json.pin("quantization_config.fmt", "e4m3");
+  json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_parameters.compress.mscale_all_dim|rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("rope_parameters.compress.truncate|rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("hidden_act", "silu|swish");

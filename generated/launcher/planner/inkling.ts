@@ -115,18 +115,37 @@ function readConfig(json: ConfigReader): Config {
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
   d.overrides("dense-int4g64");
+  const embedNormPresent = d.hasTensor("model.embed_norm.weight");
   d.require(c.scored <= c.vocabulary, "unpadded_vocab_size must be at most vocab_size");
-  d.matrix(
-    "at-least-int8",
-    { name: "model.llm.embed.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: 1 }, lookup: true },
-  );
+  if (embedNormPresent) {
+    d.matrix(
+      "at-least-int8",
+      { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
+      { random: { mean: 0, spread: 1 }, lookup: true },
+    );
+  } else {
+    d.matrix(
+      "at-least-int8",
+      { name: "model.llm.embed.weight", shape: [c.vocabulary, c.hidden] },
+      { random: { mean: 0, spread: 1 }, lookup: true },
+    );
+  }
+
   d.scratch("x", c.hidden * 4);
-  d.vector({ name: "model.llm.embed_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  if (embedNormPresent) {
+    d.vector({ name: "model.embed_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  } else {
+    d.vector({ name: "model.llm.embed_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  }
+
   d.scratch("normed", c.hidden * 4);
   d.scratch("branch", c.hidden * 4);
   d.eachLayer(c.layers, (layer) => {
-    d.vector({ name: "model.llm.layers.{layer}.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    if (embedNormPresent) {
+      d.vector({ name: "model.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    } else {
+      d.vector({ name: "model.llm.layers.{layer}.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    }
     d.scratch("unconvolved", c.hidden * 4);
     if (
       layer < c.mixerKinds.length
@@ -146,57 +165,133 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("plain_v", c.slidingKvHeads * c.slidingHeadDim * 4);
       d.scratch("coefficients", c.slidingHeads * c.rank * 4);
       d.scratch("attended", c.slidingHeads * c.slidingHeadDim * 4);
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wq_du.weight",
-        shape: [c.slidingHeads * c.slidingHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wk_dv.weight",
-        shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wv_dv.weight",
-        shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wr_du.weight",
-        shape: [c.slidingHeads * c.rank, c.hidden],
-      });
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.q_proj.weight",
+          shape: [c.slidingHeads * c.slidingHeadDim, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wq_du.weight",
+          shape: [c.slidingHeads * c.slidingHeadDim, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.k_proj.weight",
+          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wk_dv.weight",
+          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.v_proj.weight",
+          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wv_dv.weight",
+          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.r_proj.weight",
+          shape: [c.slidingHeads * c.rank, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wr_du.weight",
+          shape: [c.slidingHeads * c.rank, c.hidden],
+        });
+      }
       d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
-      d.vector(
-        {
-          name: "model.llm.layers.{layer}.attn.k_sconv.weight",
-          shape: [c.slidingKvHeads * c.slidingHeadDim, 1, c.taps],
-        },
-        { mean: 0, spread: 0.5 },
-      );
+      if (embedNormPresent) {
+        d.vector(
+          {
+            name: "model.layers.{layer}.self_attn.k_sconv.conv1d.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, 1, c.taps],
+          },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          {
+            name: "model.llm.layers.{layer}.attn.k_sconv.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, 1, c.taps],
+          },
+          { mean: 0, spread: 0.5 },
+        );
+      }
       d.state("history", c.slidingKvHeads * c.slidingHeadDim, 1, c.taps - 1);
       d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
-      d.vector(
-        {
-          name: "model.llm.layers.{layer}.attn.v_sconv.weight",
-          shape: [c.slidingKvHeads * c.slidingHeadDim, 1, c.taps],
-        },
-        { mean: 0, spread: 0.5 },
-      );
+      if (embedNormPresent) {
+        d.vector(
+          {
+            name: "model.layers.{layer}.self_attn.v_sconv.conv1d.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, 1, c.taps],
+          },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          {
+            name: "model.llm.layers.{layer}.attn.v_sconv.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, 1, c.taps],
+          },
+          { mean: 0, spread: 0.5 },
+        );
+      }
       d.state("history", c.slidingKvHeads * c.slidingHeadDim, 1, c.taps - 1);
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.q_norm.weight", shape: [c.slidingHeadDim] },
-        { mean: 1, spread: 0.2 },
-      );
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.k_norm.weight", shape: [c.slidingHeadDim] },
-        { mean: 1, spread: 0.2 },
-      );
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.rel_logits_proj.proj", shape: [c.rank, c.slidingWindow] },
-        { mean: 0, spread: 0.5 },
-      );
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.q_norm.weight", shape: [c.slidingHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.q_norm.weight", shape: [c.slidingHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      }
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.k_norm.weight", shape: [c.slidingHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.k_norm.weight", shape: [c.slidingHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      }
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.rel_logits_proj.proj", shape: [c.rank, c.slidingWindow] },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.rel_logits_proj.proj", shape: [c.rank, c.slidingWindow] },
+          { mean: 0, spread: 0.5 },
+        );
+      }
       d.state("window", c.slidingKvHeads * c.slidingHeadDim * 32, 16, c.slidingWindow);
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wo_ud.weight",
-        shape: [c.hidden, c.slidingHeads * c.slidingHeadDim],
-      });
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.o_proj.weight",
+          shape: [c.hidden, c.slidingHeads * c.slidingHeadDim],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wo_ud.weight",
+          shape: [c.hidden, c.slidingHeads * c.slidingHeadDim],
+        });
+      }
     } else {
       d.require(c.fullHeads % c.fullKvHeads === 0, "num_attention_heads must be a multiple of num_key_value_heads");
       d.scratch("q", c.fullHeads * c.fullHeadDim * 4);
@@ -206,150 +301,370 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("plain_v", c.fullKvHeads * c.fullHeadDim * 4);
       d.scratch("coefficients", c.fullHeads * c.rank * 4);
       d.scratch("attended", c.fullHeads * c.fullHeadDim * 4);
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wq_du.weight",
-        shape: [c.fullHeads * c.fullHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wk_dv.weight",
-        shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wv_dv.weight",
-        shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
-      });
-      d.matrix("any", { name: "model.llm.layers.{layer}.attn.wr_du.weight", shape: [c.fullHeads * c.rank, c.hidden] });
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.q_proj.weight",
+          shape: [c.fullHeads * c.fullHeadDim, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wq_du.weight",
+          shape: [c.fullHeads * c.fullHeadDim, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.k_proj.weight",
+          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wk_dv.weight",
+          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.v_proj.weight",
+          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wv_dv.weight",
+          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.r_proj.weight",
+          shape: [c.fullHeads * c.rank, c.hidden],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wr_du.weight",
+          shape: [c.fullHeads * c.rank, c.hidden],
+        });
+      }
       d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.k_sconv.weight", shape: [c.fullKvHeads * c.fullHeadDim, 1, c.taps] },
-        { mean: 0, spread: 0.5 },
-      );
+      if (embedNormPresent) {
+        d.vector(
+          {
+            name: "model.layers.{layer}.self_attn.k_sconv.conv1d.weight",
+            shape: [c.fullKvHeads * c.fullHeadDim, 1, c.taps],
+          },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.k_sconv.weight", shape: [c.fullKvHeads * c.fullHeadDim, 1, c.taps] },
+          { mean: 0, spread: 0.5 },
+        );
+      }
       d.state("history", c.fullKvHeads * c.fullHeadDim, 1, c.taps - 1);
       d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.v_sconv.weight", shape: [c.fullKvHeads * c.fullHeadDim, 1, c.taps] },
-        { mean: 0, spread: 0.5 },
-      );
+      if (embedNormPresent) {
+        d.vector(
+          {
+            name: "model.layers.{layer}.self_attn.v_sconv.conv1d.weight",
+            shape: [c.fullKvHeads * c.fullHeadDim, 1, c.taps],
+          },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.v_sconv.weight", shape: [c.fullKvHeads * c.fullHeadDim, 1, c.taps] },
+          { mean: 0, spread: 0.5 },
+        );
+      }
       d.state("history", c.fullKvHeads * c.fullHeadDim, 1, c.taps - 1);
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.q_norm.weight", shape: [c.fullHeadDim] },
-        { mean: 1, spread: 0.2 },
-      );
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.k_norm.weight", shape: [c.fullHeadDim] },
-        { mean: 1, spread: 0.2 },
-      );
-      d.vector(
-        { name: "model.llm.layers.{layer}.attn.rel_logits_proj.proj", shape: [c.rank, c.fullExtent] },
-        { mean: 0, spread: 0.5 },
-      );
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.q_norm.weight", shape: [c.fullHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.q_norm.weight", shape: [c.fullHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      }
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.k_norm.weight", shape: [c.fullHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.k_norm.weight", shape: [c.fullHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+      }
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.rel_logits_proj.proj", shape: [c.rank, c.fullExtent] },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          { name: "model.llm.layers.{layer}.attn.rel_logits_proj.proj", shape: [c.rank, c.fullExtent] },
+          { mean: 0, spread: 0.5 },
+        );
+      }
       d.state("context", c.fullKvHeads * c.fullHeadDim * 32, 16, 0);
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.attn.wo_ud.weight",
-        shape: [c.hidden, c.fullHeads * c.fullHeadDim],
-      });
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.o_proj.weight",
+          shape: [c.hidden, c.fullHeads * c.fullHeadDim],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.attn.wo_ud.weight",
+          shape: [c.hidden, c.fullHeads * c.fullHeadDim],
+        });
+      }
     }
     d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
-    d.vector(
-      { name: "model.llm.layers.{layer}.attn_sconv.weight", shape: [c.hidden, 1, c.taps] },
-      { mean: 0, spread: 0.5 },
-    );
+    if (embedNormPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.attn_sconv.conv1d.weight", shape: [c.hidden, 1, c.taps] },
+        { mean: 0, spread: 0.5 },
+      );
+    } else {
+      d.vector(
+        { name: "model.llm.layers.{layer}.attn_sconv.weight", shape: [c.hidden, 1, c.taps] },
+        { mean: 0, spread: 0.5 },
+      );
+    }
     d.state("history", c.hidden, 1, c.taps - 1);
-    d.vector({ name: "model.llm.layers.{layer}.mlp_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    if (embedNormPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
+        { mean: 1, spread: 0.2 },
+      );
+    } else {
+      d.vector({ name: "model.llm.layers.{layer}.mlp_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    }
     d.scratch("unconvolved", c.hidden * 4);
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.denseLayers) {
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
-        shape: [c.denseInner * 2, c.hidden],
-        rows: [0, c.denseInner, 2],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
-        shape: [c.denseInner * 2, c.hidden],
-        rows: [1, c.denseInner, 2],
-      });
-      d.matrix("any", { name: "model.llm.layers.{layer}.mlp.w2_md.weight", shape: [c.hidden, c.denseInner] });
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.gate_proj.weight",
+          shape: [c.denseInner, c.hidden],
+          rows: [0, c.denseInner, 1],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
+          shape: [c.denseInner * 2, c.hidden],
+          rows: [0, c.denseInner, 2],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.up_proj.weight",
+          shape: [c.denseInner, c.hidden],
+          rows: [0, c.denseInner, 1],
+        });
+      } else {
+        d.matrix("any", {
+          name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
+          shape: [c.denseInner * 2, c.hidden],
+          rows: [1, c.denseInner, 2],
+        });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
+      } else {
+        d.matrix("any", { name: "model.llm.layers.{layer}.mlp.w2_md.weight", shape: [c.hidden, c.denseInner] });
+      }
       d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
-      d.vector({ name: "model.llm.layers.{layer}.mlp.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      if (embedNormPresent) {
+        d.vector({ name: "model.layers.{layer}.mlp.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "model.llm.layers.{layer}.mlp.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      }
     } else {
       d.require(c.routedTopK <= c.routedCount, "num_experts_per_tok must be at most n_routed_experts");
       d.require(c.shared <= 2, "n_shared_experts must be at most 2");
       d.scratch("scores", (c.routedCount + c.shared) * 4);
       d.scratch("routes", c.routedTopK * 8);
-      d.matrix("as-stored", {
-        name: "model.llm.layers.{layer}.mlp.gate.weight",
-        shape: [c.routedCount + c.shared, c.hidden],
-      });
-      d.vector({ name: "model.llm.layers.{layer}.mlp.gate.bias", shape: [c.routedCount] }, { mean: 0, spread: 0.05 });
-      d.vector({ name: "model.llm.layers.{layer}.mlp.gate.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
-      d.experts(c.routedCount, c.routedTopK, (expert) => [
-        {
-          name: "model.llm.layers.{layer}.mlp.experts.w13_weight",
-          shape: [c.routedCount, c.routedInner * 2, c.hidden],
-          rows: [expert * 2 * c.routedInner, c.routedInner, 2],
-        },
-        {
-          name: "model.llm.layers.{layer}.mlp.experts.w13_weight",
-          shape: [c.routedCount, c.routedInner * 2, c.hidden],
-          rows: [expert * 2 * c.routedInner + 1, c.routedInner, 2],
-        },
-        {
-          name: "model.llm.layers.{layer}.mlp.experts.w2_weight",
-          shape: [c.routedCount, c.hidden, c.routedInner],
-          rows: [expert * c.hidden, c.hidden, 1],
-        },
-      ]);
+      if (embedNormPresent) {
+        d.matrix("as-stored", {
+          name: "model.layers.{layer}.mlp.gate.weight",
+          shape: [c.routedCount + c.shared, c.hidden],
+        });
+      } else {
+        d.matrix("as-stored", {
+          name: "model.llm.layers.{layer}.mlp.gate.weight",
+          shape: [c.routedCount + c.shared, c.hidden],
+        });
+      }
+      if (embedNormPresent) {
+        d.vector(
+          { name: "model.layers.{layer}.mlp.gate.e_score_correction_bias", shape: [c.routedCount] },
+          { mean: 0, spread: 0.05 },
+        );
+      } else {
+        d.vector({ name: "model.llm.layers.{layer}.mlp.gate.bias", shape: [c.routedCount] }, { mean: 0, spread: 0.05 });
+      }
+      if (embedNormPresent) {
+        d.vector({ name: "model.layers.{layer}.mlp.gate.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "model.llm.layers.{layer}.mlp.gate.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      }
+      if (embedNormPresent) {
+        d.experts(c.routedCount, c.routedTopK, (expert) => [
+          {
+            name: "model.layers.{layer}.mlp.experts.gate_up_proj",
+            shape: [c.routedCount, c.routedInner * 2, c.hidden],
+            rows: [expert * 2 * c.routedInner, c.routedInner, 1],
+          },
+          {
+            name: "model.layers.{layer}.mlp.experts.gate_up_proj",
+            shape: [c.routedCount, c.routedInner * 2, c.hidden],
+            rows: [expert * 2 * c.routedInner + 1 - 1 + c.routedInner, c.routedInner, 1],
+          },
+          {
+            name: "model.layers.{layer}.mlp.experts.down_proj",
+            shape: [c.routedCount, c.hidden, c.routedInner],
+            rows: [expert * c.hidden, c.hidden, 1],
+          },
+        ]);
+      } else {
+        d.experts(c.routedCount, c.routedTopK, (expert) => [
+          {
+            name: "model.llm.layers.{layer}.mlp.experts.w13_weight",
+            shape: [c.routedCount, c.routedInner * 2, c.hidden],
+            rows: [expert * 2 * c.routedInner, c.routedInner, 2],
+          },
+          {
+            name: "model.llm.layers.{layer}.mlp.experts.w13_weight",
+            shape: [c.routedCount, c.routedInner * 2, c.hidden],
+            rows: [expert * 2 * c.routedInner + 1, c.routedInner, 2],
+          },
+          {
+            name: "model.llm.layers.{layer}.mlp.experts.w2_weight",
+            shape: [c.routedCount, c.hidden, c.routedInner],
+            rows: [expert * c.hidden, c.hidden, 1],
+          },
+        ]);
+      }
       d.scratch("order", c.routedTopK * 2 * 4);
       d.scratch("inner", c.routedTopK * (Math.trunc((c.routedInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.routedTopK * c.hidden * 4);
       d.scratch("shared", c.hidden * 4);
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-        shape: [c.shared, c.routedInner * 2, c.hidden],
-        rows: [0, c.routedInner, 2],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-        shape: [c.shared, c.routedInner * 2, c.hidden],
-        rows: [1, c.routedInner, 2],
-      });
-      d.matrix("any", {
-        name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
-        shape: [c.shared, c.hidden, c.routedInner],
-        rows: [0, c.hidden, 1],
-      });
-      d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
-      if (c.shared > 1) {
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+          shape: [c.shared, c.routedInner, c.hidden],
+          rows: [0, c.routedInner, 1],
+        });
+      } else {
         d.matrix("any", {
           name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
           shape: [c.shared, c.routedInner * 2, c.hidden],
-          rows: [2 * c.routedInner, c.routedInner, 2],
+          rows: [0, c.routedInner, 2],
         });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+          shape: [c.shared, c.routedInner, c.hidden],
+          rows: [0, c.routedInner, 1],
+        });
+      } else {
         d.matrix("any", {
           name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
           shape: [c.shared, c.routedInner * 2, c.hidden],
-          rows: [2 * c.routedInner + 1, c.routedInner, 2],
+          rows: [1, c.routedInner, 2],
         });
+      }
+      if (embedNormPresent) {
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+          shape: [c.shared, c.hidden, c.routedInner],
+          rows: [0, c.hidden, 1],
+        });
+      } else {
         d.matrix("any", {
           name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
           shape: [c.shared, c.hidden, c.routedInner],
-          rows: [c.hidden, c.hidden, 1],
+          rows: [0, c.hidden, 1],
         });
+      }
+      d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
+      if (c.shared > 1) {
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [c.routedInner, c.routedInner, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [2 * c.routedInner, c.routedInner, 2],
+          });
+        }
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [Math.trunc((2 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [2 * c.routedInner + 1, c.routedInner, 2],
+          });
+        }
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [c.hidden, c.hidden, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [c.hidden, c.hidden, 1],
+          });
+        }
         d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
       }
     }
     d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
-    d.vector(
-      { name: "model.llm.layers.{layer}.mlp_sconv.weight", shape: [c.hidden, 1, c.taps] },
-      { mean: 0, spread: 0.5 },
-    );
+    if (embedNormPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.mlp_sconv.conv1d.weight", shape: [c.hidden, 1, c.taps] },
+        { mean: 0, spread: 0.5 },
+      );
+    } else {
+      d.vector(
+        { name: "model.llm.layers.{layer}.mlp_sconv.weight", shape: [c.hidden, 1, c.taps] },
+        { mean: 0, spread: 0.5 },
+      );
+    }
     d.state("history", c.hidden, 1, c.taps - 1);
   });
-  d.vector({ name: "model.llm.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
-  d.matrix("at-least-int8", {
-    name: "model.llm.unembed.weight",
-    shape: [c.vocabulary, c.hidden],
-    rows: [0, c.scored, 1],
-  });
+  if (embedNormPresent) {
+    d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  } else {
+    d.vector({ name: "model.llm.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  }
+
+  if (embedNormPresent) {
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden], rows: [0, c.scored, 1] });
+  } else {
+    d.matrix("at-least-int8", {
+      name: "model.llm.unembed.weight",
+      shape: [c.vocabulary, c.hidden],
+      rows: [0, c.scored, 1],
+    });
+  }
+
   return { vocabulary: c.vocabulary, logits: c.scored, defaultContext: 8192, maxContext: c.maxPositions };
 }

@@ -7,7 +7,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   Config *c = &((Model *)model)->config;
 
   coli_config_enter(json, "text_config");
-  coli_config_pin(json, "quantization_config.quant_method", "");
+  coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
+  coli_config_pin(json, "quantization_config.fmt", "e4m3");
+  coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json,
                   "rope_parameters.compress.mscale_all_dim|rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim",
                   "0");

@@ -63,17 +63,31 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_containers(b, COLI_NIBBLES_OFFSET, "dense-int4g64", "");
+  m->embed_norm_present = coli_has_tensor(b, "model.embed_norm.weight");
   coli_require(b, c->scored <= c->vocabulary, "unpadded_vocab_size must be at most vocab_size");
-  coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("model.llm.embed.weight", c->vocabulary, c->hidden));
+  if (m->embed_norm_present) {
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8,
+                     COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
+  } else {
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("model.llm.embed.weight", c->vocabulary, c->hidden));
+  }
   coli_bind_scratch(b, &s->x, c->hidden * 4);
-  coli_bind_vector(b, &m->embed_norm, COLI_TENSOR("model.llm.embed_norm.weight", c->hidden));
+  if (m->embed_norm_present) {
+    coli_bind_vector(b, &m->embed_norm, COLI_TENSOR("model.embed_norm.weight", c->hidden));
+  } else {
+    coli_bind_vector(b, &m->embed_norm, COLI_TENSOR("model.llm.embed_norm.weight", c->hidden));
+  }
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
   coli_bind_scratch(b, &s->branch, c->hidden * 4);
 
   for (int64_t layer = 0; coli_each_layer(b, layer, c->layers); layer++) {
     Layer *w = &m->layers[layer];
 
-    coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("model.llm.layers.{layer}.attn_norm.weight", c->hidden));
+    if (m->embed_norm_present) {
+      coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("model.layers.{layer}.input_layernorm.weight", c->hidden));
+    } else {
+      coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("model.llm.layers.{layer}.attn_norm.weight", c->hidden));
+    }
     coli_bind_scratch(b, &s->unconvolved, c->hidden * 4);
     if (layer < c->mixer_kinds.count ? coli_list_at(&c->mixer_kinds, layer) == 1 : (c->sliding_layers.count > 0 ? coli_list_has(&c->sliding_layers, layer) : layer % 6 < 5)) {
       coli_require(b, c->sliding_heads % c->sliding_kv_heads == 0,
@@ -85,39 +99,99 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->plain_v, c->sliding_kv_heads * c->sliding_head_dim * 4);
       coli_bind_scratch(b, &s->coefficients, c->sliding_heads * c->rank * 4);
       coli_bind_scratch(b, &s->attended, c->sliding_heads * c->sliding_head_dim * 4);
-      coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wq_du.weight", c->sliding_heads * c->sliding_head_dim,
-                                   c->hidden));
-      coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wk_dv.weight",
-                                   c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wv_dv.weight",
-                                   c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wr_du.weight", c->sliding_heads * c->rank,
-                                   c->hidden));
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight",
+                                     c->sliding_heads * c->sliding_head_dim, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wq_du.weight",
+                                     c->sliding_heads * c->sliding_head_dim, c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wk_dv.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wv_dv.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.r_proj.weight", c->sliding_heads * c->rank,
+                                     c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wr_du.weight", c->sliding_heads * c->rank,
+                                     c->hidden));
+      }
       coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
-      coli_bind_vector(b, &w->k_sconv,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.k_sconv.weight",
-                                   c->sliding_kv_heads * c->sliding_head_dim, 1, c->taps));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->k_sconv,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.k_sconv.conv1d.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, 1, c->taps));
+      } else {
+        coli_bind_vector(b, &w->k_sconv,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.k_sconv.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, 1, c->taps));
+      }
       coli_bind_state(b, &w->k_sconv_history, COLI_STATE_HISTORY, c->sliding_kv_heads * c->sliding_head_dim, 1,
                       c->taps - 1);
       coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
-      coli_bind_vector(b, &w->v_sconv,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.v_sconv.weight",
-                                   c->sliding_kv_heads * c->sliding_head_dim, 1, c->taps));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->v_sconv,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.v_sconv.conv1d.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, 1, c->taps));
+      } else {
+        coli_bind_vector(b, &w->v_sconv,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.v_sconv.weight",
+                                     c->sliding_kv_heads * c->sliding_head_dim, 1, c->taps));
+      }
       coli_bind_state(b, &w->v_sconv_history, COLI_STATE_HISTORY, c->sliding_kv_heads * c->sliding_head_dim, 1,
                       c->taps - 1);
-      coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.llm.layers.{layer}.attn.q_norm.weight", c->sliding_head_dim));
-      coli_bind_vector(b, &w->k_norm, COLI_TENSOR("model.llm.layers.{layer}.attn.k_norm.weight", c->sliding_head_dim));
-      coli_bind_vector(b, &w->proj,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.rel_logits_proj.proj", c->rank, c->sliding_window));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->q_norm,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.q_norm.weight", c->sliding_head_dim));
+      } else {
+        coli_bind_vector(b, &w->q_norm,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.q_norm.weight", c->sliding_head_dim));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->k_norm,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.k_norm.weight", c->sliding_head_dim));
+      } else {
+        coli_bind_vector(b, &w->k_norm,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.k_norm.weight", c->sliding_head_dim));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->proj,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.rel_logits_proj.proj", c->rank,
+                                     c->sliding_window));
+      } else {
+        coli_bind_vector(b, &w->proj,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.rel_logits_proj.proj", c->rank, c->sliding_window));
+      }
       coli_bind_state(b, &w->window, COLI_STATE_WINDOW, c->sliding_kv_heads * c->sliding_head_dim * 32, 16,
                       c->sliding_window);
-      coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wo_ud.weight", c->hidden,
-                                   c->sliding_heads * c->sliding_head_dim));
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
+                                     c->sliding_heads * c->sliding_head_dim));
+      } else {
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wo_ud.weight", c->hidden,
+                                     c->sliding_heads * c->sliding_head_dim));
+      }
     } else {
       coli_require(b, c->full_heads % c->full_kv_heads == 0,
                    "num_attention_heads must be a multiple of num_key_value_heads");
@@ -128,120 +202,296 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->plain_v, c->full_kv_heads * c->full_head_dim * 4);
       coli_bind_scratch(b, &s->coefficients, c->full_heads * c->rank * 4);
       coli_bind_scratch(b, &s->attended, c->full_heads * c->full_head_dim * 4);
-      coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wq_du.weight", c->full_heads * c->full_head_dim,
-                                   c->hidden));
-      coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wk_dv.weight", c->full_kv_heads * c->full_head_dim,
-                                   c->hidden));
-      coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wv_dv.weight", c->full_kv_heads * c->full_head_dim,
-                                   c->hidden));
-      coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wr_du.weight", c->full_heads * c->rank, c->hidden));
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->full_heads * c->full_head_dim,
+                                     c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wq_du.weight", c->full_heads * c->full_head_dim,
+                                     c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight",
+                                     c->full_kv_heads * c->full_head_dim, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wk_dv.weight", c->full_kv_heads * c->full_head_dim,
+                                     c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight",
+                                     c->full_kv_heads * c->full_head_dim, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wv_dv.weight", c->full_kv_heads * c->full_head_dim,
+                                     c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.r_proj.weight", c->full_heads * c->rank,
+                                     c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wr_du.weight", c->full_heads * c->rank, c->hidden));
+      }
       coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
-      coli_bind_vector(b, &w->k_sconv,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.k_sconv.weight", c->full_kv_heads * c->full_head_dim,
-                                   1, c->taps));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->k_sconv,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.k_sconv.conv1d.weight",
+                                     c->full_kv_heads * c->full_head_dim, 1, c->taps));
+      } else {
+        coli_bind_vector(b, &w->k_sconv,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.k_sconv.weight",
+                                     c->full_kv_heads * c->full_head_dim, 1, c->taps));
+      }
       coli_bind_state(b, &w->k_sconv_history, COLI_STATE_HISTORY, c->full_kv_heads * c->full_head_dim, 1, c->taps - 1);
       coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
-      coli_bind_vector(b, &w->v_sconv,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.v_sconv.weight", c->full_kv_heads * c->full_head_dim,
-                                   1, c->taps));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->v_sconv,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.v_sconv.conv1d.weight",
+                                     c->full_kv_heads * c->full_head_dim, 1, c->taps));
+      } else {
+        coli_bind_vector(b, &w->v_sconv,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.v_sconv.weight",
+                                     c->full_kv_heads * c->full_head_dim, 1, c->taps));
+      }
       coli_bind_state(b, &w->v_sconv_history, COLI_STATE_HISTORY, c->full_kv_heads * c->full_head_dim, 1, c->taps - 1);
-      coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.llm.layers.{layer}.attn.q_norm.weight", c->full_head_dim));
-      coli_bind_vector(b, &w->k_norm, COLI_TENSOR("model.llm.layers.{layer}.attn.k_norm.weight", c->full_head_dim));
-      coli_bind_vector(b, &w->proj,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.rel_logits_proj.proj", c->rank, c->full_extent));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.layers.{layer}.self_attn.q_norm.weight", c->full_head_dim));
+      } else {
+        coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.llm.layers.{layer}.attn.q_norm.weight", c->full_head_dim));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->k_norm, COLI_TENSOR("model.layers.{layer}.self_attn.k_norm.weight", c->full_head_dim));
+      } else {
+        coli_bind_vector(b, &w->k_norm, COLI_TENSOR("model.llm.layers.{layer}.attn.k_norm.weight", c->full_head_dim));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->proj,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.rel_logits_proj.proj", c->rank, c->full_extent));
+      } else {
+        coli_bind_vector(b, &w->proj,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.rel_logits_proj.proj", c->rank, c->full_extent));
+      }
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->full_kv_heads * c->full_head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.attn.wo_ud.weight", c->hidden,
-                                   c->full_heads * c->full_head_dim));
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
+                                     c->full_heads * c->full_head_dim));
+      } else {
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.attn.wo_ud.weight", c->hidden,
+                                     c->full_heads * c->full_head_dim));
+      }
     }
     coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
-    coli_bind_vector(b, &w->attn_sconv,
-                     COLI_TENSOR("model.llm.layers.{layer}.attn_sconv.weight", c->hidden, 1, c->taps));
+    if (m->embed_norm_present) {
+      coli_bind_vector(b, &w->attn_sconv,
+                       COLI_TENSOR("model.layers.{layer}.attn_sconv.conv1d.weight", c->hidden, 1, c->taps));
+    } else {
+      coli_bind_vector(b, &w->attn_sconv,
+                       COLI_TENSOR("model.llm.layers.{layer}.attn_sconv.weight", c->hidden, 1, c->taps));
+    }
     coli_bind_state(b, &w->attn_sconv_history, COLI_STATE_HISTORY, c->hidden, 1, c->taps - 1);
-    coli_bind_vector(b, &w->mlp_norm, COLI_TENSOR("model.llm.layers.{layer}.mlp_norm.weight", c->hidden));
+    if (m->embed_norm_present) {
+      coli_bind_vector(b, &w->mlp_norm, COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
+    } else {
+      coli_bind_vector(b, &w->mlp_norm, COLI_TENSOR("model.llm.layers.{layer}.mlp_norm.weight", c->hidden));
+    }
     coli_bind_scratch(b, &s->unconvolved, c->hidden * 4);
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
-      coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION,
-                       coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.w13_dn.weight", c->dense_inner * 2,
-                                                c->hidden),
-                                    0, c->dense_inner, 2));
-      coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION,
-                       coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.w13_dn.weight", c->dense_inner * 2,
-                                                c->hidden),
-                                    1, c->dense_inner, 2));
-      coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.llm.layers.{layer}.mlp.w2_md.weight", c->hidden, c->dense_inner));
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
+                                                  c->hidden),
+                                      0, c->dense_inner, 1));
+      } else {
+        coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.w13_dn.weight", c->dense_inner * 2,
+                                                  c->hidden),
+                                      0, c->dense_inner, 2));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden),
+                                      0, c->dense_inner, 1));
+      } else {
+        coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.w13_dn.weight", c->dense_inner * 2,
+                                                  c->hidden),
+                                      1, c->dense_inner, 2));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
+      } else {
+        coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.llm.layers.{layer}.mlp.w2_md.weight", c->hidden, c->dense_inner));
+      }
       coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
-      coli_bind_vector(b, &w->global_scale, COLI_TENSOR("model.llm.layers.{layer}.mlp.global_scale", 1));
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->global_scale, COLI_TENSOR("model.layers.{layer}.mlp.global_scale", 1));
+      } else {
+        coli_bind_vector(b, &w->global_scale, COLI_TENSOR("model.llm.layers.{layer}.mlp.global_scale", 1));
+      }
     } else {
       coli_require(b, c->routed_top_k <= c->routed_count, "num_experts_per_tok must be at most n_routed_experts");
       coli_require(b, c->shared <= 2, "n_shared_experts must be at most 2");
       coli_bind_scratch(b, &s->scores, (c->routed_count + c->shared) * 4);
       coli_bind_scratch(b, &s->routes, c->routed_top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                       COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.weight", c->routed_count + c->shared, c->hidden));
-      coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.bias", c->routed_count));
-      coli_bind_vector(b, &w->gate_global_scale, COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.global_scale", 1));
-      coli_bind_experts(b, &w->experts, c->routed_count);
-      for (int64_t expert = 0; coli_each_expert(b, expert, c->routed_count); expert++) {
-        coli_bind_expert(b, w->experts, COLI_GATE,
-                         coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.experts.w13_weight", c->routed_count,
-                                                  c->routed_inner * 2, c->hidden),
-                                      expert * 2 * c->routed_inner, c->routed_inner, 2));
-        coli_bind_expert(b, w->experts, COLI_UP,
-                         coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.experts.w13_weight", c->routed_count,
-                                                  c->routed_inner * 2, c->hidden),
-                                      expert * 2 * c->routed_inner + 1, c->routed_inner, 2));
-        coli_bind_expert(b, w->experts, COLI_DOWN,
-                         coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.experts.w2_weight", c->routed_count,
-                                                  c->hidden, c->routed_inner),
-                                      expert * c->hidden, c->hidden, 1));
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                         COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->routed_count + c->shared, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                         COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.weight", c->routed_count + c->shared,
+                                     c->hidden));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->gate_bias,
+                         COLI_TENSOR("model.layers.{layer}.mlp.gate.e_score_correction_bias", c->routed_count));
+      } else {
+        coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.bias", c->routed_count));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_vector(b, &w->gate_global_scale, COLI_TENSOR("model.layers.{layer}.mlp.gate.global_scale", 1));
+      } else {
+        coli_bind_vector(b, &w->gate_global_scale, COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.global_scale", 1));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_experts(b, &w->experts, c->routed_count);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->routed_count); expert++) {
+          coli_bind_expert(b, w->experts, COLI_GATE,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.experts.gate_up_proj", c->routed_count,
+                                                    c->routed_inner * 2, c->hidden),
+                                        expert * 2 * c->routed_inner, c->routed_inner, 1));
+          coli_bind_expert(b, w->experts, COLI_UP,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.experts.gate_up_proj", c->routed_count,
+                                                    c->routed_inner * 2, c->hidden),
+                                        expert * 2 * c->routed_inner + 1 - 1 + c->routed_inner, c->routed_inner, 1));
+          coli_bind_expert(b, w->experts, COLI_DOWN,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.experts.down_proj", c->routed_count,
+                                                    c->hidden, c->routed_inner),
+                                        expert * c->hidden, c->hidden, 1));
+        }
+      } else {
+        coli_bind_experts(b, &w->experts, c->routed_count);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->routed_count); expert++) {
+          coli_bind_expert(b, w->experts, COLI_GATE,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.experts.w13_weight", c->routed_count,
+                                                    c->routed_inner * 2, c->hidden),
+                                        expert * 2 * c->routed_inner, c->routed_inner, 2));
+          coli_bind_expert(b, w->experts, COLI_UP,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.experts.w13_weight", c->routed_count,
+                                                    c->routed_inner * 2, c->hidden),
+                                        expert * 2 * c->routed_inner + 1, c->routed_inner, 2));
+          coli_bind_expert(b, w->experts, COLI_DOWN,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.experts.w2_weight", c->routed_count,
+                                                    c->hidden, c->routed_inner),
+                                        expert * c->hidden, c->hidden, 1));
+        }
       }
       coli_bind_scratch(b, &s->order, c->routed_top_k * 2 * 4);
       coli_bind_scratch(b, &s->inner, c->routed_top_k * ((c->routed_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->routed_top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION,
-                       coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-                                                c->shared, c->routed_inner * 2, c->hidden),
-                                    0, c->routed_inner, 2));
-      coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION,
-                       coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-                                                c->shared, c->routed_inner * 2, c->hidden),
-                                    1, c->routed_inner, 2));
-      coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION,
-                       coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
-                                                c->shared, c->hidden, c->routed_inner),
-                                    0, c->hidden, 1));
-      coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
-      if (c->shared > 1) {
-        coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION,
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
+                                                  c->routed_inner, c->hidden),
+                                      0, c->routed_inner, 1));
+      } else {
+        coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                   c->shared, c->routed_inner * 2, c->hidden),
-                                      2 * c->routed_inner, c->routed_inner, 2));
-        coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION,
+                                      0, c->routed_inner, 2));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
+                                                  c->routed_inner, c->hidden),
+                                      0, c->routed_inner, 1));
+      } else {
+        coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                   c->shared, c->routed_inner * 2, c->hidden),
-                                      2 * c->routed_inner + 1, c->routed_inner, 2));
-        coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION,
+                                      1, c->routed_inner, 2));
+      }
+      if (m->embed_norm_present) {
+        coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION,
+                         coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
+                                                  c->hidden, c->routed_inner),
+                                      0, c->hidden, 1));
+      } else {
+        coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
                                                   c->shared, c->hidden, c->routed_inner),
-                                      c->hidden, c->hidden, 1));
+                                      0, c->hidden, 1));
+      }
+      coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
+      if (c->shared > 1) {
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
+                                                    c->routed_inner, c->hidden),
+                                        c->routed_inner, c->routed_inner, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+                                                    c->shared, c->routed_inner * 2, c->hidden),
+                                        2 * c->routed_inner, c->routed_inner, 2));
+        }
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
+                                                    c->routed_inner, c->hidden),
+                                        (2 * c->routed_inner + 1 - 1) / 2, c->routed_inner, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+                                                    c->shared, c->routed_inner * 2, c->hidden),
+                                        2 * c->routed_inner + 1, c->routed_inner, 2));
+        }
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
+                                                    c->hidden, c->routed_inner),
+                                        c->hidden, c->hidden, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+                                                    c->shared, c->hidden, c->routed_inner),
+                                        c->hidden, c->hidden, 1));
+        }
         coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
       }
     }
     coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
-    coli_bind_vector(b, &w->mlp_sconv, COLI_TENSOR("model.llm.layers.{layer}.mlp_sconv.weight", c->hidden, 1, c->taps));
+    if (m->embed_norm_present) {
+      coli_bind_vector(b, &w->mlp_sconv,
+                       COLI_TENSOR("model.layers.{layer}.mlp_sconv.conv1d.weight", c->hidden, 1, c->taps));
+    } else {
+      coli_bind_vector(b, &w->mlp_sconv,
+                       COLI_TENSOR("model.llm.layers.{layer}.mlp_sconv.weight", c->hidden, 1, c->taps));
+    }
     coli_bind_state(b, &w->mlp_sconv_history, COLI_STATE_HISTORY, c->hidden, 1, c->taps - 1);
   }
 
-  coli_bind_vector(b, &m->norm, COLI_TENSOR("model.llm.norm.weight", c->hidden));
-  coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8,
-                   coli_rows_of(COLI_TENSOR("model.llm.unembed.weight", c->vocabulary, c->hidden), 0, c->scored, 1));
+  if (m->embed_norm_present) {
+    coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));
+  } else {
+    coli_bind_vector(b, &m->norm, COLI_TENSOR("model.llm.norm.weight", c->hidden));
+  }
+  if (m->embed_norm_present) {
+    coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8,
+                     coli_rows_of(COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden), 0, c->scored, 1));
+  } else {
+    coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8,
+                     coli_rows_of(COLI_TENSOR("model.llm.unembed.weight", c->vocabulary, c->hidden), 0, c->scored, 1));
+  }
   coli_bind_unused(b, "model.visual.*");
   coli_bind_unused(b, "model.audio.*");
   coli_bind_unused(b, "model.mtp.*");

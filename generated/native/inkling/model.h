@@ -99,6 +99,7 @@ typedef struct {
   Scratch scratch;
   Layer layers[COLI_MAX_LAYERS];
 
+  bool embed_norm_present; // in the checkpoint
   ColiMatrix embed;        // [vocabulary][hidden]
   const float *embed_norm; // [hidden]
   const float *norm;       // [hidden]

@@ -22,7 +22,7 @@ interface Bundle {
 }
 
 function deepFreeze<T>(value: T): T {
-  if (typeof value === "object" && value !== null) Object.values(value).forEach(deepFreeze);
+  if (typeof value === "object" && !Object.isFrozen(value) && value !== null) Object.values(value).forEach(deepFreeze);
   return Object.freeze(value);
 }
 

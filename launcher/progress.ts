@@ -47,7 +47,7 @@ export class Progress {
     const rate = speed > 0 ? `, ${formatBytes(speed)}/s` : "";
     const figures = `${Math.floor(share * 100)}% of ${formatBytes(this.total)}${rate}`;
     if (!this.output.isTTY) {
-      this.output.write(`Downloading ${this.label}: ${figures}\n`);
+      this.output.write(`${this.label}: ${figures}\n`);
       return;
     }
     const bar = "#".repeat(Math.floor(share * BAR_CELLS)).padEnd(BAR_CELLS, "-");

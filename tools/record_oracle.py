@@ -5,6 +5,9 @@
 
 Each folder holds a small config.json and receives expected.json. The weights come from `coli-gen synth` and are not
 kept. transformers must load them strictly, so a case also proves the descriptor's tensor names and shapes.
+
+Where transformers misreads a published config, a loading.json beside it corrects that: `config` holds keys that only
+transformers sees, and `text_class` names the class that runs a multimodal model's text part alone.
 """
 
 import argparse
@@ -43,7 +46,16 @@ def synthesise(case: Path, out: Path) -> None:
     subprocess.run(["node", str(ROOT / "bin/coli-gen.js"), "synth", *options], check=True, stdout=subprocess.DEVNULL)
 
 
-def load_strictly(folder: Path) -> transformers.PreTrainedModel:
+def merge(into: dict, changes: dict) -> dict:
+    for key, value in changes.items():
+        into[key] = merge(into.get(key, {}), value) if isinstance(value, dict) else value
+    return into
+
+
+def load_strictly(folder: Path, loading: dict | None = None) -> transformers.PreTrainedModel:
+    loading = loading or {}
+    config = folder / "config.json"
+    config.write_text(json.dumps(merge(json.loads(config.read_text()), loading.get("config", {}))))
     has_text_class = type(transformers.AutoConfig.from_pretrained(folder)) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     loader = transformers.AutoModelForCausalLM if has_text_class else transformers.AutoModelForImageTextToText
     model, report = loader.from_pretrained(
@@ -56,7 +68,11 @@ def load_strictly(folder: Path) -> transformers.PreTrainedModel:
     report["missing_keys"] = [name for name in report["missing_keys"] if not TOWERS.search(name)]
     if any(report.values()):
         raise SystemExit(f"transformers and the descriptor disagree about the tensors: {report}")
-    return model.eval()
+    if "text_class" not in loading:
+        return model.eval()
+    text = getattr(transformers, loading["text_class"])(model.model.language_model.config)
+    text.model, text.lm_head = model.model.language_model, model.lm_head
+    return text.eval()
 
 
 def decode_greedily(model: transformers.PreTrainedModel, prompt: list[int]) -> Outcome:
@@ -104,7 +120,8 @@ def record(case: Path, prompt_tokens: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         weights = Path(scratch)
         synthesise(case, weights)
-        model = load_strictly(weights)
+        loading = case / "loading.json"
+        model = load_strictly(weights, json.loads(loading.read_text()) if loading.exists() else None)
         vocabulary = model.get_input_embeddings().num_embeddings
         for attempt in range(200):
             prompt = random.Random(attempt).choices(range(vocabulary), k=prompt_tokens)

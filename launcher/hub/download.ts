@@ -59,7 +59,7 @@ async function fetchBlobs(
   const resumed = queue.reduce((sum, { bytes }) => sum + bytes, 0);
   checkRoom(label, total - resumed, cache);
 
-  const progress = new Progress(label, total, resumed);
+  const progress = new Progress(`Downloading ${label}`, total, resumed);
   const stop = new AbortController();
   const { signal } = stop;
   async function work(): Promise<void> {

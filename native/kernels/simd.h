@@ -18,7 +18,12 @@ enum { LANES = 4, REGISTERS = 32 };
 enum { LANES = 4, REGISTERS = 16 };
 #endif
 
+// Unrolled and instrumented, the kernels would take minutes to compile.
+#ifdef COLI_SANITIZE
+#define COLI_UNROLL
+#else
 #define COLI_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));

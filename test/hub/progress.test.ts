@@ -6,7 +6,7 @@ afterEach(() => void vi.useRealTimers());
 function writesOf(output: { isTTY: boolean; columns?: number }): string[] {
   vi.useFakeTimers();
   const writes: string[] = [];
-  const progress = new Progress("acme/tiny", 3e9, 0, { ...output, write: (text) => writes.push(text) });
+  const progress = new Progress("Downloading acme/tiny", 3e9, 0, { ...output, write: (text) => writes.push(text) });
   for (let step = 0; step < 15; step++) {
     vi.advanceTimersByTime(1000);
     progress.advance(2e8);

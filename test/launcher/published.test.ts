@@ -23,6 +23,7 @@ const PARAMETERS = [
   ["inkling", 263_655_189_034, 0.001],
   ["minimax-m3", 426_174_565_632, 0.001],
   ["kimi-k3", 2.8e12, 0.03],
+  ["deepseek-v41", 748e9, 0.03],
 ];
 
 function plan(id, settings = {}) {

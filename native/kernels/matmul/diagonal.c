@@ -26,7 +26,7 @@ static void project_strip(const void *argument, int64_t task) {
   coli_gather_tokens(&tokens, input, NULL, first, job->rows);
   coli_strip(products, job->matrix, row, &tokens);
   for (int t = 0; t < tokens.count; t++)
-    memcpy(job->out + (first + t) * width + from, products[t] + from - row, (size_t)(to - from) * sizeof(float));
+    memcpy(job->out + (first + t) * width + from, products[t] + (from - row), (size_t)(to - from) * sizeof(float));
 }
 
 void coli_diagonal(ColiRun *run, float *out, const float *in, const ColiMatrix *matrix, int64_t groups, void *packed) {

@@ -6,7 +6,7 @@ export type Platform = (typeof PLATFORMS)[number];
 /** `truncate` is going back any number of tokens; other families go back a few, or by a snapshot. */
 export type Capability = "text" | "quantize" | "snapshot" | "truncate" | "stream-experts";
 
-/** How far `--quant` may go for a matrix. `floats` must be row-major floats in memory, however it is stored. */
+/** How far `--quant` may go for a matrix. `floats` must be row-major in memory: floats, or codes with their scales. */
 export type Precision = "any" | "at-least-int8" | "as-stored" | "floats";
 
 /** How much of a sequence a block's state covers. A history is a window in float32; so is a sequence's one entry. */

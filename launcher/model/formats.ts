@@ -35,7 +35,6 @@ export function floatBytes(format: FloatFormat): number {
 
 /** What `quant` makes of published codes. */
 export function residentScaled(weight: Weight, stored: Scaled, quant: Quant | undefined): Format | Scaled {
-  if (weight.precision === "floats") return "f32";
   return quantised(weight, quant) === "int4" && stored.bits === 8 && !stored.fixed ? "int4" : stored;
 }
 

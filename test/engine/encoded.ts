@@ -39,8 +39,8 @@ export function encodeAll(model: Checkpoint, choose: (tensor: Tensor, index: num
   };
 }
 
-/** Long enough that matrices, and some experts, take the path of a batch; the answer takes that of one token. */
-export const ask = (model: Checkpoint, flags: Flags = {}) => answer(model, flags, randomIds(model, 37));
+/** Long enough that every format takes the path of a batch; the answer takes that of one token. */
+export const ask = (model: Checkpoint, flags: Flags = {}) => answer(model, flags, randomIds(model, 71));
 
 /** Codes times scales are summed as the same floats would be, so nothing may differ. */
 export async function expectSameBits({ stored, decoded }: Pair, isa?: string, ...variants: Flags[]): Promise<void> {

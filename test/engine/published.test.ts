@@ -38,7 +38,12 @@ const oneIsa = (index: number) => [isas[index % isas.length] as string];
 // Vectors and routers are encoded too, but for single values, whose size would fit both int4 and int8.
 describe.each([
   ["granitemoe/odd-sizes", "stacked experts over several blocks", everyIsa, []],
-  ["glm/plain", "dense layers, shared experts and a latent projection", oneIsa, ["hidden_size=136"]],
+  [
+    "glm/plain",
+    "dense layers, shared experts and a latent projection",
+    oneIsa,
+    ["kv_lora_rank=530", "num_hidden_layers=2"],
+  ],
   ["inkling/plain", "alternating rows and a cut head", oneIsa, []],
 ] as const)("%s: %s", (oracleCase, _, chooseIsas, set) => {
   let model: Checkpoint;

@@ -1,5 +1,6 @@
 #include "kernels/matmul/blend.h"
 
+#include "kernels/matmul/recode.h"
 #include "kernels/simd.h"
 
 // Rows go by in runs that stay in the cache while their columns are swept.
@@ -58,7 +59,32 @@ COLI_INLINE void blend_as(ColiFormat format, const ColiBlend *blend, const ColiM
   }
 }
 
+// Codes are widened a few rows at a time, into the L1 cache.
+static void blend_scaled(const ColiBlend *blend, const ColiMatrix *matrix) {
+  enum { PIECE_ROWS = 8, PIECE_COLUMNS = 512 };
+  _Alignas(64) float values[PIECE_ROWS * PIECE_COLUMNS];
+  for (int64_t row = 0; row < matrix->rows; row += PIECE_ROWS) {
+    for (int64_t column = 0; column < blend->columns; column += PIECE_COLUMNS) {
+      ColiBlend part = *blend;
+      part.out += column;
+      part.weights += row;
+      part.columns = coli_min(PIECE_COLUMNS, blend->columns - column);
+      ColiMatrix piece = {.format = COLI_F32,
+                          .rows = coli_min(PIECE_ROWS, matrix->rows - row),
+                          .columns = part.columns,
+                          .data = values};
+      for (int64_t r = 0; r < piece.rows; r++)
+        coli_decode_row(values + r * piece.columns, matrix, row + r, column, piece.columns);
+      coli_blend(part, &piece);
+    }
+  }
+}
+
 void coli_blend(ColiBlend blend, const ColiMatrix *matrix) {
+  if (coli_is_scaled(matrix->format)) {
+    blend_scaled(&blend, matrix);
+    return;
+  }
   switch (matrix->format) {
   case COLI_BF16: blend_as(COLI_BF16, &blend, matrix); break;
   case COLI_F16: blend_as(COLI_F16, &blend, matrix); break;

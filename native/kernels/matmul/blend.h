@@ -1,4 +1,4 @@
-// A product with a float matrix's transpose: each token gets a weighted sum of its rows. On one thread.
+// A product with a row-major matrix's transpose: each token gets a weighted sum of its rows. On one thread.
 #pragma once
 
 #include "runtime/model/run.h"

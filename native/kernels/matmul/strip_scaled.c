@@ -4,7 +4,7 @@
 #include "kernels/matmul/recode.h"
 #include "kernels/matmul/strip.h"
 
-enum { TILE_ROWS = 4, TILE_TOKENS = REGISTERS == 32 ? 4 : 2, FEW_TOKENS = 2 * TILE_TOKENS, WIDENED_VALUES = 1 << 16 };
+enum { TILE_ROWS = 4, TILE_TOKENS = REGISTERS == 32 ? 4 : 2, WIDENED_VALUES = 1 << 16 };
 
 typedef struct {
   vf sums[TILE_ROWS][TILE_TOKENS], decoders[TILE_ROWS];
@@ -105,8 +105,11 @@ __attribute__((noinline)) static void multiply_widened(ColiStripRow *out, const 
   }
 }
 
+// Measured: how many tokens it takes to repay the widening. AVX-512 decodes all but FP8 almost for free.
+static int few_tokens(ColiFormat format) { return LANES < 16 ? 8 : format == COLI_SCALED_FP8 ? 20 : 64; }
+
 void coli_strip_scaled(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens) {
-  if (tokens->count > FEW_TOKENS && TILE_ROWS * matrix->columns <= WIDENED_VALUES) {
+  if (tokens->count > few_tokens(matrix->format) && TILE_ROWS * matrix->columns <= WIDENED_VALUES) {
     multiply_widened(out, matrix, row, tokens);
     return;
   }

@@ -76,7 +76,6 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
     return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: tensor %s must not be quantised. Convert the model again.",
                      source->tensor->file->path, name);
   }
-  if (precision == COLI_AS_FLOATS && coli_is_scaled(source->resident)) source->resident = COLI_F32;
   binder->widest_input = coli_max(binder->widest_input, source->stored.columns);
   return true;
 }

@@ -7,7 +7,7 @@
 #include "runtime/storage/expert_store.h"
 #include "runtime/storage/table.h"
 
-// How far --quant may go for a matrix. The last must be row-major floats in memory, however it is stored.
+// How far --quant may go for a matrix. The last must be row-major in memory: floats, or codes with their scales.
 typedef enum { COLI_ANY_PRECISION, COLI_AT_LEAST_INT8, COLI_AS_STORED, COLI_AS_FLOATS } ColiPrecision;
 
 // A tensor, or some of its rows. In `name`, {root}, {layer} and {expert} stand for the current ones.

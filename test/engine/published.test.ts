@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
+import { families } from "../../generated/launcher/dispatch.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { copyOf, type Tensor, WEIGHTS, withConfig } from "../support/checkpoints.ts";
@@ -55,6 +56,14 @@ describe.each([
     const pair = encodeAll(model, ({ shape }) => shape.at(-1) !== 1 && encode);
     for (const isa of chooseIsas(index)) await expectSameBits(pair, isa, { cap: 1, chunk: 7, threads: 2 });
   });
+});
+
+it.for(families.map(({ id }) => id))("%s reads a mix of the published formats", async (id) => {
+  const encoders = Object.values(PUBLISHED);
+  const model = await floatModel(scratch, `${id}/plain`);
+  await expectSameBits(
+    encodeAll(model, (tensor, index) => isMatrix(tensor) && (encoders[index % encoders.length] ?? false)),
+  );
 });
 
 describe("tables on disk", () => {

@@ -51,7 +51,7 @@ export function openCheckpoint(families: readonly FamilyEntry[], folder: string)
   const stored = new StoredFormats(folder);
   const described = describeConfig(family, config, (tensor) => stored.has(tensor));
   const { overrideFolder } = described.inventory;
-  const overrides = overrideFolder ? new StoredFormats(join(folder, overrideFolder)) : undefined;
+  const overrides = overrideFolder ? new StoredFormats(join(folder, overrideFolder), { overriding: true }) : undefined;
   const published = new PublishedFormats(config);
   return {
     ...described,

@@ -43,10 +43,10 @@ export class StoredFormats {
   /** By their published names. A converted tensor has its format as its dtype. */
   private readonly tensors = new Map<string, Entry>();
 
-  constructor(folder: string) {
+  constructor(folder: string, { overriding = false } = {}) {
     try {
       const index = join(folder, "index.json");
-      if (existsSync(index) && JSON.parse(readText(index)).complete === false) return;
+      if (overriding && existsSync(index) && JSON.parse(readText(index)).complete !== true) return;
       for (const shard of shardNames(folder)) {
         for (const [name, entry] of Object.entries(readHeader(join(folder, shard)))) {
           const [published, converted] = name.split("#") as [string, string?];

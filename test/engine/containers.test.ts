@@ -95,7 +95,7 @@ it("takes planar experts from their folder once it is complete", async () => {
   expect(expertBytes(complete)).toBe(expertBytes(stored));
   expect(await ask(await converted(complete, "int8"))).toEqual(await ask(complete, { quant: "int8" }));
 
-  const partial = withIndex({ version: 1, complete: false });
+  const partial = withIndex({ version: 1 });
   await expectSameBits({ ...official, stored: partial });
   expect(expertBytes(partial)).toBe(expertBytes(official.stored));
   await expect(ask(withIndex({ version: 2, complete: true }))).rejects.toThrow(/only version 1/);

@@ -1,6 +1,7 @@
 // What a descriptor evaluates to: frozen plain data, with no C or TypeScript text in it. Emitters see only this.
 import type {
   Capability,
+  Companions,
   Derivation,
   FamilyEntry,
   Platform,
@@ -82,18 +83,15 @@ export type Argument =
   | { readonly kind: "struct"; readonly type: string; readonly fields: readonly (readonly [string, Argument])[] }
   | { readonly kind: "list"; readonly type: string; readonly items: readonly Argument[] };
 
-export interface Containers {
+export interface Containers extends Companions {
   /** How int4 is spelt: see ColiNibbles in native/runtime/storage/catalog.h. @default "offset" */
   readonly nibbles: "offset" | "signed" | "planar";
-  /** An optional subfolder whose tensors replace those of the same name. */
-  readonly overrides?: string | undefined;
-  /** An optional JSON file with the `expert_down_gs` of merged experts. */
-  readonly groups?: string | undefined;
 }
 
 /** What the engine binds and allocates, and so what the planner counts. */
 export type Declaration =
   | { readonly kind: "require"; readonly condition: Term; readonly message: string }
+  | { readonly kind: "context-limit"; readonly tokens: Term; readonly reason: string }
   | { readonly kind: "flag"; readonly member: Member; readonly tensor: string }
   | ({ readonly kind: "containers" } & Containers)
   | { readonly kind: "root"; readonly candidates: readonly string[]; readonly tensor: string }
@@ -172,6 +170,7 @@ export interface Family {
   readonly layerKeys: readonly string[];
   readonly chat?: FamilyEntry["chat"];
   readonly tokenizer?: FamilyEntry["tokenizer"];
+  readonly companions: Companions;
   readonly fields: readonly ConfigField[];
   readonly pins: readonly Pin[];
   readonly sizes: Readonly<Record<"vocabulary" | "logits" | "defaultContext" | "maxContext", Term>>;

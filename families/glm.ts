@@ -59,6 +59,7 @@ export default defineFamily({
           ...c.index,
           keyNorm: layerNorm({ eps: 1e-6 }),
           positions: rope(rotary),
+          optionalBeside: "kv_b_proj.weight",
           reuses: c.indexerKinds.is("shared", betweenIndexers),
         }),
       }),

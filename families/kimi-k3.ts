@@ -44,7 +44,7 @@ export default defineFamily({
       hidden: c.hidden,
       layers: c.layers,
       tied: c.tied,
-      names: { root: "language_model.model", head: "language_model.lm_head" },
+      names: { root: ["language_model.model", "model"], head: ["language_model.lm_head", "lm_head"] },
       residual: attentionResiduals({
         blockLayers: c.blockLayers,
         eps: c.eps,

@@ -25,7 +25,7 @@ export default defineFamily({
     sparseStep: int("decoder_sparse_step").default(1),
   },
   pinned: { hidden_act: ["silu", "swish"], use_sliding_window: false },
-  containers: { nibbles: "signed", groups: "qwen36_meta.json" },
+  containers: { nibbles: "signed", meta: "qwen36_meta.json" },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });

@@ -19,7 +19,7 @@ export default defineFamily({
     kinds: layerKinds(["linear_attention", "full_attention"], "layer_types"),
   },
   pinned: qwenPinned,
-  containers: { nibbles: "signed", groups: "qwen36_meta.json" },
+  containers: { nibbles: "signed", meta: "qwen36_meta.json" },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps, gain: "1+w" });

@@ -12,6 +12,14 @@ export type Precision = "any" | "at-least-int8" | "as-stored" | "floats";
 /** How much of a sequence a block's state covers. A history is a window in float32; so is a sequence's one entry. */
 export type StateExtent = "context" | "window" | "history" | "sequence";
 
+/** What a checkpoint may have beside its config and shards. */
+export interface Companions {
+  /** A subfolder whose tensors replace those of the same name. */
+  readonly overrides?: string | undefined;
+  /** A JSON file with the keys that config.json lacks, and the `expert_down_gs` of merged experts. */
+  readonly meta?: string | undefined;
+}
+
 export interface FamilyEntry {
   readonly id: string;
   readonly modelTypes: readonly string[];
@@ -25,6 +33,7 @@ export interface FamilyEntry {
   readonly chat?: { readonly template: string; readonly source: string } | undefined;
   /** The pattern of words, for tokenizers whose files don't hold it. */
   readonly tokenizer?: { readonly split: string } | undefined;
+  readonly companions: Companions;
   /** Reads the config and makes the declarations that the engine makes, from the same expressions. */
   describe(json: ConfigReader, declare: Declarations): ModelSizes;
 }
@@ -76,8 +85,8 @@ export interface Derivation {
 export interface Declarations {
   require(condition: boolean, message: string): void;
   hasTensor(name: string): boolean;
-  /** An optional subfolder whose tensors replace those of the same name. */
-  overrides(folder: string): void;
+  /** The checkpoint runs only with a context of at most `tokens`. */
+  limitContext(tokens: number, reason: string): void;
   root(candidates: readonly string[], tensor: string): void;
   primeSum(start: number, skip: number, count: number): number;
   eachLayer(count: number, body: (layer: number) => void): void;

@@ -53,8 +53,8 @@ export const decoder = defineBlock({
         root: z.union([option.name, z.array(option.name).min(2)]).default("model"),
         embedding: option.name.default("embed_tokens"),
         layers: option.name.default("layers"),
-        /** Not under the root. */
-        head: option.name.default("lm_head"),
+        /** Not under the root. Of two, the second if the checkpoint has it. */
+        head: z.union([option.name, z.tuple([option.name, option.name])]).default("lm_head"),
       })
       .prefault({}),
   },
@@ -108,20 +108,20 @@ export const decoder = defineBlock({
       return { table, last: stream.merge() };
     });
 
-    const head = `${names.head}.weight`;
+    const [head, otherHead] = [names.head].flat().map((name) => `${name}.weight`) as [string, string?];
+    const scoreWith = (name: string): void => {
+      const rows = o.scored && { rows: { first: 0, count: scored } };
+      project(b, last, [LOGITS, { matrix: b.matrix({ name, shape, ...rows }, { precision }) }]);
+    };
     b.when(
-      o.tied.constant === false ? false : o.tied.and(b.hasTensor(head).not()),
-      () => project(b, last, [LOGITS, { matrix: table }]),
+      otherHead ? b.hasTensor(otherHead) : false,
+      () => scoreWith(otherHead as string),
       () =>
-        project(b, last, [
-          LOGITS,
-          {
-            matrix: b.matrix(
-              { name: head, shape, ...(o.scored && { rows: { first: 0, count: scored } }) },
-              { precision },
-            ),
-          },
-        ]),
+        b.when(
+          o.tied.constant === false ? false : o.tied.and(b.hasTensor(head).not()),
+          () => project(b, last, [LOGITS, { matrix: table }]),
+          () => scoreWith(head),
+        ),
     );
     scaleBy(b, LOGITS, scored, o.logitScale);
     return { vocabulary: o.vocabulary, logits: scored };

@@ -27,8 +27,10 @@ const poolKernel = kernel("coli_pool", "attention/entries.h", {
     overlapped: "bool?",
   }),
 });
+const selectionStruct = struct("ColiSelection", { rows: "int32s", width: "int" });
+const selectAllKernel = kernel("coli_select_all", "attention/select.h", { selection: selectionStruct });
 const selectKernel = kernel("coli_select", "attention/select.h", {
-  selection: struct("ColiSelection", { rows: "int32s", width: "int" }),
+  selection: selectionStruct,
   indexing: struct("ColiIndexing", {
     q: "floats",
     weights: "floats?",
@@ -119,6 +121,11 @@ export function select(
     selection: { rows: selection, width: selection.width },
     indexing: { ...indexing, as_tokens: asTokens, ...blocking },
   });
+}
+
+/** The context must fit the selection. */
+export function selectAll(b: Builder, selection: Rows<"int32">): void {
+  b.call(selectAllKernel, { selection: { rows: selection, width: selection.width } });
 }
 
 export interface SharedKeys {

@@ -1,5 +1,5 @@
 import { defineBlock, Int, layer, option } from "../index.ts";
-import { pool, select, selectionWidth, storeEntries } from "./entries.ts";
+import { pool, select, selectAll, selectionWidth, storeEntries } from "./entries.ts";
 import { project, projected, unquantised } from "./linear.ts";
 import { indexerRole, normRole, positionsRole } from "./roles.ts";
 
@@ -19,6 +19,8 @@ export const tokenIndexer = defineBlock({
     pool: option.size.optional(),
     /** Such a layer has no indexer of its own, and attends what the layer before it did. */
     reuses: option.bool.prefault(false),
+    /** A checkpoint with this tensor of the attention may lack the indexer, if its context has no tokens to drop. */
+    optionalBeside: option.name.optional(),
   },
   build(b, o, { x, query }) {
     const { heads, headDim, pool: tokens = Int.of(1) } = o;
@@ -27,7 +29,7 @@ export const tokenIndexer = defineBlock({
       b.scratchOf("int32", "selection", selectionWidth(keep, tokens)),
     );
     b.require(layer.gt(0).or(o.reuses.not()), "the first layer can't reuse a selection");
-    b.when(o.reuses.not(), () =>
+    const index = (): void =>
       b.within(o.at, () => {
         const q = projected(b, query, "wq_b", "indexQ", heads.times(headDim));
         let key = projected(b, x, "wk", "indexKey", headDim);
@@ -50,8 +52,17 @@ export const tokenIndexer = defineBlock({
           keep,
           asTokens: true,
         });
-      }),
-    );
+      });
+    const keepAll = (): void => {
+      b.limitContext(keep.times(tokens), "the checkpoint has no indexer, which a context past", o.keep, "needs");
+      selectAll(b, selection);
+    };
+    b.when(o.reuses.not(), () => {
+      const lacking = o.optionalBeside
+        ? b.hasTensor(o.optionalBeside).and(b.hasTensor(`${o.at}.wk.weight`).not())
+        : false;
+      b.when(lacking, keepAll, index);
+    });
     return selection;
   },
 });

@@ -83,6 +83,8 @@ function declaration(step: Declaration, depth: number): string[] {
   switch (step.kind) {
     case "require":
       return line("coli_require", c(step.condition), cString(step.message));
+    case "context-limit":
+      return line("coli_limit_context", c(step.tokens), cString(step.reason));
     case "flag":
       return line(`${memberInC(step.member)} = coli_has_tensor`, cString(step.tensor));
     case "unused":
@@ -94,7 +96,7 @@ function declaration(step: Declaration, depth: number): string[] {
         "coli_bind_containers",
         `COLI_NIBBLES_${step.nibbles.toUpperCase()}`,
         cString(step.overrides ?? ""),
-        cString(step.groups ?? ""),
+        cString(step.meta ?? ""),
       );
     case "root":
       return line("coli_bind_root", cString(step.candidates.join("|")), cString(step.tensor));
@@ -183,6 +185,7 @@ export function modelGlue(family: Family): Record<string, string | boolean> {
   return {
     idLiteral: cString(family.id),
     modelTypesLiteral: cString(family.modelTypes.join("|")),
+    metaLiteral: family.companions.meta ? cString(family.companions.meta) : "NULL",
     routes: leaves(family.declarations).some((step) => step.kind === "scratch" && step.member.type === "route"),
     configMembers: fields.join("\n"),
     layerMembers: members(family, "layer"),

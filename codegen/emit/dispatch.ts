@@ -8,7 +8,10 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
   for (const { id } of families)
     aliases.push(firstFree([camelCase(`describe_${id}`)], (name) => !aliases.includes(name)));
   const entries = families.map(
-    ({ id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys, chat, tokenizer }, index) => {
+    (
+      { id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys, chat, tokenizer, companions },
+      index,
+    ) => {
       const data = JSON.stringify({
         id,
         modelTypes,
@@ -19,6 +22,7 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
         layerKeys,
         chat,
         tokenizer,
+        companions,
       });
       return `{\n${data.slice(1, -1)}, describe: ${aliases[index]} }`;
     },

@@ -75,8 +75,8 @@ function declaration(step: StepOver<Declaration>): string {
       return `d.experts(${ts(step.count)}, ${ts(step.active)}, ${over("expert", `[${step.parts.map(view).join(", ")}]`)});`;
     case "state":
       return `d.state(${[quote(step.extent), ...[step.values, step.tokens, step.window].map(ts)].join(", ")});`;
-    case "containers":
-      return step.overrides ? `d.overrides(${quote(step.overrides)});` : "";
+    case "context-limit":
+      return `d.limitContext(${ts(step.tokens)}, ${quote(step.reason)});`;
     case "root":
       return `d.root(${quote(step.candidates)}, ${quote(step.tensor)});`;
     case "integers":
@@ -87,6 +87,7 @@ function declaration(step: StepOver<Declaration>): string {
       return `d.table(${ts(step.parts)}, ${over("expert", `(${view(step.view)})`)});`;
     case "scratch":
       return `d.scratch(${quote(step.member.name)}, ${ts(step.rowBytes)});`;
+    case "containers":
     case "unused":
       return "";
   }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Builder } from "./builder.ts";
+import { unguarded } from "./guard.ts";
 import { under, validate } from "./mistake.ts";
 import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike } from "./values.ts";
 
@@ -73,7 +74,7 @@ export function defineBlock<Shape extends z.ZodRawShape, Name extends string, Si
   const { name, role } = definition;
   const schema = z.strictObject(definition.options);
   return (given) => {
-    const options = under(name, () => validate(schema, given));
+    const options = under(name, () => validate(schema, unguarded(given)));
     return {
       role: role.name,
       build(b, site) {

@@ -1,21 +1,10 @@
 import type { Derivation, Precision, StateExtent } from "../../launcher/family-table.ts";
-import {
-  type Action,
-  type BufferType,
-  type Declaration,
-  type Distribution,
-  leaves,
-  type Member,
-  type Step,
-  type Term,
-  type View,
-} from "../model.ts";
-import { type Config, configOnly, dependsOn } from "./config.ts";
-import { type Arguments, type Handle, type Kernel, lowerArguments, type Matrix, type Rows } from "./kernel.ts";
-import { Members } from "./members.ts";
-import { Mistake, under } from "./mistake.ts";
+import type { BufferType, Declaration, Distribution, Member, Term, View } from "../model.ts";
+import type { Handle, Matrix, Rows } from "./kernel.ts";
+import { Mistake } from "./mistake.ts";
+import { Recorder } from "./recorder.ts";
 import { type Renaming, renamed } from "./renaming.ts";
-import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike, type Value } from "./values.ts";
+import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike } from "./values.ts";
 
 /** A tensor's name under the current module, and its shape. `rows` picks some of its rows, under a label. */
 export interface Tensor {
@@ -35,82 +24,11 @@ export interface Random {
   readonly spread: FloatLike;
 }
 
-const TENSOR_NAME = /^(\w|\.|-|\*|\{root\}|\{layer\}|\{expert\}){1,300}$/;
 const ELEMENT_BYTES: Record<BufferType, number> = { float: 4, int32: 4, byte: 1, route: 8 };
 
-/** What a block is handed. It records, in order, what the block declares and which kernels it calls. */
-export class Builder {
-  readonly steps: Step[] = [];
-  /** The blocks that took part. */
-  readonly blocks = new Set<string>();
-  private current = this.steps;
-  private module: readonly string[] = [];
-  private prologue: Step[] | undefined; // set inside the loop over layers
+/** What a block is handed. To the steps that a Recorder knows, it adds tensors, state and scratch. */
+export class Builder extends Recorder {
   private renaming: { rules: Renaming; applies: Bool } | undefined;
-  private readonly members = new Members();
-  private readonly shared = new Map<string, unknown>();
-
-  constructor(private readonly config: Config) {}
-
-  /** Tensor names in `body` lie under this module; an empty name changes nothing. */
-  within<T>(name: string, body: () => T): T {
-    const outer = this.module;
-    this.module = name ? [...outer, name] : outer;
-    const result = body();
-    this.module = outer;
-    return result;
-  }
-
-  eachLayer(count: IntLike, body: () => void): void {
-    if (this.prologue) throw new Mistake("", "layers can't be nested");
-    const total = this.int(count);
-    this.prologue = this.current;
-    const steps = this.record(body);
-    this.prologue = undefined;
-    this.current.push({ kind: "layers", count: total, body: steps });
-  }
-
-  /** A choice that the config makes at load time, perhaps for each layer. */
-  when(condition: BoolLike, yes: () => void, no: () => void = () => {}): void {
-    const test = Bool.of(condition);
-    if (test.constant !== undefined) {
-      (test.constant ? yes : no)();
-      return;
-    }
-    this.current.push({ kind: "branch", condition: this.lower(test), yes: this.record(yes), no: this.record(no) });
-  }
-
-  /** Runs `body` once for all layers, ahead of them. Calls with equal `inputs` share its result. */
-  beforeLayers<T>(name: string, inputs: readonly Value[], body: () => T): T {
-    const key = JSON.stringify([name, inputs.map((input) => configOnly(this.lower(input)))]);
-    if (!this.shared.has(key)) {
-      const { current, prologue } = this;
-      [this.current, this.prologue] = [prologue ?? current, undefined];
-      this.shared.set(key, body());
-      [this.current, this.prologue] = [current, prologue];
-    }
-    return this.shared.get(key) as T;
-  }
-
-  /** Scratch that `body` takes is free for other blocks after it. */
-  releasing(body: () => void): void {
-    this.members.releasing(body);
-  }
-
-  /** Runs `body`, after `prelude` if `body` turns out to keep no state in the session. */
-  ifStateless(prelude: () => void, body: () => void): void {
-    const steps = this.record(body);
-    if (!leaves<Declaration | Action>(steps).some(({ kind }) => kind === "state")) prelude();
-    this.current.push(...steps);
-  }
-
-  /** Refuses a config unless the condition holds. Values in the message are spelt as their config keys. */
-  require(condition: Bool, ...message: (string | Value)[]): void {
-    if (condition.constant === true) return;
-    const words = message.map((part) => (typeof part === "string" ? part : this.config.describe(this.lower(part))));
-    if (condition.constant === false) throw new Mistake("", words.join(" "));
-    this.current.push({ kind: "require", condition: this.lower(condition), message: words.join(" ") });
-  }
 
   /** Whether the checkpoint has the tensor. Without the weights at hand, as in a plan, it has not. */
   hasTensor(name: string): Bool {
@@ -245,16 +163,6 @@ export class Builder {
     return { member, width: Int.of(width) };
   }
 
-  /** A comment over the calls that follow. */
-  note(text: string): void {
-    this.current.push({ kind: "note", text });
-  }
-
-  call<K extends Kernel>(kernel: K, values: Arguments<K["parameters"]>): void {
-    const named = under(kernel.name, () => lowerArguments(kernel.parameters, values, (value) => this.lower(value)));
-    this.current.push({ kind: "call", kernel: kernel.name, header: kernel.header, args: named.map(([, arg]) => arg) });
-  }
-
   private state(
     name: string,
     extent: StateExtent,
@@ -269,40 +177,6 @@ export class Builder {
     };
     this.current.push({ kind: "state", member, extent, ...sizes });
     return { member };
-  }
-
-  private get scope(): Exclude<Member["scope"], "scratch"> {
-    return this.prologue ? "layer" : "model";
-  }
-
-  private record(body: () => void): Step[] {
-    const outer = this.current;
-    const steps: Step[] = [];
-    this.current = steps;
-    body();
-    this.current = outer;
-    return steps;
-  }
-
-  private lower(value: Value, perExpert = false): Term {
-    const term = this.config.lower(value.node);
-    if (!this.prologue && dependsOn(term, "layer")) throw new Mistake("", "`layer` is used outside the layers");
-    if (!perExpert && dependsOn(term, "expert")) throw new Mistake("", "`expert` is used outside an expert's tensors");
-    return term;
-  }
-
-  private int(value: IntLike, perExpert = false): Term {
-    return this.lower(Int.of(value), perExpert);
-  }
-
-  private path(name: string, allowed: readonly string[] = []): string {
-    const path = [...this.module, name].filter(Boolean).join(".");
-    const stray = ["*", "{expert}", ...(this.prologue ? [] : ["{layer}"])].some(
-      (part) => !allowed.includes(part) && path.includes(part),
-    );
-    if (stray || !TENSOR_NAME.test(path))
-      throw new Mistake("", `${JSON.stringify(path)} is not a valid tensor name here`);
-    return path;
   }
 
   private declare(step: (locate: (tensor: Tensor, perExpert?: boolean) => View) => Declaration): void {

@@ -97,13 +97,3 @@ export function configOnly(term: Term): Term {
   }
   return term;
 }
-
-/** The config as a descriptor's functions see it: a misspelt field is a mistake, not `undefined`. */
-export function guarded<Group extends ConfigGroup>(group: Group): Group {
-  return new Proxy(group, {
-    get(target, key) {
-      if (typeof key === "symbol" || key in target) return Reflect.get(target, key);
-      throw new Mistake("", `config has no field "${key}"; it has ${Object.keys(target).join(", ")}`);
-    },
-  });
-}

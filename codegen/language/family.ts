@@ -12,8 +12,9 @@ import {
 } from "../model.ts";
 import { type BlockOf, defineRole, option } from "./block.ts";
 import { Builder } from "./builder.ts";
-import { Config, type ConfigGroup, configOnly, guarded } from "./config.ts";
+import { Config, type ConfigGroup, configOnly } from "./config.ts";
 import { type PinnedValue, pinned } from "./fields.ts";
+import { guarded } from "./guard.ts";
 import { Mistake, under, validate } from "./mistake.ts";
 import type { Renaming } from "./renaming.ts";
 import type { Int, IntLike } from "./values.ts";
@@ -93,7 +94,7 @@ const descriptorSchema = z.strictObject({
     .strictObject({
       nibbles: z.enum(["offset", "signed", "planar"]).default("offset"),
       overrides: fileName.optional(),
-      groups: fileName.optional(),
+      meta: fileName.optional(),
       renamed: z
         .strictObject({
           when: option.name,
@@ -153,6 +154,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     layerKeys: layerKeysOf(builder.steps, config, given.section),
     chat: given.chat && { ...given.chat, source: readTemplate(given.chat.template) },
     tokenizer: given.tokenizer,
+    companions: { overrides: given.containers?.overrides, meta: given.containers?.meta },
     fields: config.fields,
     pins: [
       ...STORAGE_PINS,

@@ -28,6 +28,7 @@ export const families: readonly FamilyEntry[] = [
       source:
         '{#- A reply thinks only when asked to, and reasoning from before the last question is left out. -#}\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- elif message.role == "user" -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- for message in messages -%}\n  {%- if message.role == "assistant" -%}\n    {%- if enable_thinking and loop.index0 > question.last -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}<｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ message.content }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role == "user" else "<｜User｜>" }}{{ message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and message.role == "user" -%}\n    <｜Assistant｜>{{ "<think>" if enable_thinking and loop.index0 == question.last else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
     },
+    companions: {},
     describe: describeDeepseekV4,
   },
   {
@@ -43,6 +44,7 @@ export const families: readonly FamilyEntry[] = [
       source:
         '{#- A reply thinks only when asked to, and reasoning from before the last question is left out. -#}\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- elif message.role == "user" or (message.role == "system" and not loop.first) -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- if enable_thinking -%}\n  <｜System｜>Reasoning Effort: 75 (range 1-100, the higher the value, the more thorough the reasoning){{ "\\n\\n" }}\n{%- endif -%}\n{%- for message in messages -%}\n  {%- if message.role == "assistant" -%}\n    {%- if enable_thinking and loop.index0 > question.last -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}<｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ "" if loop.first and enable_thinking else "<｜System｜>" }}{{ message.content }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role == "user" else "<｜User｜>" }}{{ message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and (message.role == "user" or (message.role == "system" and not loop.first)) -%}\n    <｜Assistant｜>{{ "<think>" if enable_thinking and loop.index0 == question.last else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
     },
+    companions: {},
     describe: describeDeepseekV41,
   },
   {
@@ -53,6 +55,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
+    companions: {},
     describe: describeGlm,
   },
   {
@@ -63,6 +66,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    companions: {},
     describe: describeGlm53,
   },
   {
@@ -73,6 +77,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
+    companions: {},
     describe: describeGranitemoe,
   },
   {
@@ -83,6 +88,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    companions: { overrides: "dense-int4g64" },
     describe: describeInkling,
   },
   {
@@ -102,6 +108,7 @@ export const families: readonly FamilyEntry[] = [
       split:
         "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
     },
+    companions: {},
     describe: describeKimiK3,
   },
   {
@@ -116,6 +123,7 @@ export const families: readonly FamilyEntry[] = [
       split:
         "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
     },
+    companions: {},
     describe: describeKimiLinear,
   },
   {
@@ -126,6 +134,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate"],
     layerKeys: ["num_hidden_layers"],
+    companions: {},
     describe: describeLlama,
   },
   {
@@ -136,6 +145,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    companions: {},
     describe: describeMinimaxM3,
   },
   {
@@ -146,6 +156,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
+    companions: {},
     describe: describeOlmoe,
   },
   {
@@ -156,6 +167,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
+    companions: { meta: "qwen36_meta.json" },
     describe: describeQwen3Moe,
   },
   {
@@ -166,6 +178,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    companions: { meta: "qwen36_meta.json" },
     describe: describeQwen36,
   },
   {
@@ -176,6 +189,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    companions: { overrides: "experts-int4g64" },
     describe: describeQwen38,
   },
 ];

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { isRecord, readJsonObject, readText, writeAtomically } from "../files.ts";
 import { TOKENIZER_FORMS } from "../text/tokenizer-forms.ts";
 import { cacheFolder } from "./environment.ts";
-import { CONFIG, INDEX, type Need, SINGLE_WEIGHTS, settingsFiles, weightFiles } from "./selection.ts";
+import { CONFIG, companionFiles, INDEX, type Need, SINGLE_WEIGHTS, settingsFiles, weightFiles } from "./selection.ts";
 
 /** `runnable` has the config and the weights, but the repository may have more that we would read. */
 export type Completeness = "complete" | "runnable" | "partial";
@@ -42,29 +42,39 @@ export class ModelCache {
   }
 
   link(commit: string, name: string, blob: string): void {
-    const snapshot = this.snapshot(commit);
+    const path = join(this.snapshot(commit), name);
     const target = join(this.blobs, blob);
-    mkdirSync(snapshot, { recursive: true });
+    mkdirSync(dirname(path), { recursive: true });
     // Renaming replaces a dangling link, or one that another process has just made.
     const temporary = `${target}.${process.pid}.link`;
     try {
-      symlinkSync(relative(snapshot, target), temporary, "file");
+      symlinkSync(relative(dirname(path), target), temporary, "file");
     } catch (error) {
       // Windows without developer mode, and exFAT drives, have no links. Python moves the blob there too.
       if (!["EPERM", "ENOTSUP", "ENOSYS", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
       renameSync(target, temporary);
     }
-    renameSync(temporary, join(snapshot, name));
+    renameSync(temporary, path);
   }
 
-  /** Records which of the files that `completeness` looks for are not among the repository's `names`. */
+  /** Records that the repository lacks these, which `completeness` looks for. */
   markAbsent(commit: string, names: string[]): void {
-    for (const name of [...TOKENIZER_FORMS.flat(), INDEX]) {
-      if (!names.includes(name)) writeAtomically(this.absenceMark(commit, name), "");
-    }
+    for (const name of names) writeAtomically(this.absenceMark(commit, name), "");
   }
 
-  completeness(commit: string, need: Need): Completeness {
+  completeness(commit: string, need: Need, companions: string[]): Completeness {
+    const state = this.completenessOfModel(commit, need);
+    return state === "complete" && !companions.every((name) => this.isSettled(commit, name)) ? "runnable" : state;
+  }
+
+  /** Whether a companion is here, or is known not to be in the repository. */
+  private isSettled(commit: string, companion: string): boolean {
+    const listed = this.listing(commit);
+    if (listed) return companionFiles(listed, companion).every((name) => this.has(commit, name));
+    return this.has(commit, companion) || existsSync(this.absenceMark(commit, companion));
+  }
+
+  private completenessOfModel(commit: string, need: Need): Completeness {
     if (!this.has(commit, CONFIG)) return "partial";
     if (need === "config") return "complete";
     const has = (name: string): boolean => this.has(commit, name);

@@ -2,18 +2,19 @@ import { mkdirSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../errors.ts";
 import { formatBytes, Progress } from "../progress.ts";
+import { TOKENIZER_FORMS } from "../text/tokenizer-forms.ts";
 import { bytesOnDisk, fetchBlob } from "./blob.ts";
 import type { ModelCache } from "./cache.ts";
 import { type RemoteFile, Repository } from "./repository.ts";
-import { CONFIG, INDEX, type Need, settingsFiles, weightFiles } from "./selection.ts";
+import { CONFIG, companionFiles, INDEX, type Need, settingsFiles, weightFiles } from "./selection.ts";
 
 const PARALLEL_FILES = 4;
 const MAKE_ROOM = "Free some space, or set HF_HOME to a folder on a larger drive.";
 
 /** Brings what `need` asks for from the newest commit into the cache, and returns the snapshot's folder. */
-export async function downloadModel(id: string, need: Need, cache: ModelCache): Promise<string> {
+export async function downloadModel(id: string, need: Need, companions: string[], cache: ModelCache): Promise<string> {
   const repository = new Repository(id);
-  const { commit, files } = await repository.latest();
+  const { commit, files } = await repository.latest(companions);
   const names = files.map(({ name }) => name);
   const noWeights = `${id} has no safetensors weights, the only kind that coli reads. Choose a repository that has them.`;
 
@@ -21,22 +22,37 @@ export async function downloadModel(id: string, need: Need, cache: ModelCache): 
     const absent = wanted.find((name) => !names.includes(name));
     if (absent)
       throw new Refusal(`${id} has no ${absent} at its top level. Choose a repository with a whole checkpoint.`);
-    const missing = files.filter(({ name }) => wanted.includes(name) && !cache.has(commit, name));
+    const missing = [...new Set(wanted)]
+      .filter((name) => !cache.has(commit, name))
+      .flatMap((name) => files.filter((file) => file.name === name));
     await fetchBlobs(label, repository, commit, missing, cache);
     for (const { name, blob } of missing) cache.link(commit, name, blob);
+  }
+
+  async function bringCompanions(): Promise<void> {
+    for (const companion of companions) {
+      const wanted = companionFiles(names, companion);
+      if (wanted.length > 0) await bring(`${id} (${companion})`, wanted);
+      else cache.markAbsent(commit, [companion]);
+    }
   }
 
   try {
     if (need === "config") {
       await bring(`${id} (${CONFIG})`, [CONFIG]);
+      await bringCompanions();
     } else {
       if (!names.some((name) => name.endsWith(".safetensors"))) throw new Refusal(noWeights);
       // The weights come last, so a snapshot that has them has everything.
       await bring(`${id} (settings)`, [CONFIG, ...settingsFiles(names)]);
       const weights = weightFiles(names, join(cache.snapshot(commit), INDEX));
       if (weights.length === 0) throw new Refusal(noWeights);
+      await bringCompanions();
       await bring(id, weights);
-      cache.markAbsent(commit, names);
+      cache.markAbsent(
+        commit,
+        [...TOKENIZER_FORMS.flat(), INDEX].filter((name) => !names.includes(name)),
+      );
     }
     cache.setMainCommit(commit);
   } catch (error) {

@@ -41,18 +41,25 @@ export class Repository {
     }
   }
 
-  /** The newest commit of `main` and its top-level files. */
-  async latest(): Promise<{ commit: string; files: RemoteFile[] }> {
+  /** The newest commit of `main` and its files: those at the top, and in any of these `folders`. */
+  async latest(folders: readonly string[]): Promise<{ commit: string; files: RemoteFile[] }> {
     const options = { hubUrl: this.hubUrl, fetch: this.request.bind(this) };
     try {
       const info = await modelInfo({ ...options, name: this.id, revision: "main", additionalFields: ["sha"] });
       const commit = digest.parse(info.sha);
       const files: RemoteFile[] = [];
-      for await (const entry of listFiles({ ...options, repo: { type: "model", name: this.id }, revision: commit })) {
-        if (entry.type !== "file" || /[\\/]/.test(entry.path)) continue;
-        const { path, size, oid, lfs } = treeEntry.parse(entry);
-        files.push({ name: path, size, blob: lfs?.oid ?? oid, sha256: lfs?.oid });
-      }
+      const list = async (folder?: string): Promise<void> => {
+        const prefix = folder ? `${folder}/` : "";
+        const repo = { type: "model", name: this.id } as const;
+        for await (const entry of listFiles({ ...options, repo, revision: commit, path: folder })) {
+          if (!folder && entry.type === "directory" && folders.includes(entry.path)) await list(entry.path);
+          if (entry.type !== "file" || !entry.path.startsWith(prefix) || /[\\/]/.test(entry.path.slice(prefix.length)))
+            continue;
+          const { path, size, oid, lfs } = treeEntry.parse(entry);
+          files.push({ name: path, size, blob: lfs?.oid ?? oid, sha256: lfs?.oid });
+        }
+      };
+      await list();
       return { commit, files };
     } catch (error) {
       if (error instanceof Refusal) throw error;
@@ -69,7 +76,7 @@ export class Repository {
         failure = error;
         throw error;
       });
-    const url = `${this.hubUrl}/${this.id}/resolve/${commit}/${encodeURIComponent(file.name)}`;
+    const url = `${this.hubUrl}/${this.id}/resolve/${commit}/${file.name.split("/").map(encodeURIComponent).join("/")}`;
     try {
       const blob = await downloadFile({
         repo: { type: "model", name: this.id },

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Refusal } from "../errors.ts";
+import type { Companions } from "../family-table.ts";
 import { readText } from "../files.ts";
 import { tokenizerFiles } from "../text/tokenizer-forms.ts";
 
@@ -31,6 +32,22 @@ export function weightFiles(names: string[], indexPath: string): string[] {
   if (isSharded(names)) return shardsOf(indexPath);
   if (names.includes(SINGLE_WEIGHTS)) return [SINGLE_WEIGHTS];
   return names.filter((name) => /^[^\\/]+\.safetensors$/.test(name) && !/^(consolidated|adapter_)/.test(name));
+}
+
+/** The family's optional file and folder, as far as `need` reads them. */
+export function companionNames({ meta, overrides }: Companions, need: Need): string[] {
+  return [meta, need === "all" ? overrides : undefined].filter((name) => name !== undefined);
+}
+
+/** What we read of a companion, out of a repository's `names`. A folder's index comes last, since it says "complete". */
+export function companionFiles(names: string[], companion: string): string[] {
+  const inside = names.filter((name) => name.startsWith(`${companion}/`));
+  const ending = (pattern: RegExp): string[] => inside.filter((name) => pattern.test(name.slice(companion.length + 1)));
+  return [
+    ...names.filter((name) => name === companion),
+    ...ending(/^[^\\/]+\.safetensors(\.index\.json)?$/),
+    ...ending(/^index\.json$/),
+  ];
 }
 
 function isSharded(names: string[]): boolean {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../errors.ts";
 import type { FamilyEntry, ModelSizes } from "../family-table.ts";
@@ -43,14 +44,20 @@ export function describeConfig(
   return { family, inventory, sizes: family.describe(config, inventory) };
 }
 
+export function readConfig(folder: string): JsonConfig {
+  const path = join(folder, "config.json");
+  return new JsonConfig(path, readJsonObject(path));
+}
+
 /** Needs only the folder's config.json; the shards' headers, where they are there, make the formats certain. */
 export function openCheckpoint(families: readonly FamilyEntry[], folder: string): Checkpoint {
-  const path = join(folder, "config.json");
-  const config = new JsonConfig(path, readJsonObject(path));
+  const config = readConfig(folder);
   const family = familyOf(families, config);
+  const { meta, overrides: overrideFolder } = family.companions;
+  const metaPath = meta && join(folder, meta);
+  if (metaPath && existsSync(metaPath)) config.fallBackOn(new JsonConfig(metaPath, readJsonObject(metaPath)));
   const stored = new StoredFormats(folder);
   const described = describeConfig(family, config, (tensor) => stored.has(tensor));
-  const { overrideFolder } = described.inventory;
   const overrides = overrideFolder ? new StoredFormats(join(folder, overrideFolder), { overriding: true }) : undefined;
   const published = new PublishedFormats(config);
   return {

@@ -4,6 +4,12 @@ import type { ConfigReader } from "../family-table.ts";
 import { isRecord } from "../files.ts";
 import { LIMITS } from "../limits.ts";
 
+interface Found {
+  readonly path: string;
+  readonly key: string;
+  readonly value: unknown;
+}
+
 function spell(value: unknown): string {
   if (value === undefined) return "missing";
   return Array.isArray(value) ? "a list" : isRecord(value) ? "an object" : String(value).slice(0, 200);
@@ -15,6 +21,7 @@ export class JsonConfig implements ConfigReader {
   readonly asked = new Set<string>();
   readonly used = new Set<string>();
   private section = "";
+  private fallback: JsonConfig | undefined;
 
   constructor(
     readonly path: string,
@@ -29,7 +36,12 @@ export class JsonConfig implements ConfigReader {
     return undefined;
   }
 
-  find(keys: string): { key: string; value: unknown } {
+  /** Keys that are absent here are looked for there. */
+  fallBackOn(other: JsonConfig): void {
+    this.fallback = other;
+  }
+
+  find(keys: string): Found {
     const given = keys.split("|");
     const spellings = this.section ? [...given.map((key) => `${this.section}.${key}`), ...given] : given;
     for (const key of spellings) this.asked.add(key);
@@ -37,17 +49,18 @@ export class JsonConfig implements ConfigReader {
       const value = key.split(".").reduce<unknown>((object, name) => this.member(object, name), this.root);
       if (value === undefined || value === null) continue;
       this.used.add(key);
-      return { key, value };
+      return { path: this.path, key, value };
     }
-    return { key: given[0] as string, value: undefined };
+    const other = this.fallback?.find(keys);
+    return other?.value === undefined ? { path: this.path, key: given[0] as string, value: undefined } : other;
   }
 
   private read<Value>(keys: string, schema: z.ZodType<Value>, expected: string, absent?: Value): Value {
-    const { key, value } = this.find(keys);
+    const { path, key, value } = this.find(keys);
     const result = schema.safeParse(value ?? absent);
     if (result.success) return result.data;
     const shown = typeof value === "string" ? `the text "${spell(value)}"` : spell(value);
-    throw new Refusal(`${this.path}: ${key} is ${shown}, but must be ${expected}.`);
+    throw new Refusal(`${path}: ${key} is ${shown}, but must be ${expected}.`);
   }
 
   int(keys: string, min: number, max: number, absent?: number): number {
@@ -68,26 +81,26 @@ export class JsonConfig implements ConfigReader {
   }
 
   choice(keys: string, names: string): number {
-    const { key, value } = this.find(keys);
-    return value === undefined ? 0 : this.indexIn(names, key, value);
+    const found = this.find(keys);
+    return found.value === undefined ? 0 : this.indexIn(names, found);
   }
 
-  private indexIn(names: string, key: string, value: unknown): number {
+  private indexIn(names: string, { path, key, value }: Found): number {
     const index = names ? names.split("|").indexOf(spell(value)) : -1;
     if (index >= 0) return index;
-    throw new Refusal(`${this.path}: ${key} = ${spell(value)} is not implemented. Supported: ${names || "null"}.`);
+    throw new Refusal(`${path}: ${key} = ${spell(value)} is not implemented. Supported: ${names || "null"}.`);
   }
 
   ints(keys: string, names?: string): readonly number[] {
-    const { key, value } = this.find(keys);
-    const items = [value ?? []].flat().map((item) => (names ? this.indexIn(names, key, item) : item));
+    const { path, key, value } = this.find(keys);
+    const items = [value ?? []].flat().map((item) => (names ? this.indexIn(names, { path, key, value: item }) : item));
     const result = z
       .array(z.number().int().min(0).max(LIMITS.listItem))
       .max(2 * LIMITS.layers)
       .safeParse(items);
     if (result.success) return result.data;
     throw new Refusal(
-      `${this.path}: ${key} is ${spell(value)}, but must be a list of whole numbers, at most two for each possible layer.`,
+      `${path}: ${key} is ${spell(value)}, but must be a list of whole numbers, at most two for each possible layer.`,
     );
   }
 

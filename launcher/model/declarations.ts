@@ -56,7 +56,7 @@ export class Inventory implements Declarations {
   readonly expertLayers: ExpertLayer[] = [];
   readonly states: State[] = [];
   readonly scratchRowBytes = new Map<string, number>();
-  overrideFolder: string | undefined;
+  contextLimit: { readonly tokens: number; readonly reason: string } | undefined;
   private layer = 0;
   private chosenRoot = "";
 
@@ -73,8 +73,8 @@ export class Inventory implements Declarations {
     return this.isStored(this.expand(name, this.layer));
   }
 
-  overrides(folder: string): void {
-    this.overrideFolder = folder;
+  limitContext(tokens: number, reason: string): void {
+    if (!this.contextLimit || tokens < this.contextLimit.tokens) this.contextLimit = { tokens, reason };
   }
 
   root(candidates: readonly string[], tensor: string): void {

@@ -43,10 +43,12 @@ function sum<Item>(items: readonly Item[], value: (item: Item) => number): numbe
   return items.reduce((total, item) => total + value(item), 0);
 }
 
-function chooseContext({ sizes }: Checkpoint, wanted: number | undefined): number {
-  const limit = Math.min(sizes.maxContext, LIMITS.context);
-  if (wanted !== undefined && wanted > limit)
-    throw new Refusal(`A context of ${wanted} is past this model's limit of ${limit}. Lower --ctx.`);
+function chooseContext({ sizes, inventory: { contextLimit } }: Checkpoint, wanted: number | undefined): number {
+  const limit = Math.min(sizes.maxContext, LIMITS.context, contextLimit?.tokens ?? Infinity);
+  if (wanted !== undefined && wanted > limit) {
+    const reason = contextLimit?.tokens === limit ? `: ${contextLimit.reason}` : "";
+    throw new Refusal(`A context of ${wanted} is past this model's limit of ${limit}${reason}. Lower --ctx.`);
+  }
   return wanted ?? Math.min(sizes.defaultContext, limit);
 }
 

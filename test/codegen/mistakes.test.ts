@@ -16,6 +16,12 @@ test.each([
   ["a misspelt option", "kvHeads: c", "kvHead: c", /groupedAttention\.kvHead: is not an option; .*kvHeads/],
   ["a misspelt field", "defaultModel:", "defaultModl:", /defaultModl: is not an option/],
   ["a misspelt config field", "c.inner", "c.iner", /model: config has no field "iner"; .*inner/],
+  [
+    "a misspelt field in a group",
+    "rope(c.rope)",
+    "rope({ ...c.rope, dims: c.rope.thta })",
+    /config\.rope has no field "thta"; .*theta/,
+  ],
   ["an option of the wrong type", "heads: c.heads", "heads: c.eps", /groupedAttention\.heads: must be/],
   ["a field of the wrong type", '["llama"]', '"llama"', /modelTypes: .*array/],
   ["a config entry that is no field", 'int("intermediate_size")', "160", /config\.inner: must be a field/],

@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
-import { copyOf, type Tensor, WEIGHTS, writeTensors } from "../support/checkpoints.ts";
+import { copyOf, type Tensor, WEIGHTS, withConfig, writeTensors } from "../support/checkpoints.ts";
 import { scratchFolder } from "../support/commands.ts";
+import { answer, randomIds } from "../support/engines.ts";
 import { CODES, container, type Encoded, type Encoder, PUBLISHED } from "./codes.ts";
 import {
   ask,
@@ -99,6 +100,47 @@ it("takes planar experts from their folder once it is complete", async () => {
   await expectSameBits({ ...official, stored: partial });
   expect(expertBytes(partial)).toBe(expertBytes(official.stored));
   await expect(ask(withIndex({ version: 2, complete: true }))).rejects.toThrow(/only version 1/);
+});
+
+it("takes from the meta file only the keys that config.json lacks", async () => {
+  const kinds = ["full_attention", "linear_attention", "linear_attention", "full_attention"];
+  const model = await floatModel(scratch, "qwen36/plain", [`layer_types=${JSON.stringify(kinds)}`]);
+  const folder = withConfig(model.folder, { layer_types: undefined });
+  const meta = join(folder, "qwen36_meta.json");
+  writeFileSync(meta, JSON.stringify({ layer_types: kinds, num_experts: 3, rope_theta: 5 }));
+  const moved = open(folder);
+  expect(await ask(moved)).toEqual(await ask(model));
+  expect(moved.inventory.states).toEqual(model.inventory.states);
+
+  writeFileSync(meta, JSON.stringify({ layer_types: ["mamba"] }));
+  const message = /qwen36_meta\.json: layer_types = mamba is not implemented/;
+  expect(() => open(folder)).toThrow(message);
+  await expect(ask(moved)).rejects.toThrow(message);
+});
+
+it("reads Kimi K3 without its wrapper's prefix", async () => {
+  const model = await floatModel(scratch, "kimi-k3/plain");
+  const bare = holding(
+    model,
+    tensorsOf(model).map((tensor) => ({ ...tensor, name: tensor.name.replace("language_model.", "") })),
+  );
+  expect(await ask(bare)).toEqual(await ask(model));
+  expect(planModel(bare, {}, false).dense_bytes).toBe(planModel(model, {}, false).dense_bytes);
+});
+
+it("runs GLM without its indexer, up to a context of index_topk", async () => {
+  const model = await floatModel(scratch, "glm/plain", ["index_topk=70"]);
+  const bare = holding(
+    model,
+    tensorsOf(model).filter(({ name }) => !name.includes(".indexer.")),
+  );
+  const prompt = randomIds(model, 64);
+  expect(await answer(bare, { ctx: 70, chunk: 7 }, prompt)).toEqual(await answer(model, { ctx: 70 }, prompt));
+  expect([bare, model].map((each) => planModel(each, {}, false).context)).toEqual([70, 512]);
+
+  const message = /context of 71 is past this model's limit of 70: .*no indexer.*index_topk.*--ctx/;
+  expect(() => planModel(bare, { ctx: 71 }, false)).toThrow(message);
+  await expect(answer(bare, { ctx: 71 }, prompt)).rejects.toThrow(message);
 });
 
 describe("Inkling", () => {

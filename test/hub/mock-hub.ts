@@ -6,6 +6,7 @@ import { onTestFinished } from "vitest";
 
 export const ID = "acme/tiny";
 export const COMMIT = "c0".repeat(20);
+const TREE = `/api/models/${ID}/tree/${COMMIT}`;
 
 export interface MockHub {
   url: string;
@@ -36,12 +37,16 @@ export async function startHub(files: Record<string, string>): Promise<MockHub> 
     const content = files[path.replace(`/${ID}/resolve/${COMMIT}/`, "")];
     if (path === `/api/models/${ID}/revision/main`) {
       response.end(JSON.stringify({ id: ID, sha: COMMIT }));
-    } else if (path === `/api/models/${ID}/tree/${COMMIT}`) {
-      const entries = Object.entries(files).map(([name, text]) => {
+    } else if (path.startsWith(TREE)) {
+      const prefix = `${path}/`.slice(TREE.length + 1);
+      const inside = Object.entries(files).filter(([name]) => name.startsWith(prefix));
+      const entries = inside.map(([name, text]) => {
+        const slash = name.indexOf("/", prefix.length);
+        if (slash >= 0) return { type: "directory", path: name.slice(0, slash), size: 0, oid: gitId("") };
         const lfs = name.endsWith(".safetensors") ? { oid: sha256(text) } : undefined;
         return { type: "file", path: name, size: hub.listedSize ?? Buffer.byteLength(text), oid: gitId(text), lfs };
       });
-      response.end(JSON.stringify(entries));
+      response.end(JSON.stringify([...new Map(entries.map((entry) => [entry.path, entry])).values()]));
     } else if (content === undefined) {
       response.writeHead(401, { "X-Error-Code": "RepoNotFound" }).end();
     } else {

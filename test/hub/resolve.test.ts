@@ -294,3 +294,41 @@ describe("refusals", () => {
     expect(await refusalOf()).toMatch(/Cannot write to/);
   });
 });
+
+describe("a family's companions", () => {
+  const COMPANIONS = { meta: "meta.json", overrides: "better" };
+  const FOLDER = { "index.json": '{"complete":true}', "layer 0.safetensors": "newer" };
+  const WITH_BOTH = {
+    ...MODEL,
+    "meta.json": '{"a":1}',
+    ...Object.fromEntries(Object.entries(FOLDER).map(([name, text]) => [`better/${name}`, text])),
+    "better/notes.md": "unread",
+    "other/model.safetensors": "unread",
+  };
+
+  test("a plan gets the file, and a run the folder too", async () => {
+    await serve(WITH_BOTH);
+    expect(contentsOf(await resolveModel(ID, "config", COMPANIONS))).toEqual({
+      "config.json": "{}",
+      "meta.json": '{"a":1}',
+    });
+    await resolveModel(ID, "all", COMPANIONS);
+    expect(readdirSync(snapshot()).sort()).toEqual([...Object.keys(MODEL), "better", "meta.json"].sort());
+    expect(contentsOf(snapshot("better"))).toEqual(FOLDER);
+  });
+
+  test("they are added to a copy that was cached without them", async () => {
+    seedCache(MODEL);
+    await serve(WITH_BOTH);
+    await resolveModel(ID, "all", COMPANIONS);
+    expect(contentsOf(snapshot("better"))).toEqual(FOLDER);
+  });
+
+  test.each([MODEL, WITH_BOTH])("the Hub is asked only once, whether or not it has them", async (files) => {
+    const hub = await serve(files);
+    await resolveModel(ID, "all", COMPANIONS);
+    hub.requests.length = 0;
+    for (const need of ["config", "all"] as const) await resolveModel(ID, need, COMPANIONS);
+    expect(hub.requests).toEqual([]);
+  });
+});

@@ -216,30 +216,39 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         ? (c.indexerKinds[layer] ?? 0) === 1
         : Math.max(layer + 1 - c.indexOffset, 0) % c.indexEvery !== 0)
     ) {
-      d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.indexer.wq_b.weight",
-        shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
-      });
-      d.scratch("index_key", c.indexHeadDim * 4);
-      d.matrix("any", { name: "model.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] });
-      d.vector(
-        { name: "model.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
-        { mean: 1, spread: 0.2 },
-      );
-      d.vector(
-        { name: "model.layers.{layer}.self_attn.indexer.k_norm.bias", shape: [c.indexHeadDim] },
-        { mean: 0, spread: 0.2 },
-      );
-      d.require(c.latentSlice <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
-      d.require(c.latentSlice <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
-      d.scratch("index_weights", c.indexHeads * 4);
-      d.matrix("as-stored", {
-        name: "model.layers.{layer}.self_attn.indexer.weights_proj.weight",
-        shape: [c.indexHeads, c.hidden],
-      });
-      d.state("context", c.indexHeadDim, 1, 0);
-      d.require(c.indexKeep <= 8192, "index_topk must be from 1 to 8192");
+      const kvBProjPresent = d.hasTensor("model.layers.{layer}.self_attn.kv_b_proj.weight");
+      const wkPresent = d.hasTensor("model.layers.{layer}.self_attn.indexer.wk.weight");
+      if (kvBProjPresent && !wkPresent) {
+        d.limitContext(c.indexKeep, "the checkpoint has no indexer, which a context past index_topk needs");
+      } else {
+        d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.indexer.wq_b.weight",
+          shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
+        });
+        d.scratch("index_key", c.indexHeadDim * 4);
+        d.matrix("any", {
+          name: "model.layers.{layer}.self_attn.indexer.wk.weight",
+          shape: [c.indexHeadDim, c.hidden],
+        });
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
+          { mean: 1, spread: 0.2 },
+        );
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.indexer.k_norm.bias", shape: [c.indexHeadDim] },
+          { mean: 0, spread: 0.2 },
+        );
+        d.require(c.latentSlice <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
+        d.require(c.latentSlice <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
+        d.scratch("index_weights", c.indexHeads * 4);
+        d.matrix("as-stored", {
+          name: "model.layers.{layer}.self_attn.indexer.weights_proj.weight",
+          shape: [c.indexHeads, c.hidden],
+        });
+        d.state("context", c.indexHeadDim, 1, 0);
+        d.require(c.indexKeep <= 8192, "index_topk must be from 1 to 8192");
+      }
     }
     d.matrix("floats", {
       name: "model.layers.{layer}.self_attn.kv_b_proj.weight",

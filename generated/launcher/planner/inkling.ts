@@ -114,7 +114,6 @@ function readConfig(json: ConfigReader): Config {
 
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
-  d.overrides("dense-int4g64");
   const embedNormPresent = d.hasTensor("model.embed_norm.weight");
   d.require(c.scored <= c.vocabulary, "unpadded_vocab_size must be at most vocab_size");
   if (embedNormPresent) {

@@ -124,9 +124,10 @@ function readConfig(json: ConfigReader): Config {
 
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
+  d.root(["language_model.model", "model"], "embed_tokens.weight");
   d.matrix(
     "at-least-int8",
-    { name: "language_model.model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
+    { name: "{root}.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
     { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
   );
   d.scratch("x", c.hidden * 4);
@@ -135,17 +136,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.scratch("branch", c.hidden * 4);
   d.eachLayer(c.layers, (layer) => {
     d.vector(
-      { name: "language_model.model.layers.{layer}.self_attention_res_norm.weight", shape: [c.hidden] },
+      { name: "{root}.layers.{layer}.self_attention_res_norm.weight", shape: [c.hidden] },
       { mean: 1, spread: 0.2 },
     );
     d.vector(
-      { name: "language_model.model.layers.{layer}.self_attention_res_proj.weight", shape: [1, c.hidden] },
+      { name: "{root}.layers.{layer}.self_attention_res_proj.weight", shape: [1, c.hidden] },
       { mean: 0, spread: c.hidden ** -0.5 },
     );
-    d.vector(
-      { name: "language_model.model.layers.{layer}.input_layernorm.weight", shape: [c.hidden] },
-      { mean: 1, spread: 0.2 },
-    );
+    d.vector({ name: "{root}.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
     if (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 0 : c.deltaLayers.includes(layer + 1)) {
       d.scratch("q_raw", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("q", c.deltaHeads * c.deltaHeadDim * 4);
@@ -155,25 +153,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("v", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("beta", c.deltaHeads * 4);
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.q_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.q_proj.weight",
         shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
       });
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.k_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.k_proj.weight",
         shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
       });
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.v_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.v_proj.weight",
         shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
       });
-      d.matrix("as-stored", {
-        name: "language_model.model.layers.{layer}.self_attn.b_proj.weight",
-        shape: [c.deltaHeads, c.hidden],
-      });
+      d.matrix("as-stored", { name: "{root}.layers.{layer}.self_attn.b_proj.weight", shape: [c.deltaHeads, c.hidden] });
       d.require(c.deltaTaps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       d.vector(
         {
-          name: "language_model.model.layers.{layer}.self_attn.q_conv1d.weight",
+          name: "{root}.layers.{layer}.self_attn.q_conv1d.weight",
           shape: [c.deltaHeads * c.deltaHeadDim, 1, c.deltaTaps],
         },
         { mean: 0, spread: 0.5 },
@@ -182,7 +177,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.require(c.deltaTaps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       d.vector(
         {
-          name: "language_model.model.layers.{layer}.self_attn.k_conv1d.weight",
+          name: "{root}.layers.{layer}.self_attn.k_conv1d.weight",
           shape: [c.deltaHeads * c.deltaHeadDim, 1, c.deltaTaps],
         },
         { mean: 0, spread: 0.5 },
@@ -191,7 +186,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.require(c.deltaTaps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       d.vector(
         {
-          name: "language_model.model.layers.{layer}.self_attn.v_conv1d.weight",
+          name: "{root}.layers.{layer}.self_attn.v_conv1d.weight",
           shape: [c.deltaHeads * c.deltaHeadDim, 1, c.deltaTaps],
         },
         { mean: 0, spread: 0.5 },
@@ -200,27 +195,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("decay", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("opening", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("narrow", c.deltaHeadDim * 4);
+      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.f_a_proj.weight",
-        shape: [c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.f_b_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.f_b_proj.weight",
         shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
       });
       if (c.fullRankGate) {
         d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.g_proj.weight",
+          name: "{root}.layers.{layer}.self_attn.g_proj.weight",
           shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
         });
       } else {
         d.scratch("narrow", c.deltaHeadDim * 4);
+        d.matrix("any", { name: "{root}.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
         d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.g_a_proj.weight",
-          shape: [c.deltaHeadDim, c.hidden],
-        });
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.g_b_proj.weight",
+          name: "{root}.layers.{layer}.self_attn.g_b_proj.weight",
           shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
         });
       }
@@ -230,23 +219,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         "A_log must have a value for each of linear_attn_config.num_heads",
       );
       d.vector(
-        {
-          name: "language_model.model.layers.{layer}.self_attn.A_log",
-          shape: [Math.max(c.deltaHeads, c.deltaHeadDim)],
-        },
+        { name: "{root}.layers.{layer}.self_attn.A_log", shape: [Math.max(c.deltaHeads, c.deltaHeadDim)] },
         { mean: -1, spread: 0.5 },
       );
       d.vector(
-        { name: "language_model.model.layers.{layer}.self_attn.dt_bias", shape: [c.deltaHeads * c.deltaHeadDim] },
+        { name: "{root}.layers.{layer}.self_attn.dt_bias", shape: [c.deltaHeads * c.deltaHeadDim] },
         { mean: -1.5, spread: 0.5 },
       );
       d.state("sequence", c.deltaHeads * c.deltaHeadDim * c.deltaHeadDim, 1, 0);
       d.vector(
-        { name: "language_model.model.layers.{layer}.self_attn.o_norm.weight", shape: [c.deltaHeadDim] },
+        { name: "{root}.layers.{layer}.self_attn.o_norm.weight", shape: [c.deltaHeadDim] },
         { mean: 1, spread: 0.2 },
       );
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.o_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
         shape: [c.hidden, c.deltaHeads * c.deltaHeadDim],
       });
     } else {
@@ -254,36 +240,36 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       if (c.latentQueryRank > 0) {
         d.scratch("query", c.latentQueryRank * 4);
         d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.q_a_proj.weight",
+          name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
           shape: [c.latentQueryRank, c.hidden],
         });
         d.vector(
-          { name: "language_model.model.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
+          { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
         );
         d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.q_b_proj.weight",
+          name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
           shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
         });
       } else {
         d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.q_proj.weight",
+          name: "{root}.layers.{layer}.self_attn.q_proj.weight",
           shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
         });
       }
       d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+        name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
         shape: [c.latentRank + c.latentSlice, c.hidden],
       });
       d.scratch("latent", c.latentRank * 4);
       d.vector(
-        { name: "language_model.model.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
+        { name: "{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
         { mean: 1, spread: 0.2 },
       );
       d.state("context", c.latentRank + c.latentSlice, 1, 0);
       d.matrix("floats", {
-        name: "language_model.model.layers.{layer}.self_attn.kv_b_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.kv_b_proj.weight",
         shape: [c.latentHeads * (c.latentKeyDim + c.latentValueDim), c.latentRank],
       });
       d.scratch("absorbed", c.latentHeads * (c.latentRank + c.latentSlice) * 4);
@@ -293,72 +279,57 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       if (c.gatedAttention) {
         d.scratch("opening", c.latentHeads * c.latentValueDim * 4);
         d.matrix("any", {
-          name: "language_model.model.layers.{layer}.self_attn.g_proj.weight",
+          name: "{root}.layers.{layer}.self_attn.g_proj.weight",
           shape: [c.latentHeads * c.latentValueDim, c.hidden],
         });
       }
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.o_proj.weight",
+        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
         shape: [c.hidden, c.latentHeads * c.latentValueDim],
       });
     }
+    d.vector({ name: "{root}.layers.{layer}.mlp_res_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
     d.vector(
-      { name: "language_model.model.layers.{layer}.mlp_res_norm.weight", shape: [c.hidden] },
-      { mean: 1, spread: 0.2 },
-    );
-    d.vector(
-      { name: "language_model.model.layers.{layer}.mlp_res_proj.weight", shape: [1, c.hidden] },
+      { name: "{root}.layers.{layer}.mlp_res_proj.weight", shape: [1, c.hidden] },
       { mean: 0, spread: c.hidden ** -0.5 },
     );
     d.vector(
-      { name: "language_model.model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
+      { name: "{root}.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
       { mean: 1, spread: 0.2 },
     );
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.denseLayers) {
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.mlp.gate_proj.weight",
-        shape: [c.denseInner, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.mlp.up_proj.weight",
-        shape: [c.denseInner, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.mlp.down_proj.weight",
-        shape: [c.hidden, c.denseInner],
-      });
+      d.matrix("any", { name: "{root}.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] });
+      d.matrix("any", { name: "{root}.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] });
+      d.matrix("any", { name: "{root}.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
       d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.topK <= c.experts, "num_experts_per_token must be at most num_experts");
       d.scratch("scores", c.experts * 4);
       d.scratch("routes", c.topK * 8);
       d.matrix("as-stored", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.gate.weight",
+        name: "{root}.layers.{layer}.block_sparse_moe.gate.weight",
         shape: [c.experts, c.hidden],
       });
       d.vector(
-        {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.gate.e_score_correction_bias",
-          shape: [c.experts],
-        },
+        { name: "{root}.layers.{layer}.block_sparse_moe.gate.e_score_correction_bias", shape: [c.experts] },
         { mean: 0, spread: 0.05 },
       );
       d.scratch("latent", c.expertWidth * 4);
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.routed_expert_down_proj.weight",
+        name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_down_proj.weight",
         shape: [c.expertWidth, c.hidden],
       });
       d.experts(c.experts, c.topK, () => [
         {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.experts.{expert}.w1.weight",
+          name: "{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w1.weight",
           shape: [c.expertInner, c.expertWidth],
         },
         {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.experts.{expert}.w3.weight",
+          name: "{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w3.weight",
           shape: [c.expertInner, c.expertWidth],
         },
         {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.experts.{expert}.w2.weight",
+          name: "{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w2.weight",
           shape: [c.expertWidth, c.expertInner],
         },
       ]);
@@ -367,42 +338,41 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("results", c.topK * c.expertWidth * 4);
       if (c.expertNorm) {
         d.vector(
-          {
-            name: "language_model.model.layers.{layer}.block_sparse_moe.routed_expert_norm.weight",
-            shape: [c.expertWidth],
-          },
+          { name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_norm.weight", shape: [c.expertWidth] },
           { mean: 1, spread: 0.2 },
         );
       }
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight",
+        name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight",
         shape: [c.hidden, c.expertWidth],
       });
       d.scratch("shared", c.hidden * 4);
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+        name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
         shape: [c.expertInner * c.sharedExperts, c.hidden],
       });
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+        name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
         shape: [c.expertInner * c.sharedExperts, c.hidden],
       });
       d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
+        name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
         shape: [c.hidden, c.expertInner * c.sharedExperts],
       });
       d.scratch("inner", Math.trunc((c.expertInner * c.sharedExperts + 127) / 128) * 128 * 4);
     }
   });
-  d.vector({ name: "language_model.model.output_attn_res_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
-  d.vector(
-    { name: "language_model.model.output_attn_res_proj.weight", shape: [1, c.hidden] },
-    { mean: 0, spread: c.hidden ** -0.5 },
-  );
-  d.vector({ name: "language_model.model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
-  const lmHeadPresent = d.hasTensor("language_model.lm_head.weight");
-  if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] });
+  d.vector({ name: "{root}.output_attn_res_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  d.vector({ name: "{root}.output_attn_res_proj.weight", shape: [1, c.hidden] }, { mean: 0, spread: c.hidden ** -0.5 });
+  d.vector({ name: "{root}.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  const lmHeadPresent = d.hasTensor("lm_head.weight");
+  if (lmHeadPresent) {
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+  } else {
+    const languageModelLmHeadPresent = d.hasTensor("language_model.lm_head.weight");
+    if (!(c.tied && !languageModelLmHeadPresent)) {
+      d.matrix("at-least-int8", { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    }
   }
 
   return { vocabulary: c.vocabulary, logits: c.vocabulary, defaultContext: 8192, maxContext: c.maxPositions };

@@ -183,7 +183,6 @@ function readConfig(json: ConfigReader): Config {
 
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
-  d.overrides("experts-int4g64");
   d.root(["model.language_model", "model"], "embed_tokens.weight");
   d.matrix(
     "at-least-int8",

@@ -72,31 +72,35 @@ void coli_forward(const void *model, ColiRun *run) {
                              .adjacent = true});
     coli_store_entries(run, &w->latents, s->entry);
     if (!(layer < c->indexer_kinds.count ? coli_list_at(&c->indexer_kinds, layer) == 1 : coli_max(layer + 1 - c->index_offset, 0) % c->index_every != 0)) {
-      coli_linear(run, s->query, 1, (ColiProjection[]){{s->index_q, &w->wq_b, NULL}});
-      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->index_key, &w->wk, NULL}});
-      coli_norm(run, s->index_key, s->index_key,
-                (ColiNorm){.gain = w->k_norm,
-                           .bias = w->k_norm_bias,
-                           .groups = 1,
-                           .width = c->index_head_dim,
-                           .eps = 0.000001,
-                           .centred = true});
-      coli_rope(run, s->index_q, s->angles,
-                (ColiRotation){.heads = c->index_heads,
-                               .head_dim = c->index_head_dim,
-                               .dims = c->latent_slice,
-                               .adjacent = true});
-      coli_rope(run, s->index_key, s->angles,
-                (ColiRotation){.heads = 1, .head_dim = c->index_head_dim, .dims = c->latent_slice, .adjacent = true});
-      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->index_weights, &w->weights_proj, NULL}});
-      coli_store_entries(run, &w->index_keys, s->index_key);
-      coli_select(run, (ColiSelection){.rows = s->selection, .width = c->index_keep + 1},
-                  (ColiIndexing){.q = s->index_q,
-                                 .weights = s->index_weights,
-                                 .keys = &w->index_keys,
-                                 .heads = c->index_heads,
-                                 .keep = c->index_keep,
-                                 .as_tokens = true});
+      if (w->kv_b_proj_present && !w->wk_present) {
+        coli_select_all(run, (ColiSelection){.rows = s->selection, .width = c->index_keep + 1});
+      } else {
+        coli_linear(run, s->query, 1, (ColiProjection[]){{s->index_q, &w->wq_b, NULL}});
+        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->index_key, &w->wk, NULL}});
+        coli_norm(run, s->index_key, s->index_key,
+                  (ColiNorm){.gain = w->k_norm,
+                             .bias = w->k_norm_bias,
+                             .groups = 1,
+                             .width = c->index_head_dim,
+                             .eps = 0.000001,
+                             .centred = true});
+        coli_rope(run, s->index_q, s->angles,
+                  (ColiRotation){.heads = c->index_heads,
+                                 .head_dim = c->index_head_dim,
+                                 .dims = c->latent_slice,
+                                 .adjacent = true});
+        coli_rope(run, s->index_key, s->angles,
+                  (ColiRotation){.heads = 1, .head_dim = c->index_head_dim, .dims = c->latent_slice, .adjacent = true});
+        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->index_weights, &w->weights_proj, NULL}});
+        coli_store_entries(run, &w->index_keys, s->index_key);
+        coli_select(run, (ColiSelection){.rows = s->selection, .width = c->index_keep + 1},
+                    (ColiIndexing){.q = s->index_q,
+                                   .weights = s->index_weights,
+                                   .keys = &w->index_keys,
+                                   .heads = c->index_heads,
+                                   .keep = c->index_keep,
+                                   .as_tokens = true});
+      }
     }
     coli_latent_queries(run, s->absorbed, s->q,
                         (ColiLatent){.up = &w->kv_b_proj,

@@ -127,25 +127,31 @@ static void bind(void *model, ColiBinder *b) {
                  layer > 0 || !(layer < c->indexer_kinds.count ? coli_list_at(&c->indexer_kinds, layer) == 1 : coli_max(layer + 1 - c->index_offset, 0) % c->index_every != 0),
                  "the first layer can't reuse a selection");
     if (!(layer < c->indexer_kinds.count ? coli_list_at(&c->indexer_kinds, layer) == 1 : coli_max(layer + 1 - c->index_offset, 0) % c->index_every != 0)) {
-      coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wq_b.weight",
-                                   c->index_heads * c->index_head_dim, c->latent_query_rank));
-      coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
-      coli_bind_vector(b, &w->k_norm,
-                       COLI_TENSOR("model.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
-      coli_bind_vector(b, &w->k_norm_bias,
-                       COLI_TENSOR("model.layers.{layer}.self_attn.indexer.k_norm.bias", c->index_head_dim));
-      coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
-      coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
-      coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-      coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
-                       COLI_TENSOR("model.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
-                                   c->hidden));
-      coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, 1, 0);
-      coli_require(b, c->index_keep <= 8192, "index_topk must be from 1 to 8192");
+      w->kv_b_proj_present = coli_has_tensor(b, "model.layers.{layer}.self_attn.kv_b_proj.weight");
+      w->wk_present = coli_has_tensor(b, "model.layers.{layer}.self_attn.indexer.wk.weight");
+      if (w->kv_b_proj_present && !w->wk_present) {
+        coli_limit_context(b, c->index_keep, "the checkpoint has no indexer, which a context past index_topk needs");
+      } else {
+        coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
+        coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wq_b.weight",
+                                     c->index_heads * c->index_head_dim, c->latent_query_rank));
+        coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
+        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
+        coli_bind_vector(b, &w->k_norm,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
+        coli_bind_vector(b, &w->k_norm_bias,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.indexer.k_norm.bias", c->index_head_dim));
+        coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
+        coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
+        coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
+        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
+                                     c->hidden));
+        coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, 1, 0);
+        coli_require(b, c->index_keep <= 8192, "index_topk must be from 1 to 8192");
+      }
     }
     coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
                      COLI_TENSOR("model.layers.{layer}.self_attn.kv_b_proj.weight",
@@ -220,6 +226,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "glm",
     .model_types = "glm_moe_dsa",
+    .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
     .configure = configure,

@@ -51,6 +51,8 @@ typedef struct {
   ColiMatrix kv_a_proj_with_mqa;         // [latent_rank + latent_slice][hidden]
   const float *kv_a_layernorm;           // [latent_rank]
   ColiState latents;                     // [latent_rank + latent_slice] for each token of the context
+  bool kv_b_proj_present;                // in the checkpoint
+  bool wk_present;                       // in the checkpoint
   ColiMatrix wq_b;                       // [index_heads * index_head_dim][latent_query_rank]
   ColiMatrix wk;                         // [index_head_dim][hidden]
   const float *k_norm;                   // [index_head_dim]

@@ -502,6 +502,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "inkling",
     .model_types = "inkling_mm_model",
+    .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
     .configure = configure,

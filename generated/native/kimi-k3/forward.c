@@ -208,9 +208,13 @@ void coli_forward(const void *model, ColiRun *run) {
                                 .width = c->hidden,
                                 .eps = c->eps});
   coli_rms_norm(run, s->normed, s->normed, m->norm, 1, c->hidden, c->eps);
-  if (c->tied && !m->lm_head_present) {
-    coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
-  } else {
+  if (m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
+  } else {
+    if (c->tied && !m->language_model_lm_head_present) {
+      coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
+    } else {
+      coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->language_model_lm_head, NULL}});
+    }
   }
 }

@@ -63,8 +63,9 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
+  coli_bind_root(b, "language_model.model|model", "embed_tokens.weight");
   coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
-                   COLI_TENSOR("language_model.model.embed_tokens.weight", c->vocabulary, c->hidden));
+                   COLI_TENSOR("{root}.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->blocks, (c->layers + (c->block_layers - 1)) / c->block_layers * c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -74,11 +75,10 @@ static void bind(void *model, ColiBinder *b) {
     Layer *w = &m->layers[layer];
 
     coli_bind_vector(b, &w->self_attention_res_norm,
-                     COLI_TENSOR("language_model.model.layers.{layer}.self_attention_res_norm.weight", c->hidden));
+                     COLI_TENSOR("{root}.layers.{layer}.self_attention_res_norm.weight", c->hidden));
     coli_bind_vector(b, &w->self_attention_res_proj,
-                     COLI_TENSOR("language_model.model.layers.{layer}.self_attention_res_proj.weight", 1, c->hidden));
-    coli_bind_vector(b, &w->input_layernorm,
-                     COLI_TENSOR("language_model.model.layers.{layer}.input_layernorm.weight", c->hidden));
+                     COLI_TENSOR("{root}.layers.{layer}.self_attention_res_proj.weight", 1, c->hidden));
+    coli_bind_vector(b, &w->input_layernorm, COLI_TENSOR("{root}.layers.{layer}.input_layernorm.weight", c->hidden));
     if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : coli_list_has(&c->delta_layers, layer + 1)) {
       coli_bind_scratch(b, &s->q_raw, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->q, c->delta_heads * c->delta_head_dim * 4);
@@ -88,32 +88,31 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->v, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->beta, c->delta_heads * 4);
       coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_proj.weight",
-                                   c->delta_heads * c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.k_proj.weight",
-                                   c->delta_heads * c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.v_proj.weight",
-                                   c->delta_heads * c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->b_proj, COLI_AS_STORED,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.b_proj.weight", c->delta_heads,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.k_proj.weight", c->delta_heads * c->delta_head_dim,
+                                   c->hidden));
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.v_proj.weight", c->delta_heads * c->delta_head_dim,
+                                   c->hidden));
+      coli_bind_matrix(b, &w->b_proj, COLI_AS_STORED,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.b_proj.weight", c->delta_heads, c->hidden));
       coli_require(b, c->delta_taps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       coli_bind_vector(b, &w->q_conv1d,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_conv1d.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.q_conv1d.weight",
                                    c->delta_heads * c->delta_head_dim, 1, c->delta_taps));
       coli_bind_state(b, &w->q_conv1d_history, COLI_STATE_HISTORY, c->delta_heads * c->delta_head_dim, 1,
                       c->delta_taps - 1);
       coli_require(b, c->delta_taps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       coli_bind_vector(b, &w->k_conv1d,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.k_conv1d.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.k_conv1d.weight",
                                    c->delta_heads * c->delta_head_dim, 1, c->delta_taps));
       coli_bind_state(b, &w->k_conv1d_history, COLI_STATE_HISTORY, c->delta_heads * c->delta_head_dim, 1,
                       c->delta_taps - 1);
       coli_require(b, c->delta_taps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       coli_bind_vector(b, &w->v_conv1d,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.v_conv1d.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.v_conv1d.weight",
                                    c->delta_heads * c->delta_head_dim, 1, c->delta_taps));
       coli_bind_state(b, &w->v_conv1d_history, COLI_STATE_HISTORY, c->delta_heads * c->delta_head_dim, 1,
                       c->delta_taps - 1);
@@ -121,68 +120,62 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->opening, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->narrow, c->delta_head_dim * 4);
       coli_bind_matrix(b, &w->f_a_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.f_a_proj.weight", c->delta_head_dim,
-                                   c->hidden));
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.f_a_proj.weight", c->delta_head_dim, c->hidden));
       coli_bind_matrix(b, &w->f_b_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.f_b_proj.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.f_b_proj.weight",
                                    c->delta_heads * c->delta_head_dim, c->delta_head_dim));
       if (c->full_rank_gate) {
         coli_bind_matrix(b, &w->g_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.g_proj.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.g_proj.weight",
                                      c->delta_heads * c->delta_head_dim, c->hidden));
       } else {
         coli_bind_scratch(b, &s->narrow, c->delta_head_dim * 4);
         coli_bind_matrix(b, &w->g_a_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.g_a_proj.weight", c->delta_head_dim,
-                                     c->hidden));
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.g_a_proj.weight", c->delta_head_dim, c->hidden));
         coli_bind_matrix(b, &w->g_b_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.g_b_proj.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.g_b_proj.weight",
                                      c->delta_heads * c->delta_head_dim, c->delta_head_dim));
       }
       coli_bind_scratch(b, &s->attended, c->delta_heads * c->delta_head_dim * 4);
       coli_require(b, c->delta_heads <= coli_max(c->delta_heads, c->delta_head_dim),
                    "A_log must have a value for each of linear_attn_config.num_heads");
       coli_bind_vector(b, &w->a_log,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.A_log",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.A_log",
                                    coli_max(c->delta_heads, c->delta_head_dim)));
       coli_bind_vector(b, &w->dt_bias,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.dt_bias",
-                                   c->delta_heads * c->delta_head_dim));
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.dt_bias", c->delta_heads * c->delta_head_dim));
       coli_bind_state(b, &w->memory, COLI_STATE_SEQUENCE, c->delta_heads * c->delta_head_dim * c->delta_head_dim, 1, 0);
-      coli_bind_vector(b, &w->o_norm,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.o_norm.weight", c->delta_head_dim));
+      coli_bind_vector(b, &w->o_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_norm.weight", c->delta_head_dim));
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->delta_heads * c->delta_head_dim));
     } else {
       coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
       if (c->latent_query_rank > 0) {
         coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
         coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_a_proj.weight",
-                                     c->latent_query_rank, c->hidden));
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
+                                     c->hidden));
         coli_bind_vector(b, &w->q_a_layernorm,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_a_layernorm.weight",
-                                     c->latent_query_rank));
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
         coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_b_proj.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_b_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
       } else {
         coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_proj.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
       }
       coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
       coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
       coli_bind_scratch(b, &s->latent, c->latent_rank * 4);
       coli_bind_vector(b, &w->kv_a_layernorm,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.kv_a_layernorm.weight",
-                                   c->latent_rank));
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
       coli_bind_state(b, &w->latents, COLI_STATE_CONTEXT, c->latent_rank + c->latent_slice, 1, 0);
       coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.kv_b_proj.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_b_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
       coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
       coli_bind_scratch(b, &s->mixed, c->latent_heads * c->latent_rank * 4);
@@ -192,54 +185,47 @@ static void bind(void *model, ColiBinder *b) {
       if (c->gated_attention) {
         coli_bind_scratch(b, &s->opening, c->latent_heads * c->latent_value_dim * 4);
         coli_bind_matrix(b, &w->g_proj, COLI_ANY_PRECISION,
-                         COLI_TENSOR("language_model.model.layers.{layer}.self_attn.g_proj.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.g_proj.weight",
                                      c->latent_heads * c->latent_value_dim, c->hidden));
       }
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
     }
-    coli_bind_vector(b, &w->mlp_res_norm,
-                     COLI_TENSOR("language_model.model.layers.{layer}.mlp_res_norm.weight", c->hidden));
-    coli_bind_vector(b, &w->mlp_res_proj,
-                     COLI_TENSOR("language_model.model.layers.{layer}.mlp_res_proj.weight", 1, c->hidden));
+    coli_bind_vector(b, &w->mlp_res_norm, COLI_TENSOR("{root}.layers.{layer}.mlp_res_norm.weight", c->hidden));
+    coli_bind_vector(b, &w->mlp_res_proj, COLI_TENSOR("{root}.layers.{layer}.mlp_res_proj.weight", 1, c->hidden));
     coli_bind_vector(b, &w->post_attention_layernorm,
-                     COLI_TENSOR("language_model.model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
+                     COLI_TENSOR("{root}.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
       coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
-                                   c->hidden));
+                       COLI_TENSOR("{root}.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
       coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.mlp.up_proj.weight", c->dense_inner,
-                                   c->hidden));
+                       COLI_TENSOR("{root}.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
       coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.mlp.down_proj.weight", c->hidden,
-                                   c->dense_inner));
+                       COLI_TENSOR("{root}.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
       coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
     } else {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_token must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
       coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.gate.weight", c->experts,
-                                   c->hidden));
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.gate.weight", c->experts, c->hidden));
       coli_bind_vector(b, &w->e_score_correction_bias,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.gate.e_score_correction_bias",
-                                   c->experts));
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.gate.e_score_correction_bias", c->experts));
       coli_bind_scratch(b, &s->latent, c->expert_width * 4);
       coli_bind_matrix(b, &w->routed_expert_down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.routed_expert_down_proj.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.routed_expert_down_proj.weight",
                                    c->expert_width, c->hidden));
       coli_bind_experts(b, &w->experts, c->experts);
       for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
         coli_bind_expert(b, w->experts, COLI_GATE,
-                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.experts.{expert}.w1.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w1.weight",
                                      c->expert_inner, c->expert_width));
         coli_bind_expert(b, w->experts, COLI_UP,
-                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.experts.{expert}.w3.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w3.weight",
                                      c->expert_inner, c->expert_width));
         coli_bind_expert(b, w->experts, COLI_DOWN,
-                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.experts.{expert}.w2.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w2.weight",
                                      c->expert_width, c->expert_inner));
       }
       coli_bind_scratch(b, &s->order, c->top_k * 2 * 4);
@@ -247,35 +233,38 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->top_k * c->expert_width * 4);
       if (c->expert_norm) {
         coli_bind_vector(b, &w->routed_expert_norm,
-                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.routed_expert_norm.weight",
+                         COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.routed_expert_norm.weight",
                                      c->expert_width));
       }
       coli_bind_matrix(b, &w->routed_expert_up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight",
-                                   c->hidden, c->expert_width));
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight", c->hidden,
+                                   c->expert_width));
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
       coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
                                    c->expert_inner * c->shared_experts, c->hidden));
       coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
                                    c->expert_inner * c->shared_experts, c->hidden));
       coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
-                                   c->hidden, c->expert_inner * c->shared_experts));
+                       COLI_TENSOR("{root}.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight", c->hidden,
+                                   c->expert_inner * c->shared_experts));
       coli_bind_scratch(b, &s->inner, (c->expert_inner * c->shared_experts + 127) / 128 * 128 * 4);
     }
   }
 
-  coli_bind_vector(b, &m->output_attn_res_norm,
-                   COLI_TENSOR("language_model.model.output_attn_res_norm.weight", c->hidden));
-  coli_bind_vector(b, &m->output_attn_res_proj,
-                   COLI_TENSOR("language_model.model.output_attn_res_proj.weight", 1, c->hidden));
-  coli_bind_vector(b, &m->norm, COLI_TENSOR("language_model.model.norm.weight", c->hidden));
-  m->lm_head_present = coli_has_tensor(b, "language_model.lm_head.weight");
-  if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8,
-                     COLI_TENSOR("language_model.lm_head.weight", c->vocabulary, c->hidden));
+  coli_bind_vector(b, &m->output_attn_res_norm, COLI_TENSOR("{root}.output_attn_res_norm.weight", c->hidden));
+  coli_bind_vector(b, &m->output_attn_res_proj, COLI_TENSOR("{root}.output_attn_res_proj.weight", 1, c->hidden));
+  coli_bind_vector(b, &m->norm, COLI_TENSOR("{root}.norm.weight", c->hidden));
+  m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
+  if (m->lm_head_present) {
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+  } else {
+    m->language_model_lm_head_present = coli_has_tensor(b, "language_model.lm_head.weight");
+    if (!(c->tied && !m->language_model_lm_head_present)) {
+      coli_bind_matrix(b, &m->language_model_lm_head, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("language_model.lm_head.weight", c->vocabulary, c->hidden));
+    }
   }
   coli_bind_unused(b, "vision_tower.*");
   coli_bind_unused(b, "mm_projector.*");
@@ -286,6 +275,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "kimi-k3",
     .model_types = "kimi_k3",
+    .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
     .configure = configure,

@@ -124,10 +124,12 @@ typedef struct {
   Scratch scratch;
   Layer layers[COLI_MAX_LAYERS];
 
-  ColiMatrix embed_tokens;           // [vocabulary][hidden]
-  const float *output_attn_res_norm; // [hidden]
-  const float *output_attn_res_proj; // [1][hidden]
-  const float *norm;                 // [hidden]
-  bool lm_head_present;              // in the checkpoint
-  ColiMatrix lm_head;                // [vocabulary][hidden]
+  ColiMatrix embed_tokens;             // [vocabulary][hidden]
+  const float *output_attn_res_norm;   // [hidden]
+  const float *output_attn_res_proj;   // [1][hidden]
+  const float *norm;                   // [hidden]
+  bool lm_head_present;                // in the checkpoint
+  ColiMatrix lm_head;                  // [vocabulary][hidden]
+  bool language_model_lm_head_present; // in the checkpoint
+  ColiMatrix language_model_lm_head;   // [vocabulary][hidden]
 } Model;

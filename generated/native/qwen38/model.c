@@ -367,6 +367,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "qwen38",
     .model_types = "qwen4_exp|qwen4_exp_text",
+    .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
     .configure = configure,

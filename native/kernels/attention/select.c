@@ -165,3 +165,11 @@ void coli_select(ColiRun *run, ColiSelection selection, ColiIndexing indexing) {
     list(&job, job.row, best);
   }
 }
+
+void coli_select_all(ColiRun *run, ColiSelection selection) {
+  for (int64_t row = 0; row < run->rows; row++) {
+    int32_t *out = selection.rows + row * selection.width;
+    *out++ = run->positions[row] + 1;
+    for (int32_t token = 0; token <= run->positions[row]; token++) out[token] = token;
+  }
+}

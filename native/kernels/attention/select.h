@@ -25,3 +25,5 @@ typedef struct {
 
 // Keeps the visible entries with the largest sums over heads of weight x relu(q . key); ties go to the earlier entry.
 void coli_select(ColiRun *run, ColiSelection selection, ColiIndexing indexing) COLI_KERNEL(coli_select);
+// Lists every token up to the row's own. The selection must have room for the whole context.
+void coli_select_all(ColiRun *run, ColiSelection selection) COLI_KERNEL(coli_select_all);

@@ -18,6 +18,13 @@ void coli_require(ColiBinder *binder, bool condition, const char *message) {
   if (!condition) coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: %s.", binder->config_path, message);
 }
 
+void coli_limit_context(ColiBinder *binder, int64_t tokens, const char *reason) {
+  if (binder->context <= tokens) return;
+  coli_fail(binder->error, COLI_ERROR_UNSUPPORTED,
+            "A context of %lld is past this model's limit of %lld: %s. Lower --ctx.", (long long)binder->context,
+            (long long)tokens, reason);
+}
+
 // The generator limits a name's length, so the numbers always fit.
 static void expand(const ColiBinder *binder, const char *pattern, char name[COLI_NAME_BYTES]) {
   int length = 0;
@@ -40,10 +47,10 @@ bool coli_has_tensor(ColiBinder *binder, const char *pattern) {
   return coli_source_exists(binder->catalog, name);
 }
 
-void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *groups) {
+void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *meta) {
   binder->catalog->nibbles = nibbles;
   if (*overrides) coli_catalog_override(binder->catalog, overrides, binder->error);
-  if (*groups) coli_catalog_read_groups(binder->catalog, groups, binder->error);
+  if (*meta) coli_catalog_read_groups(binder->catalog, meta, binder->error);
 }
 
 void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor) {

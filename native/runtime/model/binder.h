@@ -66,11 +66,13 @@ bool coli_each_expert(ColiBinder *binder, int64_t expert, int64_t experts);
 
 // Refuses the config, with that message, unless the condition holds.
 void coli_require(ColiBinder *binder, bool condition, const char *message);
+// Refuses a context of more than `tokens`.
+void coli_limit_context(ColiBinder *binder, int64_t tokens, const char *reason);
 bool coli_has_tensor(ColiBinder *binder, const char *name);
 
-// What only the family knows of its Colibrì containers. `overrides` and `groups` are a folder and a file beside the
+// What only the family knows of its Colibrì containers. `overrides` and `meta` are a folder and a file beside the
 // shards, or empty. It comes before any tensor.
-void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *groups);
+void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *meta);
 // {root} becomes the first of the candidates, "a|b", that holds the tensor.
 void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor);
 void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, ColiView view);

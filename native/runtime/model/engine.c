@@ -13,16 +13,23 @@ static void normalise_model_type(ColiJsonDocument *document) {
   type->string = text;
 }
 
-static bool configure(ColiEngine *engine, ColiError *error) {
-  ColiJsonDocument document;
+static bool configure(ColiEngine *engine, const char *folder, ColiError *error) {
+  ColiJsonDocument document, meta = {0};
+  char *meta_path = engine->family->meta ? coli_format(error, "%s/%s", folder, engine->family->meta) : NULL;
   if (coli_json_load(&document, engine->config_path, COLI_MAX_CONFIG_BYTES, error)) {
     normalise_model_type(&document);
-    ColiConfig config = {document.values.items, engine->config_path, error, NULL};
+    ColiConfig config = {.root = document.values.items, .path = engine->config_path, .error = error};
     if (coli_config_choice_or(&config, "model_type", engine->family->model_types, -1) < 0) {
       coli_fail(error, COLI_ERROR_FORMAT, "%s has no model_type.", engine->config_path);
     }
+    bool has_meta =
+        meta_path && coli_file_exists(meta_path) && coli_json_load(&meta, meta_path, COLI_MAX_CONFIG_BYTES, error);
+    ColiConfig fallback = {.root = meta.values.items, .path = meta_path, .error = error};
+    if (has_meta) config.fallback = &fallback;
     engine->sizes = engine->family->configure(engine->model, &config);
   }
+  free(meta_path);
+  coli_json_free(&meta);
   coli_json_free(&document);
   return coli_ok(error);
 }
@@ -62,7 +69,7 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   engine->family = family;
   engine->model = coli_allocate(1, family->model_bytes, error);
   engine->config_path = coli_format(error, "%s/config.json", options->folder);
-  if (coli_ok(error) && configure(engine, error) && choose_context(engine, options, error) &&
+  if (coli_ok(error) && configure(engine, options->folder, error) && choose_context(engine, options, error) &&
       coli_catalog_open(&engine->catalog, options->folder, error) &&
       (!options->derived || coli_catalog_add(&engine->catalog, options->derived, error)) &&
       bind(engine, options, error) && start_loader(engine, options, error)) {
@@ -90,8 +97,6 @@ static bool load_weights(ColiEngine *engine, ColiError *error) {
     *binder->integers.items[i].values = values;
   }
   for (int64_t i = 0; i < binder->tables.count; i++) binder->tables.items[i]->loader = &engine->loader;
-  engine->fingerprint = coli_hash(binder->exact, engine->family->id, (int64_t)strlen(engine->family->id));
-  engine->fingerprint = coli_hash(engine->fingerprint, engine->model, (int64_t)engine->family->config_bytes);
   for (int64_t i = 0; i < binder->weights.count; i++) {
     const ColiWeight *weight = &binder->weights.items[i];
     int64_t bytes = coli_source_bytes(&weight->source);
@@ -99,22 +104,41 @@ static bool load_weights(ColiEngine *engine, ColiError *error) {
     if (!coli_source_load(&engine->loader, &weight->source, memory, error)) return false;
     if (weight->matrix) *weight->matrix = coli_source_matrix(&weight->source, memory);
     if (weight->vector) *weight->vector = memory;
-    // Training moves every tensor, so the start of each tells models apart at no cost.
-    engine->fingerprint = coli_hash(engine->fingerprint, memory, coli_min(bytes, 4096));
   }
   return true;
 }
 
-// A model whose experts alone were tuned is another model. They may be on disk, so one of each layer is sampled there.
-static bool fingerprint_experts(ColiEngine *engine, ColiError *error) {
-  for (int64_t i = 0; i < engine->experts.layers.count; i++) {
-    const ColiTensor *tensor = coli_expert_sources(engine->experts.layers.items[i], 0)[COLI_DOWN].tensor;
-    char sample[4096];
-    int64_t bytes = coli_min(tensor->bytes, sizeof sample);
-    if (!coli_file_read(tensor->file, sample, tensor->offset, bytes, error)) return false;
-    engine->fingerprint = coli_hash(engine->fingerprint, sample, bytes);
+// Training moves every weight, so the start of each tensor tells models apart at no cost.
+enum { SAMPLE_BYTES = 4096 };
+
+static void mix(ColiEngine *engine, const void *data, int64_t bytes) {
+  engine->fingerprint = coli_hash(engine->fingerprint, data, bytes);
+}
+
+static void mix_from_disk(ColiEngine *engine, const ColiTensor *tensor, ColiError *error) {
+  char sample[SAMPLE_BYTES];
+  int64_t bytes = coli_min(tensor->bytes, SAMPLE_BYTES);
+  if (coli_file_read(tensor->file, sample, tensor->offset, bytes, error)) mix(engine, sample, bytes);
+}
+
+// Integers aren't trained and may differ anywhere, so they count whole. Experts and tables are sampled on disk.
+static bool fingerprint(ColiEngine *engine, ColiError *error) {
+  const ColiBinder *binder = &engine->binder;
+  engine->fingerprint = binder->exact;
+  mix(engine, engine->family->id, (int64_t)strlen(engine->family->id));
+  mix(engine, engine->model, (int64_t)engine->family->config_bytes);
+  for (int64_t i = 0; i < binder->weights.count; i++) {
+    const ColiWeight *weight = &binder->weights.items[i];
+    mix(engine, weight->matrix ? (const void *)weight->matrix->data : *weight->vector,
+        coli_min(coli_source_bytes(&weight->source), SAMPLE_BYTES));
   }
-  return true;
+  for (int64_t i = 0; i < binder->integers.count; i++)
+    mix(engine, *binder->integers.items[i].values, integer_bytes(&binder->integers.items[i]));
+  for (int64_t i = 0; i < binder->tables.count; i++)
+    mix_from_disk(engine, binder->tables.items[i]->parts.items[0].tensor, error);
+  for (int64_t i = 0; i < engine->experts.layers.count; i++)
+    mix_from_disk(engine, coli_expert_sources(engine->experts.layers.items[i], 0)[COLI_DOWN].tensor, error);
+  return coli_ok(error);
 }
 
 static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
@@ -137,7 +161,7 @@ static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
 
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
-  if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint_experts(engine, error) &&
+  if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint(engine, error) &&
       coli_store_open(&engine->experts, &engine->loader, options->cap, error)) {
     return engine;
   }

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
   const ColiJson *value;
   Piece key; // as found; the first spelling when absent
+  const char *path;
 } Found;
 
 static Piece piece_at(const char *text, const char *ends) { return (Piece){text, (int)strcspn(text, ends)}; }
@@ -39,15 +40,17 @@ static Found find_in(ColiConfig *config, const ColiJson *object, const char *key
     for (const char *end = at + key.length; value && at < end; at += piece_at(at, ".|").length + 1) {
       value = member(config, value, piece_at(at, ".|"));
     }
-    if (value && value->type != COLI_JSON_NULL) return (Found){value, key};
+    if (value && value->type != COLI_JSON_NULL) return (Found){value, key, config->path};
     at = key.text + key.length;
-    if (!*at) return (Found){NULL, piece_at(keys, "|")};
+    if (!*at) return (Found){NULL, piece_at(keys, "|"), config->path};
   }
 }
 
 static Found find(ColiConfig *config, const char *keys) {
   Found found = find_in(config, config->section, keys);
-  return found.value ? found : find_in(config, config->root, keys);
+  if (!found.value) found = find_in(config, config->root, keys);
+  Found other = !found.value && config->fallback ? find(config->fallback, keys) : found;
+  return other.value ? other : found;
 }
 
 static const char *spell(const ColiJson *value, char buffer[32]) {
@@ -61,7 +64,7 @@ static const char *spell(const ColiJson *value, char buffer[32]) {
 
 static void refuse(ColiConfig *config, Found found, const char *expected) {
   char buffer[32];
-  coli_fail(config->error, COLI_ERROR_FORMAT, "%s: %.*s is %.200s, but must be %s.", config->path, found.key.length,
+  coli_fail(config->error, COLI_ERROR_FORMAT, "%s: %.*s is %.200s, but must be %s.", found.path, found.key.length,
             found.key.text, found.value ? spell(found.value, buffer) : "missing", expected);
 }
 
@@ -81,7 +84,7 @@ static int64_t choose(ColiConfig *config, Found found, const char *names) {
     if (strncmp(spelling, at, length) == 0 && !spelling[length]) return index;
     at += length + (at[length] != '\0');
   }
-  coli_fail(config->error, COLI_ERROR_UNSUPPORTED, "%s: %.*s = %.200s is not implemented. Supported: %s.", config->path,
+  coli_fail(config->error, COLI_ERROR_UNSUPPORTED, "%s: %.*s = %.200s is not implemented. Supported: %s.", found.path,
             found.key.length, found.key.text, spelling, *names ? names : "null");
   return 0;
 }
@@ -131,7 +134,7 @@ void coli_config_list(ColiConfig *config, const char *keys, const char *names, C
   if (!found.value) return;
   const ColiJson *end = found.value + found.value->extent;
   for (const ColiJson *item = found.value + (found.value->type == COLI_JSON_ARRAY); item < end; item += item->extent) {
-    int64_t value = names ? choose(config, (Found){item, found.key}, names) : 0;
+    int64_t value = names ? choose(config, (Found){item, found.key, found.path}, names) : 0;
     if (list->count == COLI_COUNT(list->items) || !(names || coli_json_integer(item, 0, COLI_MAX_LIST_ITEM, &value))) {
       refuse(config, found, "a list of whole numbers, at most two for each possible layer");
       return;

@@ -4,11 +4,12 @@
 
 #include "runtime/storage/json.h"
 
-typedef struct {
+typedef struct ColiConfig {
   const ColiJson *root;
   const char *path;
   ColiError *error;
-  const ColiJson *section; // searched before the root, or NULL
+  const ColiJson *section;     // searched before the root, or NULL
+  struct ColiConfig *fallback; // searched after the root, or NULL
 } ColiConfig;
 
 // Lists by layer may run past the last layer, to describe draft layers.

@@ -32,7 +32,7 @@ async function measure(root: string, id: string, cut: Partial<SynthOptions>): Pr
     const { format } = await synthesise(await workspaceHost(root).families(), { config, out, format: "int4", ...cut });
     const result = runForJson(
       "coli bench",
-      [join(root, "bin/coli.js"), "bench", "--model", out, "--repeats", "1", "--json"],
+      [join(root, "bin/coli.js"), "bench", "--model", out, "--prompt-tokens", "128", "--max-tokens", "32", "--json"],
       measured,
     );
     return [

@@ -39,7 +39,7 @@ function readTemplate(root: string, name: string): string {
 }
 
 /** Families that claim the same name, each clash with both files. */
-export function clashes(families: readonly Family[]): string[] {
+function clashes(families: readonly Family[]): string[] {
   const owners = new Map<string, string>();
   return families.flatMap(({ file, id, binary, modelTypes }) => {
     const claims = [["id", id], ["binary", binary], ...modelTypes.map((type) => ["model_type", type])];

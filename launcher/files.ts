@@ -24,7 +24,14 @@ export function readJsonObject(path: string): Record<string, unknown> {
     throw new Refusal(`${path} is not UTF-8 JSON (${cause}). Repair it or download it again.`);
   }
   if (!isRecord(value)) throw new Refusal(`${path} must hold a JSON object. Repair it or download it again.`);
+  if (nestsPast(value, LIMITS.jsonDepth))
+    throw new Refusal(`${path} has nesting past the limit of ${LIMITS.jsonDepth}. Is it the right file?`);
   return value;
+}
+
+function nestsPast(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((inner) => nestsPast(inner, depth - 1));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -51,5 +58,22 @@ export function writeAtomically(path: string, data: string | Uint8Array): void {
     renameSync(partial, path);
   } finally {
     rmSync(partial, { force: true });
+  }
+}
+
+/** Runs `use`, and then deletes `folder`, even if a signal ends the process first. */
+export async function discardingAfter<Result>(folder: string, use: () => Promise<Result>): Promise<Result> {
+  const discard = (): void => rmSync(folder, { recursive: true, force: true });
+  const interrupted = (signal: NodeJS.Signals): void => {
+    discard();
+    process.kill(process.pid, signal);
+  };
+  // The innermost goes first, since the last listener's signal ends the process.
+  process.prependOnceListener("SIGINT", interrupted).prependOnceListener("SIGTERM", interrupted);
+  try {
+    return await use();
+  } finally {
+    process.off("SIGINT", interrupted).off("SIGTERM", interrupted);
+    discard();
   }
 }

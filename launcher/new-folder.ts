@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, realpathSync, renameSync, rmSync, statfsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, renameSync, statfsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Refusal } from "./errors.ts";
-import { makeFolder } from "./files.ts";
+import { discardingAfter, makeFolder } from "./files.ts";
 import { formatBytes } from "./progress.ts";
 
 /** Fills a folder beside `path` and renames it into place, so `path` is either complete or as it was. */
@@ -9,6 +9,7 @@ export async function createFolder(
   path: string,
   bytes: number,
   fill: (folder: string) => void | Promise<void>,
+  otherRemedy = "",
 ): Promise<string> {
   const exists = existsSync(path);
   const target = exists ? realpathSync(path) : resolve(path);
@@ -19,23 +20,14 @@ export async function createFolder(
   const { bavail, bsize } = statfsSync(dirname(target));
   if (bytes > bavail * bsize) {
     throw new Refusal(
-      `${path} needs ${formatBytes(bytes)}, but its disk has ${formatBytes(bavail * bsize)} free. Choose another --out.`,
+      `${path} needs ${formatBytes(bytes)}, but its disk has ${formatBytes(bavail * bsize)} free. Choose another --out${otherRemedy}.`,
     );
   }
   const partial = join(dirname(target), `.${basename(target)}.${process.pid}.partial`);
-  const discard = (): void => rmSync(partial, { recursive: true, force: true });
-  const interrupted = (signal: NodeJS.Signals): void => {
-    discard();
-    process.kill(process.pid, signal);
-  };
-  process.once("SIGINT", interrupted).once("SIGTERM", interrupted);
-  try {
+  await discardingAfter(partial, async () => {
     makeFolder(partial);
     await fill(partial);
     renameSync(partial, target);
-  } finally {
-    process.off("SIGINT", interrupted).off("SIGTERM", interrupted);
-    discard();
-  }
+  });
   return target;
 }

@@ -32,7 +32,7 @@ function scriptFragments(path: string, source: string): Fragment[] {
 const C_COMMENT = /("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|\/\/.*|\/\*[\s\S]*?\*\//g;
 const HASH_COMMENT = /("(?:\\.|[^"\\\n])*")|(?<=^|\s)#.*/gm;
 
-export function withoutComments(path: string, source: string): string {
+function withoutComments(path: string, source: string): string {
   const comment = /\.(c|h|cc|cpp|cu)(\.hbs)?$/.test(path)
     ? C_COMMENT
     : /(\.(cmake|sh|py|ya?ml)|CMakeLists\.txt)(\.hbs)?$/.test(path) && HASH_COMMENT;

@@ -1,8 +1,9 @@
 // Hands an engine the derived tensors that its checkpoint lacks, as one more shard. The model's folder may be
 // read-only, so the shard lies in a temporary one.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { discardingAfter } from "../files.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import type { Weight } from "../model/declarations.ts";
 import { derive } from "./rules.ts";
@@ -44,18 +45,9 @@ export async function withDerived<Result>(
 
   const shard = shardOf(lacked, checkpoint.folder);
   const folder = mkdtempSync(join(tmpdir(), "coli-derived-"));
-  const discard = (): void => rmSync(folder, { recursive: true, force: true });
-  const interrupted = (signal: NodeJS.Signals): void => {
-    discard();
-    process.kill(process.pid, signal);
-  };
-  process.prependOnceListener("SIGINT", interrupted).prependOnceListener("SIGTERM", interrupted);
-  try {
+  return discardingAfter(folder, () => {
     const path = join(folder, "derived.safetensors");
     writeFileSync(path, shard);
-    return await use(["--derived", path]);
-  } finally {
-    process.off("SIGINT", interrupted).off("SIGTERM", interrupted);
-    discard();
-  }
+    return use(["--derived", path]);
+  });
 }

@@ -4,7 +4,7 @@ import type { JsonConfig } from "./config-reader.ts";
 import type { Weight } from "./declarations.ts";
 import type { FloatFormat, Scaled } from "./formats.ts";
 
-export const FP4_GROUP = 32;
+const FP4_GROUP = 32;
 
 /** Codes in blocks of `blockRows` by `group`, each under a float32 or, with `powers`, an e8m0 byte. */
 export interface Blocks {

@@ -151,10 +151,14 @@ export async function synthesise(
       `--set ${unread[0]}: the config has no such key, and ${family.id} doesn't read one, or reads another spelling first. Use the config's.`,
     );
 
-  const bytes = tensors.reduce((total, { units, unitBytes }) => total + units * unitBytes, 0);
-  const out = await createFolder(options.out, bytes, async (folder) => {
+  const bytesOf = ({ units, unitBytes }: Tensor): number => units * unitBytes;
+  const bytes = tensors.reduce((total, tensor) => total + bytesOf(tensor), 0);
+  const { name, shape } = tensors.reduce((a, b) => (bytesOf(b) > bytesOf(a) ? b : a));
+  const remedy = `, or cut the model with --layers and --set; its largest tensor is ${name} [${shape.join(", ")}]`;
+  const fill = async (folder: string): Promise<void> => {
     writeFileSync(join(folder, "config.json"), configText(json, readText(options.config)));
     await writeFile(join(folder, "model.safetensors"), safetensors(tensors, format, seed));
-  });
+  };
+  const out = await createFolder(options.out, bytes, fill, remedy);
   return { family: family.id, out, format: chosen, tensors: tensors.length, bytes };
 }

@@ -6,7 +6,8 @@ import { SHARDS, sharded, type Tensor, withConfig, withTensors } from "../suppor
 import { coli, refusal, scratchFolder } from "../support/commands.ts";
 import { host, makeModel } from "../support/engines.ts";
 
-const { folder } = await makeModel(scratchFolder(), join(host.oracles, "olmoe/plain"));
+const scratch = scratchFolder();
+const { folder } = await makeModel(scratch, join(host.oracles, "olmoe/plain"));
 const NORM = "model.norm.weight";
 
 function withShard(damage: (path: string) => void, index = true): string {
@@ -48,9 +49,22 @@ const CHECKPOINTS: Record<string, [() => string, RegExp]> = {
   "a config value of the wrong type": [() => withConfig(folder, { hidden_size: "64" }), /config.json: hidden_size/],
 };
 
+it("synth says what to cut in a model that no disk holds", async () => {
+  const set = [`vocab_size=${2 ** 24}`, `hidden_size=${2 ** 24}`, "head_dim=16"];
+  await expect(makeModel(scratch, join(host.oracles, "llama/plain"), { set })).rejects.toThrow(
+    /--set; its largest tensor is model.embed_tokens.weight \[16777216, 16777216\]/,
+  );
+});
+
 describe.concurrent("one clear message", () => {
   it.for(Object.entries(CHECKPOINTS))("for %s", async ([, [make, expected]]) => {
     expect(await message(make())).toMatch(expected);
+  });
+
+  it("for a config that nests too deep, from a plan as from an engine", async () => {
+    const nested = (depth: number) => withConfig(folder, { x: JSON.parse("[".repeat(depth) + "]".repeat(depth)) });
+    expect(await refusal(coli(["plan", "--model", nested(64)]))).toMatch(/config.json .*limit of 64/);
+    expect((await coli(["run", "--model", nested(63), "--ids", "1", "--max-tokens", 1])).status).toBe(0);
   });
 
   it("for an unknown model_type, with the known ones", async () => {

@@ -24,6 +24,19 @@ export default defineFamily({
     routerKinds: layerKinds(["hash_moe", "moe"], "mlp_layer_types"),
     hashLayers: int("num_hash_layers").atLeast(0).default(3),
   },
+  // As transformers saves a model that it built itself.
+  containers: {
+    renamed: {
+      when: "model.hc_head.hc_fn",
+      names: {
+        "^embed": "model.embed_tokens",
+        "^layers": "model.layers",
+        "^norm": "model.norm",
+        "^hc_head_": "model.hc_head.hc_",
+        "attn.kv_norm": "attn.norm",
+      },
+    },
+  },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });

@@ -47,7 +47,8 @@ export default defineFamily({
       }),
       feedForward: byLayer({
         when: c.feedForwardKinds.is("dense", layer.lt(c.denseLayers)),
-        use: gatedMlp({ at: "mlp", inner: c.denseInner }),
+        // transformers saves it under the experts' module.
+        use: gatedMlp({ at: "mlp", orAt: "block_sparse_moe", inner: c.denseInner }),
         otherwise: experts({
           at: "block_sparse_moe",
           count: c.experts,

@@ -84,7 +84,8 @@ export default defineFamily({
       }),
       feedForward: byLayer({
         when: c.feedForwardKinds.is("dense", layer.lt(c.routed.length).and(c.routed.at(layer).eq(0))),
-        use: gatedMlp({ at: "mlp", inner: c.denseInner, activation }),
+        // transformers saves it under the experts' module.
+        use: gatedMlp({ at: "mlp", orAt: "block_sparse_moe", inner: c.denseInner, activation }),
         otherwise: experts({
           at: "block_sparse_moe",
           count: c.experts,

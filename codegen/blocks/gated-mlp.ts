@@ -78,13 +78,19 @@ export function gated(
 export const gatedMlp = defineBlock({
   name: "gatedMlp",
   role: sublayerRole,
-  options: { at: option.name, inner: option.size, names: gatedNames, activation: activationOption },
-  build(b, { at, inner, activation, names: [gate, up, down] }, { out, x }) {
+  options: {
+    at: option.name,
+    /** Replaces `at` in the checkpoints that have it. */
+    orAt: option.name.optional(),
+    inner: option.size, names: gatedNames, activation: activationOption },
+  build(b, { at, orAt, inner, activation, names: [gate, up, down] }, { out, x }) {
     const tensors: GatedTensors = [
       { name: `${gate}.weight`, shape: [inner, x.width] },
       { name: `${up}.weight`, shape: [inner, x.width] },
       { name: `${down}.weight`, shape: [out.width, inner] },
     ];
-    b.within(at, () => gated(b, { out, x }, tensors, activation));
+    const build = (module: string) => () => b.within(module, () => gated(b, { out, x }, tensors, activation));
+    if (orAt) b.when(b.hasTensor(`${orAt}.${gate}.weight`), build(orAt), build(at));
+    else build(at)();
   },
 });

@@ -27,7 +27,7 @@ const addKernel = kernel("coli_add_weighted", "residual/weigh.h", {
 });
 
 /** Each shared expert has its own matrices and calls in the generated code. */
-const MOST_SHARED = 2;
+const MOST_SHARED = 4;
 
 /** Routed and shared experts of one size. A biased sigmoid router weights both kinds, normalised together. */
 export const jointlyRoutedExperts = defineBlock({

@@ -38,7 +38,7 @@ export class Builder extends Recorder {
     return new Bool({ kind: "flag", member });
   }
 
-  /** From now on, matrices, vectors and experts are looked for under their other names in such a container. */
+  /** From now on, matrices, vectors, integers and experts are looked for under their other names in such a container. */
   allowRenaming(rules: Renaming): void {
     this.renaming = { rules, applies: this.hasTensor(rules.when) };
   }
@@ -106,7 +106,7 @@ export class Builder extends Recorder {
   integers(tensor: Tensor, below: IntLike): Handle<"integers"> {
     const view = this.view(tensor);
     const member = this.members.named(this.scope, "integers", view.name);
-    this.current.push({ kind: "integers", member, view, below: this.int(below) });
+    this.declare((locate) => ({ kind: "integers", member, view: locate(tensor), below: this.int(below) }));
     return { member };
   }
 

@@ -7,7 +7,7 @@ export interface Renaming {
   readonly when: string;
   /**
    * Parts of the published names, replaced in this order. A tensor of alternating gate and up rows becomes two, or
-   * with one name keeps each matrix's gate rows ahead of its up rows.
+   * with one name keeps each matrix's gate rows ahead of its up rows. A part that begins with ^ has to begin the name.
    */
   readonly names: Readonly<Record<string, string | readonly [gate: string, up: string]>>;
 }
@@ -18,7 +18,9 @@ export function renamed({ names }: Renaming, tensor: Tensor): Tensor {
   const half = rows?.label?.startsWith("up") ? 1 : 0;
   let { name } = tensor;
   let isSplit = false;
-  for (const [from, to] of Object.entries(names)) {
+  for (const [part, to] of Object.entries(names)) {
+    const from = part.replace(/^\^/, "");
+    if (from !== part && !name.startsWith(from)) continue;
     isSplit ||= typeof to !== "string" && name.includes(from);
     name = name.replace(from, typeof to === "string" ? to : to[half]);
   }

@@ -175,11 +175,21 @@ function readConfig(json: ConfigReader): Config {
 
 export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const c = readConfig(json);
-  d.matrix(
-    "at-least-int8",
-    { name: "embed.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
-  );
+  const hcFnPresent = d.hasTensor("model.hc_head.hc_fn");
+  if (hcFnPresent) {
+    d.matrix(
+      "at-least-int8",
+      { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
+      { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    );
+  } else {
+    d.matrix(
+      "at-least-int8",
+      { name: "embed.weight", shape: [c.vocabulary, c.hidden] },
+      { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    );
+  }
+
   d.scratch("x", c.hidden * 4);
   d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");
   d.scratch("streams", c.mixingStreams * c.hidden * 4);
@@ -193,16 +203,38 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.eachLayer(c.layers, (layer) => {
     d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
     d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
-    d.matrix("as-stored", {
-      name: "layers.{layer}.hc_attn_fn",
-      shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
-    });
-    d.vector(
-      { name: "layers.{layer}.hc_attn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
-      { mean: 0, spread: 0.5 },
-    );
-    d.vector({ name: "layers.{layer}.hc_attn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
-    d.vector({ name: "layers.{layer}.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    if (hcFnPresent) {
+      d.matrix("as-stored", {
+        name: "model.layers.{layer}.hc_attn_fn",
+        shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+      });
+    } else {
+      d.matrix("as-stored", {
+        name: "layers.{layer}.hc_attn_fn",
+        shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+      });
+    }
+    if (hcFnPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.hc_attn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+        { mean: 0, spread: 0.5 },
+      );
+    } else {
+      d.vector(
+        { name: "layers.{layer}.hc_attn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+        { mean: 0, spread: 0.5 },
+      );
+    }
+    if (hcFnPresent) {
+      d.vector({ name: "model.layers.{layer}.hc_attn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+    } else {
+      d.vector({ name: "layers.{layer}.hc_attn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+    }
+    if (hcFnPresent) {
+      d.vector({ name: "model.layers.{layer}.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    } else {
+      d.vector({ name: "layers.{layer}.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    }
     d.require(
       layer < c.kinds.length ||
         (layer < c.ratios.length &&
@@ -211,17 +243,50 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     );
     d.scratch("query", c.attentionQueryRank * 4);
     d.scratch("key", c.attentionHeadDim * 4);
-    d.matrix("any", { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
-    d.matrix("any", { name: "layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
-    d.vector({ name: "layers.{layer}.attn.q_norm.weight", shape: [c.attentionQueryRank] }, { mean: 1, spread: 0.2 });
-    d.vector({ name: "layers.{layer}.attn.kv_norm.weight", shape: [c.attentionHeadDim] }, { mean: 1, spread: 0.2 });
+    if (hcFnPresent) {
+      d.matrix("any", { name: "model.layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+    } else {
+      d.matrix("any", { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+    }
+    if (hcFnPresent) {
+      d.matrix("any", { name: "model.layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+    } else {
+      d.matrix("any", { name: "layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+    }
+    if (hcFnPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.attn.q_norm.weight", shape: [c.attentionQueryRank] },
+        { mean: 1, spread: 0.2 },
+      );
+    } else {
+      d.vector({ name: "layers.{layer}.attn.q_norm.weight", shape: [c.attentionQueryRank] }, { mean: 1, spread: 0.2 });
+    }
+    if (hcFnPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.attn.norm.weight", shape: [c.attentionHeadDim] },
+        { mean: 1, spread: 0.2 },
+      );
+    } else {
+      d.vector({ name: "layers.{layer}.attn.kv_norm.weight", shape: [c.attentionHeadDim] }, { mean: 1, spread: 0.2 });
+    }
     d.scratch("q", c.attentionHeads * c.attentionHeadDim * 4);
-    d.matrix("any", {
-      name: "layers.{layer}.attn.wq_b.weight",
-      shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
-    });
+    if (hcFnPresent) {
+      d.matrix("any", {
+        name: "model.layers.{layer}.attn.wq_b.weight",
+        shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
+      });
+    } else {
+      d.matrix("any", {
+        name: "layers.{layer}.attn.wq_b.weight",
+        shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
+      });
+    }
     d.scratch("attended", c.attentionHeads * c.attentionHeadDim * 4);
-    d.vector({ name: "layers.{layer}.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
+    if (hcFnPresent) {
+      d.vector({ name: "model.layers.{layer}.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
+    } else {
+      d.vector({ name: "layers.{layer}.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
+    }
     if (
       layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 || (c.kinds[layer] ?? 0) === 2 : (c.ratios[layer] ?? 0) > 0
     ) {
@@ -230,26 +295,55 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       if (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4) {
         d.scratch("group_values", c.indexHeadDim * 2 * 4);
         d.scratch("group_gates", c.indexHeadDim * 2 * 4);
-        d.matrix("any", {
-          name: "layers.{layer}.attn.indexer.compressor.wkv.weight",
-          shape: [c.indexHeadDim * 2, c.hidden],
-        });
-        d.matrix("any", {
-          name: "layers.{layer}.attn.indexer.compressor.wgate.weight",
-          shape: [c.indexHeadDim * 2, c.hidden],
-        });
-        d.vector(
-          {
-            name: "layers.{layer}.attn.indexer.compressor.ape",
-            shape: [
-              (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
-                ? c.sparseTokens
-                : c.heavyTokens,
-              c.indexHeadDim * 2,
-            ],
-          },
-          { mean: 0, spread: 0.5 },
-        );
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.indexer.compressor.wkv.weight",
+            shape: [c.indexHeadDim * 2, c.hidden],
+          });
+        } else {
+          d.matrix("any", {
+            name: "layers.{layer}.attn.indexer.compressor.wkv.weight",
+            shape: [c.indexHeadDim * 2, c.hidden],
+          });
+        }
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.indexer.compressor.wgate.weight",
+            shape: [c.indexHeadDim * 2, c.hidden],
+          });
+        } else {
+          d.matrix("any", {
+            name: "layers.{layer}.attn.indexer.compressor.wgate.weight",
+            shape: [c.indexHeadDim * 2, c.hidden],
+          });
+        }
+        if (hcFnPresent) {
+          d.vector(
+            {
+              name: "model.layers.{layer}.attn.indexer.compressor.ape",
+              shape: [
+                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                  ? c.sparseTokens
+                  : c.heavyTokens,
+                c.indexHeadDim * 2,
+              ],
+            },
+            { mean: 0, spread: 0.5 },
+          );
+        } else {
+          d.vector(
+            {
+              name: "layers.{layer}.attn.indexer.compressor.ape",
+              shape: [
+                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                  ? c.sparseTokens
+                  : c.heavyTokens,
+                c.indexHeadDim * 2,
+              ],
+            },
+            { mean: 0, spread: 0.5 },
+          );
+        }
         d.scratch("pooled", c.indexHeadDim * 4);
         d.state(
           "history",
@@ -271,10 +365,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             2 -
             1,
         );
-        d.vector(
-          { name: "layers.{layer}.attn.indexer.compressor.norm.weight", shape: [c.indexHeadDim] },
-          { mean: 1, spread: 0.2 },
-        );
+        if (hcFnPresent) {
+          d.vector(
+            { name: "model.layers.{layer}.attn.indexer.compressor.norm.weight", shape: [c.indexHeadDim] },
+            { mean: 1, spread: 0.2 },
+          );
+        } else {
+          d.vector(
+            { name: "layers.{layer}.attn.indexer.compressor.norm.weight", shape: [c.indexHeadDim] },
+            { mean: 1, spread: 0.2 },
+          );
+        }
         d.require(c.rotated <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
         d.require(c.rotated % 2 === 0, "qk_rope_head_dim must be even");
         d.require(c.stretchedFactor > 0, "rope_parameters.compress.factor is missing");
@@ -289,39 +390,82 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         );
         d.scratch("selection", (c.indexKeep + 1) * 4);
         d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-        d.matrix("any", {
-          name: "layers.{layer}.attn.indexer.wq_b.weight",
-          shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
-        });
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.indexer.wq_b.weight",
+            shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
+          });
+        } else {
+          d.matrix("any", {
+            name: "layers.{layer}.attn.indexer.wq_b.weight",
+            shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
+          });
+        }
         d.require(c.rotated <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
         d.scratch("index_weights", c.indexHeads * 4);
-        d.matrix("as-stored", {
-          name: "layers.{layer}.attn.indexer.weights_proj.weight",
-          shape: [c.indexHeads, c.hidden],
-        });
+        if (hcFnPresent) {
+          d.matrix("as-stored", {
+            name: "model.layers.{layer}.attn.indexer.weights_proj.weight",
+            shape: [c.indexHeads, c.hidden],
+          });
+        } else {
+          d.matrix("as-stored", {
+            name: "layers.{layer}.attn.indexer.weights_proj.weight",
+            shape: [c.indexHeads, c.hidden],
+          });
+        }
         d.require(c.indexKeep <= 8192, "index_topk must be from 1 to 8192");
         d.scratch("group_values2", c.attentionHeadDim * 2 * 4);
         d.scratch("group_gates2", c.attentionHeadDim * 2 * 4);
-        d.matrix("any", {
-          name: "layers.{layer}.attn.compressor.wkv.weight",
-          shape: [c.attentionHeadDim * 2, c.hidden],
-        });
-        d.matrix("any", {
-          name: "layers.{layer}.attn.compressor.wgate.weight",
-          shape: [c.attentionHeadDim * 2, c.hidden],
-        });
-        d.vector(
-          {
-            name: "layers.{layer}.attn.compressor.ape",
-            shape: [
-              (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
-                ? c.sparseTokens
-                : c.heavyTokens,
-              c.attentionHeadDim * 2,
-            ],
-          },
-          { mean: 0, spread: 0.5 },
-        );
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.compressor.wkv.weight",
+            shape: [c.attentionHeadDim * 2, c.hidden],
+          });
+        } else {
+          d.matrix("any", {
+            name: "layers.{layer}.attn.compressor.wkv.weight",
+            shape: [c.attentionHeadDim * 2, c.hidden],
+          });
+        }
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.compressor.wgate.weight",
+            shape: [c.attentionHeadDim * 2, c.hidden],
+          });
+        } else {
+          d.matrix("any", {
+            name: "layers.{layer}.attn.compressor.wgate.weight",
+            shape: [c.attentionHeadDim * 2, c.hidden],
+          });
+        }
+        if (hcFnPresent) {
+          d.vector(
+            {
+              name: "model.layers.{layer}.attn.compressor.ape",
+              shape: [
+                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                  ? c.sparseTokens
+                  : c.heavyTokens,
+                c.attentionHeadDim * 2,
+              ],
+            },
+            { mean: 0, spread: 0.5 },
+          );
+        } else {
+          d.vector(
+            {
+              name: "layers.{layer}.attn.compressor.ape",
+              shape: [
+                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                  ? c.sparseTokens
+                  : c.heavyTokens,
+                c.attentionHeadDim * 2,
+              ],
+            },
+            { mean: 0, spread: 0.5 },
+          );
+        }
         d.scratch("pooled2", c.attentionHeadDim * 4);
         d.state(
           "history",
@@ -343,10 +487,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             2 -
             1,
         );
-        d.vector(
-          { name: "layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
-          { mean: 1, spread: 0.2 },
-        );
+        if (hcFnPresent) {
+          d.vector(
+            { name: "model.layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
+            { mean: 1, spread: 0.2 },
+          );
+        } else {
+          d.vector(
+            { name: "layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
+            { mean: 1, spread: 0.2 },
+          );
+        }
         d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
         d.require(c.rotated % 2 === 0, "qk_rope_head_dim must be even");
         d.require(c.stretchedFactor > 0, "rope_parameters.compress.factor is missing");
@@ -364,20 +515,52 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       } else {
         d.scratch("group_values3", c.attentionHeadDim * 4);
         d.scratch("group_gates3", c.attentionHeadDim * 4);
-        d.matrix("any", { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
-        d.matrix("any", { name: "layers.{layer}.attn.compressor.wgate.weight", shape: [c.attentionHeadDim, c.hidden] });
-        d.vector(
-          {
-            name: "layers.{layer}.attn.compressor.ape",
-            shape: [
-              (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
-                ? c.sparseTokens
-                : c.heavyTokens,
-              c.attentionHeadDim,
-            ],
-          },
-          { mean: 0, spread: 0.5 },
-        );
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.compressor.wkv.weight",
+            shape: [c.attentionHeadDim, c.hidden],
+          });
+        } else {
+          d.matrix("any", { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+        }
+        if (hcFnPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.attn.compressor.wgate.weight",
+            shape: [c.attentionHeadDim, c.hidden],
+          });
+        } else {
+          d.matrix("any", {
+            name: "layers.{layer}.attn.compressor.wgate.weight",
+            shape: [c.attentionHeadDim, c.hidden],
+          });
+        }
+        if (hcFnPresent) {
+          d.vector(
+            {
+              name: "model.layers.{layer}.attn.compressor.ape",
+              shape: [
+                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                  ? c.sparseTokens
+                  : c.heavyTokens,
+                c.attentionHeadDim,
+              ],
+            },
+            { mean: 0, spread: 0.5 },
+          );
+        } else {
+          d.vector(
+            {
+              name: "layers.{layer}.attn.compressor.ape",
+              shape: [
+                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                  ? c.sparseTokens
+                  : c.heavyTokens,
+                c.attentionHeadDim,
+              ],
+            },
+            { mean: 0, spread: 0.5 },
+          );
+        }
         d.scratch("pooled3", c.attentionHeadDim * 4);
         d.state(
           "history",
@@ -395,10 +578,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             ? c.sparseTokens
             : c.heavyTokens) - 1,
         );
-        d.vector(
-          { name: "layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
-          { mean: 1, spread: 0.2 },
-        );
+        if (hcFnPresent) {
+          d.vector(
+            { name: "model.layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
+            { mean: 1, spread: 0.2 },
+          );
+        } else {
+          d.vector(
+            { name: "layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
+            { mean: 1, spread: 0.2 },
+          );
+        }
         d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
         d.require(c.rotated % 2 === 0, "qk_rope_head_dim must be even");
         d.require(c.stretchedFactor > 0, "rope_parameters.compress.factor is missing");
@@ -433,61 +623,156 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         160,
     );
     d.scratch("groups", c.attentionOutGroups * c.attentionOutRank * 4);
-    d.matrix("any", {
-      name: "layers.{layer}.attn.wo_a.weight",
-      shape: [
-        c.attentionOutGroups * c.attentionOutRank,
-        Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups),
-      ],
-    });
-    d.matrix("any", {
-      name: "layers.{layer}.attn.wo_b.weight",
-      shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
-    });
+    if (hcFnPresent) {
+      d.matrix("any", {
+        name: "model.layers.{layer}.attn.wo_a.weight",
+        shape: [
+          c.attentionOutGroups * c.attentionOutRank,
+          Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups),
+        ],
+      });
+    } else {
+      d.matrix("any", {
+        name: "layers.{layer}.attn.wo_a.weight",
+        shape: [
+          c.attentionOutGroups * c.attentionOutRank,
+          Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups),
+        ],
+      });
+    }
+    if (hcFnPresent) {
+      d.matrix("any", {
+        name: "model.layers.{layer}.attn.wo_b.weight",
+        shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
+      });
+    } else {
+      d.matrix("any", {
+        name: "layers.{layer}.attn.wo_b.weight",
+        shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
+      });
+    }
     d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
     d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
-    d.matrix("as-stored", {
-      name: "layers.{layer}.hc_ffn_fn",
-      shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
-    });
-    d.vector(
-      { name: "layers.{layer}.hc_ffn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
-      { mean: 0, spread: 0.5 },
-    );
-    d.vector({ name: "layers.{layer}.hc_ffn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
-    d.vector({ name: "layers.{layer}.ffn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    if (hcFnPresent) {
+      d.matrix("as-stored", {
+        name: "model.layers.{layer}.hc_ffn_fn",
+        shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+      });
+    } else {
+      d.matrix("as-stored", {
+        name: "layers.{layer}.hc_ffn_fn",
+        shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+      });
+    }
+    if (hcFnPresent) {
+      d.vector(
+        { name: "model.layers.{layer}.hc_ffn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+        { mean: 0, spread: 0.5 },
+      );
+    } else {
+      d.vector(
+        { name: "layers.{layer}.hc_ffn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+        { mean: 0, spread: 0.5 },
+      );
+    }
+    if (hcFnPresent) {
+      d.vector({ name: "model.layers.{layer}.hc_ffn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+    } else {
+      d.vector({ name: "layers.{layer}.hc_ffn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+    }
+    if (hcFnPresent) {
+      d.vector({ name: "model.layers.{layer}.ffn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    } else {
+      d.vector({ name: "layers.{layer}.ffn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    }
     d.require(c.topK <= c.experts, "num_experts_per_tok must be at most n_routed_experts");
     d.scratch("scores", c.experts * 4);
     d.scratch("routes", c.topK * 8);
-    d.matrix("as-stored", { name: "layers.{layer}.ffn.gate.weight", shape: [c.experts, c.hidden] });
-    if (layer < c.routerKinds.length ? (c.routerKinds[layer] ?? 0) === 0 : layer < c.hashLayers) {
-      d.integers({ name: "layers.{layer}.ffn.gate.tid2eid", shape: [c.vocabulary, c.topK] }, c.experts);
+    if (hcFnPresent) {
+      d.matrix("as-stored", { name: "model.layers.{layer}.ffn.gate.weight", shape: [c.experts, c.hidden] });
     } else {
-      d.vector({ name: "layers.{layer}.ffn.gate.bias", shape: [c.experts] }, { mean: 0, spread: 0.05 });
+      d.matrix("as-stored", { name: "layers.{layer}.ffn.gate.weight", shape: [c.experts, c.hidden] });
     }
-    d.experts(c.experts, c.topK, () => [
-      { name: "layers.{layer}.ffn.experts.{expert}.w1.weight", shape: [c.inner, c.hidden] },
-      { name: "layers.{layer}.ffn.experts.{expert}.w3.weight", shape: [c.inner, c.hidden] },
-      { name: "layers.{layer}.ffn.experts.{expert}.w2.weight", shape: [c.hidden, c.inner] },
-    ]);
+    if (layer < c.routerKinds.length ? (c.routerKinds[layer] ?? 0) === 0 : layer < c.hashLayers) {
+      if (hcFnPresent) {
+        d.integers({ name: "model.layers.{layer}.ffn.gate.tid2eid", shape: [c.vocabulary, c.topK] }, c.experts);
+      } else {
+        d.integers({ name: "layers.{layer}.ffn.gate.tid2eid", shape: [c.vocabulary, c.topK] }, c.experts);
+      }
+    } else {
+      if (hcFnPresent) {
+        d.vector({ name: "model.layers.{layer}.ffn.gate.bias", shape: [c.experts] }, { mean: 0, spread: 0.05 });
+      } else {
+        d.vector({ name: "layers.{layer}.ffn.gate.bias", shape: [c.experts] }, { mean: 0, spread: 0.05 });
+      }
+    }
+    if (hcFnPresent) {
+      d.experts(c.experts, c.topK, () => [
+        { name: "model.layers.{layer}.ffn.experts.{expert}.w1.weight", shape: [c.inner, c.hidden] },
+        { name: "model.layers.{layer}.ffn.experts.{expert}.w3.weight", shape: [c.inner, c.hidden] },
+        { name: "model.layers.{layer}.ffn.experts.{expert}.w2.weight", shape: [c.hidden, c.inner] },
+      ]);
+    } else {
+      d.experts(c.experts, c.topK, () => [
+        { name: "layers.{layer}.ffn.experts.{expert}.w1.weight", shape: [c.inner, c.hidden] },
+        { name: "layers.{layer}.ffn.experts.{expert}.w3.weight", shape: [c.inner, c.hidden] },
+        { name: "layers.{layer}.ffn.experts.{expert}.w2.weight", shape: [c.hidden, c.inner] },
+      ]);
+    }
     d.scratch("order", c.topK * 2 * 4);
     d.scratch("inner", c.topK * (Math.trunc((c.inner + 127) / 128) * 128) * 4);
     d.scratch("results", c.topK * c.hidden * 4);
     d.scratch("shared", c.hidden * 4);
-    d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
-    d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
-    d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+    if (hcFnPresent) {
+      d.matrix("any", { name: "model.layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+    } else {
+      d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+    }
+    if (hcFnPresent) {
+      d.matrix("any", { name: "model.layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+    } else {
+      d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+    }
+    if (hcFnPresent) {
+      d.matrix("any", { name: "model.layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+    } else {
+      d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+    }
     d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
   });
   d.scratch("mixing2", c.mixingStreams * 4);
   d.scratch("normed_streams2", c.mixingStreams * c.hidden * 4);
-  d.matrix("as-stored", { name: "hc_head_fn", shape: [c.mixingStreams, c.mixingStreams * c.hidden] });
-  d.vector({ name: "hc_head_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
-  d.vector({ name: "hc_head_scale", shape: [1] }, { mean: 1, spread: 0.2 });
-  d.vector({ name: "norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  if (hcFnPresent) {
+    d.matrix("as-stored", { name: "model.hc_head.hc_fn", shape: [c.mixingStreams, c.mixingStreams * c.hidden] });
+  } else {
+    d.matrix("as-stored", { name: "hc_head_fn", shape: [c.mixingStreams, c.mixingStreams * c.hidden] });
+  }
+
+  if (hcFnPresent) {
+    d.vector({ name: "model.hc_head.hc_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
+  } else {
+    d.vector({ name: "hc_head_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
+  }
+
+  if (hcFnPresent) {
+    d.vector({ name: "model.hc_head.hc_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+  } else {
+    d.vector({ name: "hc_head_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+  }
+
+  if (hcFnPresent) {
+    d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  } else {
+    d.vector({ name: "norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+  }
+
   const headPresent = d.hasTensor("head.weight");
   if (!(c.tied && !headPresent)) {
-    d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
+    if (hcFnPresent) {
+      d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
+    } else {
+      d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
+    }
   }
 
   return { vocabulary: c.vocabulary, logits: c.vocabulary, defaultContext: 8192, maxContext: c.maxPositions };

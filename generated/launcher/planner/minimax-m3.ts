@@ -299,19 +299,36 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         ? (c.feedForwardKinds[layer] ?? 0) === 0
         : layer < c.routed.length && (c.routed[layer] ?? 0) === 0
     ) {
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.mlp.gate_proj.weight",
-        shape: [c.denseInner, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.mlp.up_proj.weight",
-        shape: [c.denseInner, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.mlp.down_proj.weight",
-        shape: [c.hidden, c.denseInner],
-      });
-      d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
+      const gateProjPresent = d.hasTensor("language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight");
+      if (gateProjPresent) {
+        d.matrix("any", {
+          name: "language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight",
+          shape: [c.denseInner, c.hidden],
+        });
+        d.matrix("any", {
+          name: "language_model.model.layers.{layer}.block_sparse_moe.up_proj.weight",
+          shape: [c.denseInner, c.hidden],
+        });
+        d.matrix("any", {
+          name: "language_model.model.layers.{layer}.block_sparse_moe.down_proj.weight",
+          shape: [c.hidden, c.denseInner],
+        });
+        d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
+      } else {
+        d.matrix("any", {
+          name: "language_model.model.layers.{layer}.mlp.gate_proj.weight",
+          shape: [c.denseInner, c.hidden],
+        });
+        d.matrix("any", {
+          name: "language_model.model.layers.{layer}.mlp.up_proj.weight",
+          shape: [c.denseInner, c.hidden],
+        });
+        d.matrix("any", {
+          name: "language_model.model.layers.{layer}.mlp.down_proj.weight",
+          shape: [c.hidden, c.denseInner],
+        });
+        d.scratch("inner2", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
+      }
     } else {
       d.require(c.topK <= c.experts, "num_experts_per_tok must be at most num_local_experts");
       d.scratch("scores", c.experts * 4);

@@ -135,6 +135,7 @@ typedef struct {
   Scratch scratch;
   Layer layers[COLI_MAX_LAYERS];
 
+  bool hc_fn_present;         // in the checkpoint
   ColiMatrix embed;           // [vocabulary][hidden]
   ColiMatrix hc_head_fn;      // [mixing_streams][mixing_streams * hidden]
   const float *hc_head_base;  // [mixing_streams]

@@ -135,6 +135,22 @@ void coli_forward(const void *model, ColiRun *run) {
                                        .width = c->routed_count + c->shared,
                                        .column = c->routed_count + 1});
       }
+      if (c->shared > 2) {
+        coli_gated(run, s->shared, s->normed, s->inner, &w->shared_w13_weight_gate2, &w->shared_w13_weight_up2,
+                   &w->shared_w2_weight_down2, (ColiActivation){0});
+        coli_add_weighted(run, s->unconvolved, s->shared, c->hidden,
+                          (ColiColumn){.rows = s->scores,
+                                       .width = c->routed_count + c->shared,
+                                       .column = c->routed_count + 2});
+      }
+      if (c->shared > 3) {
+        coli_gated(run, s->shared, s->normed, s->inner, &w->shared_w13_weight_gate3, &w->shared_w13_weight_up3,
+                   &w->shared_w2_weight_down3, (ColiActivation){0});
+        coli_add_weighted(run, s->unconvolved, s->shared, c->hidden,
+                          (ColiColumn){.rows = s->scores,
+                                       .width = c->routed_count + c->shared,
+                                       .column = c->routed_count + 3});
+      }
     }
     coli_convolve(run, s->branch, s->unconvolved,
                   (ColiConvolution){.weights = w->mlp_sconv,

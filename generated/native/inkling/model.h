@@ -69,6 +69,12 @@ typedef struct {
   ColiMatrix shared_w13_weight_gate1; // [routed_inner][hidden]
   ColiMatrix shared_w13_weight_up1;   // [routed_inner][hidden]
   ColiMatrix shared_w2_weight_down1;  // [hidden][routed_inner]
+  ColiMatrix shared_w13_weight_gate2; // [routed_inner][hidden]
+  ColiMatrix shared_w13_weight_up2;   // [routed_inner][hidden]
+  ColiMatrix shared_w2_weight_down2;  // [hidden][routed_inner]
+  ColiMatrix shared_w13_weight_gate3; // [routed_inner][hidden]
+  ColiMatrix shared_w13_weight_up3;   // [routed_inner][hidden]
+  ColiMatrix shared_w2_weight_down3;  // [hidden][routed_inner]
   const float *mlp_sconv;             // [hidden][1][taps]
   ColiState mlp_sconv_history;        // [hidden] for each token of the history
 } Layer;

@@ -127,7 +127,12 @@ void coli_forward(const void *model, ColiRun *run) {
     // Feed-forward
     coli_rms_norm(run, s->normed, s->x, w->post_attention_layernorm, 1, c->hidden, c->eps);
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
-      coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
+      if (w->gate_proj_present) {
+        coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
+      } else {
+        coli_gated(run, s->branch, s->normed, s->inner2, &w->mlp_gate_proj, &w->mlp_up_proj, &w->mlp_down_proj,
+                   (ColiActivation){0});
+      }
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,

@@ -62,9 +62,13 @@ typedef struct {
   ColiState latents;                     // [latent_rank + latent_slice] for each token of the context
   ColiMatrix kv_b_proj;                  // [latent_heads * (latent_key_dim + latent_value_dim)][latent_rank]
   const float *post_attention_layernorm; // [hidden]
+  bool gate_proj_present;                // in the checkpoint
   ColiMatrix gate_proj;                  // [dense_inner][hidden]
   ColiMatrix up_proj;                    // [dense_inner][hidden]
   ColiMatrix down_proj;                  // [hidden][dense_inner]
+  ColiMatrix mlp_gate_proj;              // [dense_inner][hidden]
+  ColiMatrix mlp_up_proj;                // [dense_inner][hidden]
+  ColiMatrix mlp_down_proj;              // [hidden][dense_inner]
   ColiMatrix gate;                       // [experts][hidden]
   const float *e_score_correction_bias;  // [experts]
   ColiExperts *experts;                  // [experts]
@@ -95,6 +99,7 @@ typedef struct {
   float *absorbed;   // [rows][latent_heads * (latent_rank + latent_slice)]
   float *mixed;      // [rows][latent_heads * latent_rank]
   float *inner;      // [rows][(dense_inner + 127) / 128 * 128] or [rows][top_k * ((expert_inner + 127) / 128 * 128)] or [rows][(expert_inner * shared_experts + 127) / 128 * 128]
+  float *inner2;     // [rows][(dense_inner + 127) / 128 * 128]
   float *scores;     // [rows][experts]
   ColiRoute *routes; // [rows][top_k]
   int32_t *order;    // [rows][top_k * 2]

@@ -135,8 +135,13 @@ void coli_forward(const void *model, ColiRun *run) {
                          .eps = c->eps,
                          .gain_offset = 1.0});
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->routed.count && coli_list_at(&c->routed, layer) == 0) {
-      coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj,
-                 (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0});
+      if (w->gate_proj_present) {
+        coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj,
+                   (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0});
+      } else {
+        coli_gated(run, s->branch, s->normed, s->inner2, &w->mlp_gate_proj, &w->mlp_up_proj, &w->mlp_down_proj,
+                   (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0});
+      }
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,

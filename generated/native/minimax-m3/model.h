@@ -57,9 +57,13 @@ typedef struct {
   ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix o_proj;                     // [hidden][heads * head_dim]
   const float *post_attention_layernorm; // [hidden]
+  bool gate_proj_present;                // in the checkpoint
   ColiMatrix gate_proj;                  // [dense_inner][hidden]
   ColiMatrix up_proj;                    // [dense_inner][hidden]
   ColiMatrix down_proj;                  // [hidden][dense_inner]
+  ColiMatrix mlp_gate_proj;              // [dense_inner][hidden]
+  ColiMatrix mlp_up_proj;                // [dense_inner][hidden]
+  ColiMatrix mlp_down_proj;              // [hidden][dense_inner]
   ColiMatrix gate;                       // [experts][hidden]
   const float *e_score_correction_bias;  // [experts]
   ColiExperts *experts;                  // [experts]
@@ -82,6 +86,7 @@ typedef struct {
   float *index_key;   // [rows][index_head_dim]
   int32_t *selection; // [rows][index_heads * (index_keep * index_tokens + 1)]
   float *inner;       // [rows][(dense_inner + 127) / 128 * 128] or [rows][top_k * ((inner + 127) / 128 * 128)] or [rows][(shared_inner + 127) / 128 * 128]
+  float *inner2;      // [rows][(dense_inner + 127) / 128 * 128]
   float *scores;      // [rows][experts]
   ColiRoute *routes;  // [rows][top_k]
   int32_t *order;     // [rows][top_k * 2]

@@ -16,6 +16,7 @@ export {
   IntsField,
   int,
   ints,
+  isNull,
   type LayerKindsField,
   layerKinds,
   type Pinned,

@@ -82,7 +82,10 @@ export const gatedMlp = defineBlock({
     at: option.name,
     /** Replaces `at` in the checkpoints that have it. */
     orAt: option.name.optional(),
-    inner: option.size, names: gatedNames, activation: activationOption },
+    inner: option.size,
+    names: gatedNames,
+    activation: activationOption,
+  },
   build(b, { at, orAt, inner, activation, names: [gate, up, down] }, { out, x }) {
     const tensors: GatedTensors = [
       { name: `${gate}.weight`, shape: [inner, x.width] },

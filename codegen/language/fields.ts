@@ -159,6 +159,11 @@ export function flag(...keys: string[]): FlagField {
   return new FlagField({ kind: "flag", keys: checked(keys), absent: false });
 }
 
+/** For the few keys where null means something other than the default. */
+export function isNull(key: string): Bool {
+  return new FlagField({ kind: "flag", keys: checked([key]), absent: false, ofNull: true });
+}
+
 /** The first name is the default; a name that isn't listed is refused. */
 export function choice<const Name extends string>(names: readonly Name[], ...keys: string[]): ChoiceField<Name> {
   return new ChoiceField({ kind: "choice", keys: checked(keys), names: checked(names, VALUE) });

@@ -80,6 +80,11 @@ export class JsonConfig implements ConfigReader {
     return this.read(keys, z.boolean(), "true or false", absent);
   }
 
+  isNull(key: string): boolean {
+    const section = this.section ? this.member(this.root, this.section) : undefined;
+    return key.split(".").reduce((object, name) => this.member(object, name), section ?? this.root) === null;
+  }
+
   choice(keys: string, names: string): number {
     const found = this.find(keys);
     return found.value === undefined ? 0 : this.indexIn(names, found);

@@ -93,6 +93,16 @@ void coli_config_enter(ColiConfig *config, const char *section) { config->sectio
 
 bool coli_config_has(ColiConfig *config, const char *keys) { return find(config, keys).value; }
 
+bool coli_config_is_null(ColiConfig *config, const char *key) {
+  const ColiJson *value = config->section ? config->section : config->root;
+  for (const char *at = key; value && *at; at += *at == '.') {
+    Piece name = piece_at(at, ".");
+    value = member(config, value, name);
+    at += name.length;
+  }
+  return value && value->type == COLI_JSON_NULL;
+}
+
 int64_t coli_config_int(ColiConfig *config, const char *keys, int64_t min, int64_t max) {
   Found found = find(config, keys);
   int64_t value;

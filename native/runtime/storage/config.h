@@ -20,6 +20,8 @@ typedef struct {
 
 void coli_config_enter(ColiConfig *config, const char *section);
 bool coli_config_has(ColiConfig *config, const char *keys);
+// Whether one key is there and null, for the few keys where that differs from absence.
+bool coli_config_is_null(ColiConfig *config, const char *key);
 int64_t coli_config_int(ColiConfig *config, const char *keys, int64_t min, int64_t max);
 int64_t coli_config_int_or(ColiConfig *config, const char *keys, int64_t min, int64_t max, int64_t absent);
 double coli_config_float(ColiConfig *config, const char *keys, bool positive);

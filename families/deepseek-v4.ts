@@ -42,8 +42,13 @@ export default defineFamily({
     const norm = rmsNorm({ eps: c.eps });
     const { plain, stretched } = twoRopes(c);
     // Without `layer_types`, a ratio of 0, 4 or 128 names the layer's kind.
-    const ratio = c.ratios.at(layer);
-    const named = layer.lt(c.ratios.length).and(ratio.eq(0).or(ratio.eq(4)).or(ratio.eq(128)));
+    const byDefault = layer.gt(2).and(layer.isMultipleOf(2).not()).pick(4, 128);
+    const listed = c.ratios.length.gt(0);
+    const ratio = listed.pick(c.ratios.at(layer), byDefault);
+    const named = layer
+      .lt(c.ratios.length)
+      .or(listed.not())
+      .and(ratio.eq(0).or(ratio.eq(4)).or(ratio.eq(128)));
     const indexed = c.kinds.is(SPARSE, ratio.eq(4));
     return decoder({
       vocabulary: c.vocabulary,

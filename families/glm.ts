@@ -33,7 +33,6 @@ export default defineFamily({
   },
   pinned: {
     hidden_act: ["silu", "swish"],
-    attention_bias: false,
     rope_interleave: true,
     indexer_rope_interleave: true,
     index_topk_pattern: null,

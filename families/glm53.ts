@@ -1,4 +1,4 @@
-import { count, defineFamily, flag, float, int, ints, LIMITS, layer, layerKinds } from "coli";
+import { count, defineFamily, flag, float, int, ints, isNull, LIMITS, layer, layerKinds } from "coli";
 import { byLayer } from "coli/blocks/by-layer";
 import { decoder } from "coli/blocks/decoder";
 import { channelDecayDelta } from "coli/blocks/delta";
@@ -36,12 +36,15 @@ export default defineFamily({
       taps: count("linear_attn_config.short_conv_kernel_size", "linear_conv_kernel_dim").default(4),
       lowerBound: float("linear_attn_config.gate_lower_bound", "linear_lower_bound").signed().default(-5),
     },
+    // A null bound leaves the decay unbounded, unless `linear_attn_config` is there and asks for a safe gate.
+    nullBound: { flat: isNull("linear_lower_bound"), nested: isNull("linear_attn_config.gate_lower_bound") },
+    safeGate: flag("linear_attn_config.safe_gate").default(true),
     latent: latentConfig(),
     index: {
       heads: count("index_n_heads"),
       headDim: count("index_head_dim"),
       keep: int("index_topk"),
-      pool: count("index_kpool"),
+      pool: count("index_kpool").default(16),
     },
     // No published checkpoint of this family shares an indexer, so only "full" is accepted.
     indexerKinds: layerKinds(["full"], "indexer_types"),
@@ -50,7 +53,6 @@ export default defineFamily({
   },
   pinned: {
     hidden_act: ["silu", "swish"],
-    attention_bias: false,
     mla_use_nope: true,
     mhc: true,
     index_kpool_compress: true,
@@ -59,6 +61,9 @@ export default defineFamily({
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });
+    const listed = c.deltaLayers.length.gt(0);
+    const unbounded = c.nullBound.nested.or(c.nullBound.flat).and(c.safeGate.and(listed.or(c.nullBound.nested)).not());
+    const lowerBound = unbounded.pickFloat(0, c.delta.lowerBound);
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
@@ -68,8 +73,8 @@ export default defineFamily({
       names: { root: ["model.language_model", "model"] },
       residual: mixedStreams({ ...c.mixing, normEps: c.eps, norm, merge: "mean" }),
       mixer: byLayer({
-        when: c.kinds.is("linear_attention", c.deltaLayers.has(layer)),
-        use: channelDecayDelta({ at: "self_attn", ...c.delta, norm }),
+        when: c.kinds.is("linear_attention", listed.pickBool(c.deltaLayers.has(layer), layer.mod(4).lt(3))),
+        use: channelDecayDelta({ at: "self_attn", ...c.delta, lowerBound, norm }),
         otherwise: latentAttention({
           at: "self_attn",
           ...c.latent,

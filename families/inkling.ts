@@ -14,7 +14,7 @@ const vocabulary = int("vocab_size");
 
 export default defineFamily({
   id: "inkling",
-  modelTypes: ["inkling_mm_model"],
+  modelTypes: ["inkling_mm_model", "inkling_text"],
   defaultModel: "thinkingmachines/Inkling-Small",
   section: "text_config",
   config: {

@@ -34,7 +34,7 @@ export default defineFamily({
     expertNorm: flag("latent_moe_use_norm"),
     routedScale: float("routed_scaling_factor").default(1),
   },
-  pinned: { ...kimiPinned, hidden_act: "situ" },
+  pinned: { ...kimiPinned, hidden_act: "situ", attention_bias: false, num_expert_group: 1, n_group: 1 },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const { activation } = c;

@@ -1,4 +1,4 @@
-import { defineFamily, float, int, layer } from "coli";
+import { count, defineFamily, float, int, ints, layer } from "coli";
 import { biasedRouter } from "coli/blocks/biased-router";
 import { byLayer } from "coli/blocks/by-layer";
 import { decoder } from "coli/blocks/decoder";
@@ -17,8 +17,11 @@ export default defineFamily({
   defaultModel: "moonshotai/Kimi-Linear-48B-A3B-Instruct",
   config: {
     ...kimiConfig,
+    sharedExperts: kimiConfig.sharedExperts.atLeast(0),
     eps: float("rms_norm_eps").default(1e-5),
+    fullLayers: ints("linear_attn_config.full_attn_layers"),
     denseLayers: int("first_k_dense_replace").atLeast(0).default(1),
+    groups: { count: count("num_expert_group", "n_group").default(1), kept: count("topk_group").default(1) },
     routedScale: float("routed_scaling_factor").default(2.446),
   },
   pinned: {
@@ -34,6 +37,10 @@ export default defineFamily({
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });
+    const byDefault = layer.eq(0).or(layer.isMultipleOf(4).not());
+    const isDelta = c.deltaLayers.length
+      .gt(0)
+      .pickBool(c.deltaLayers.has(layer.plus(1)), byDefault.and(c.fullLayers.length.eq(0)));
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
@@ -41,7 +48,7 @@ export default defineFamily({
       tied: c.tied,
       residual: preNorm({ norm }),
       mixer: byLayer({
-        when: c.kinds.is("linear_attention", c.deltaLayers.has(layer.plus(1))),
+        when: c.kinds.is("linear_attention", isDelta),
         use: channelDecayDelta({ at: "self_attn", ...c.delta, norm, rateShape: [1, 1, c.delta.heads, 1] }),
         otherwise: latentAttention({ at: "self_attn", ...c.latent, norm: rmsNorm({ eps: 1e-6 }) }),
       }),
@@ -53,9 +60,16 @@ export default defineFamily({
           at: "block_sparse_moe",
           count: c.experts,
           inner: c.expertInner,
-          router: biasedRouter({ ...kimiRouter, topK: c.topK, renormalise: c.renormalise, scale: c.routedScale }),
+          router: biasedRouter({
+            ...kimiRouter,
+            topK: c.topK,
+            renormalise: c.renormalise,
+            scale: c.routedScale,
+            groups: c.groups,
+          }),
           layout: separateExperts({ names: ["w1", "w3", "w2"] }),
-          shared: gatedMlp({ at: "shared_experts", inner: c.expertInner.times(c.sharedExperts) }),
+          shared: gatedMlp({ at: "shared_experts", inner: c.expertInner.times(c.sharedExperts.max(1)) }),
+          hasShared: c.sharedExperts.gt(0),
         }),
       }),
     });

@@ -18,7 +18,8 @@ export default defineFamily({
     rotated: rotatedDims(qwenConfig.headDim, 0.25),
     kinds: layerKinds(["linear_attention", "full_attention"], "layer_types"),
   },
-  pinned: qwenPinned,
+  // transformers ignores this key here.
+  pinned: { ...qwenPinned, norm_topk_prob: true },
   containers: { nibbles: "signed", meta: "qwen36_meta.json" },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {

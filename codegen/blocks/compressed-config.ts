@@ -46,7 +46,7 @@ export function compressedConfig(defaults: { eps: number }) {
     },
     experts: count("n_routed_experts", "num_local_experts"),
     topK: count("num_experts_per_tok"),
-    inner: int("moe_intermediate_size"),
+    inner: int("moe_intermediate_size", "intermediate_size"),
     routedScale: float("routed_scaling_factor").default(1.5),
     limit: float("swiglu_limit").default(10),
     pins: {

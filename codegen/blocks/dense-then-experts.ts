@@ -26,6 +26,7 @@ export type DenseThenExpertsConfig = Record<
   IntField
 > & {
   kinds: LayerKindsField<"dense" | "sparse">;
+  groups: Record<"count" | "kept", IntField>;
   renormalise: FlagField;
   scale: FloatField;
   pins: Record<string, Pinned>;
@@ -39,11 +40,11 @@ export function denseThenExpertsConfig(): DenseThenExpertsConfig {
     experts: count("n_routed_experts", "num_local_experts"),
     topK: count("num_experts_per_tok"),
     inner: int("moe_intermediate_size"),
-    shared: count("n_shared_experts").default(1),
+    shared: count("n_shared_experts").atLeast(0).default(1),
+    groups: { count: count("n_group").default(1), kept: count("topk_group").default(1) },
     renormalise: flag("norm_topk_prob").default(true),
     scale: float("routed_scaling_factor").default(2.5),
     pins: {
-      groups: pinned(1, "n_group"),
       scoring: pinned("sigmoid", "scoring_func"),
       method: pinned("noaux_tc", "topk_method"),
       frequency: pinned(1, "moe_layer_freq"),
@@ -56,7 +57,7 @@ export function denseThenExperts(
   c: DenseThenExpertsConfig,
   activation: z.input<typeof activationOption> = {},
 ): BlockOf<typeof sublayerRole> {
-  const { topK, renormalise, scale } = c;
+  const { topK, renormalise, scale, groups } = c;
   return byLayer({
     when: c.kinds.is("dense", layer.lt(c.denseLayers)),
     use: gatedMlp({ at: "mlp", inner: c.denseInner, activation }),
@@ -65,8 +66,9 @@ export function denseThenExperts(
       count: c.experts,
       inner: c.inner,
       activation,
-      router: biasedRouter({ at: "gate", bias: "gate.e_score_correction_bias", topK, renormalise, scale }),
-      shared: gatedMlp({ at: "shared_experts", inner: c.inner.times(c.shared), activation }),
+      router: biasedRouter({ at: "gate", bias: "gate.e_score_correction_bias", topK, renormalise, scale, groups }),
+      shared: gatedMlp({ at: "shared_experts", inner: c.inner.times(c.shared.max(1)), activation }),
+      hasShared: c.shared.gt(0),
     }),
   });
 }

@@ -60,11 +60,21 @@ export function addShared(
 export const experts = defineBlock({
   name: "experts",
   role: sublayerRole,
-  options: { ...expertOptions, router: routerRole.option, shared: sublayerRole.option.optional() },
+  options: {
+    ...expertOptions,
+    router: routerRole.option,
+    shared: sublayerRole.option.optional(),
+    /** Otherwise transformers still saves `shared_experts`, as empty tensors. */
+    hasShared: option.bool.prefault(true),
+  },
   build(b, o, site) {
     b.within(o.at, () => {
       b.releasing(() => mixture(b, o, { ...site, routes: o.router.build(b, { x: site.x, experts: o.count }) }));
-      addShared(b, o.shared, site);
+      b.when(
+        o.hasShared,
+        () => addShared(b, o.shared, site),
+        () => b.unused("shared_experts.*"),
+      );
     });
   },
 });

@@ -1,4 +1,17 @@
-import { count, defineBlock, Float, Int, type IntField, int, kernel, option, type Rows, struct } from "../index.ts";
+import {
+  count,
+  defineBlock,
+  type FlagField,
+  Float,
+  flag,
+  Int,
+  type IntField,
+  int,
+  kernel,
+  option,
+  type Rows,
+  struct,
+} from "../index.ts";
 import { gate, slice } from "./elementwise.ts";
 import { attendShared, storeEntries } from "./entries.ts";
 import { linear, project, projected } from "./linear.ts";
@@ -36,6 +49,8 @@ export const latentAttention = defineBlock({
     /** Values of a key that bypass the latent and are shared by all heads. `positions` rotates a head's end. */
     slice: option.int,
     valueDim: option.size,
+    /** Of the projections into the low ranks, and of the output. */
+    bias: option.bool.prefault(false),
     /** Of both low ranks. */
     norm: normRole.option,
     positions: positionsRole.option.optional(),
@@ -52,13 +67,13 @@ export const latentAttention = defineBlock({
       b.when(
         o.queryRank.gt(0),
         () => {
-          query = projected(b, x, "q_a_proj", "query", o.queryRank);
+          query = projected(b, x, "q_a_proj", "query", o.queryRank, o.bias);
           norm.build(b, { name: "q_a_layernorm", out: query, x: query });
           project(b, query, [q, linear(b, "q_b_proj", q.width, query.width)]);
         },
         () => project(b, x, [q, linear(b, "q_proj", q.width, x.width)]),
       );
-      const entry = projected(b, x, "kv_a_proj_with_mqa", "entry", rank.plus(o.slice));
+      const entry = projected(b, x, "kv_a_proj_with_mqa", "entry", rank.plus(o.slice), o.bias);
       const normed = b.scratch("latent", rank);
       slice(b, normed, entry, { count: rank });
       norm.build(b, { name: "kv_a_layernorm", out: normed, x: normed });
@@ -89,13 +104,15 @@ export const latentAttention = defineBlock({
       });
       b.call(valuesKernel, { out: attended, attended: mixed, latent });
       b.when(o.gated, () => gate(b, attended, projected(b, x, "g_proj", "opening", attended.width)));
-      project(b, attended, [out, linear(b, "o_proj", out.width, attended.width)]);
+      project(b, attended, [out, linear(b, "o_proj", out.width, attended.width, o.bias)]);
     });
   },
 });
 
-/** The sizes of `latentAttention`, under their usual keys. */
-export function latentConfig(): Record<"heads" | "queryRank" | "rank" | "keyDim" | "slice" | "valueDim", IntField> {
+/** The sizes and bias of `latentAttention`, under their usual keys. */
+export function latentConfig(): Record<"heads" | "queryRank" | "rank" | "keyDim" | "slice" | "valueDim", IntField> & {
+  bias: FlagField;
+} {
   return {
     heads: count("num_attention_heads"),
     queryRank: int("q_lora_rank").default(0),
@@ -103,5 +120,6 @@ export function latentConfig(): Record<"heads" | "queryRank" | "rank" | "keyDim"
     keyDim: count("qk_nope_head_dim"),
     slice: count("qk_rope_head_dim").atLeast(0),
     valueDim: count("v_head_dim"),
+    bias: flag("attention_bias"),
   };
 }

@@ -40,9 +40,16 @@ export function project(
 }
 
 /** Projects `x` through module `name` into new scratch. */
-export function projected(b: Builder, x: Rows, name: string, scratch: string, outputs: IntLike): Rows {
+export function projected(
+  b: Builder,
+  x: Rows,
+  name: string,
+  scratch: string,
+  outputs: IntLike,
+  bias: BoolLike = false,
+): Rows {
   const out = b.scratch(scratch, outputs);
-  project(b, x, [out, linear(b, name, outputs, x.width)]);
+  project(b, x, [out, linear(b, name, outputs, x.width, bias)]);
   return out;
 }
 

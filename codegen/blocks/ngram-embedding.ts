@@ -24,7 +24,7 @@ export const ngramEmbedding = defineBlock({
     bucketRows: option.size,
     /** Of all buckets' rows side by side. */
     width: option.size,
-    /** The table is padded to a multiple of so many rows, and stored as `parts` tensors. */
+    /** The table is padded to a multiple of so many rows, and stored as at most `parts` tensors. */
     padTo: option.size,
     parts: option.size,
     taps: option.size,
@@ -40,14 +40,16 @@ export const ngramEmbedding = defineBlock({
     const partRows = rows.plus(o.parts).minus(1).over(o.parts);
     const rowWidth = o.width.over(buckets.count);
     const lastRows = rows.minus(1).mod(partRows.max(1)).plus(1);
-    const shape = [expert.lt(o.parts.minus(1)).pick(partRows, lastRows), rowWidth];
+    // A small table runs out of rows before it runs out of parts.
+    const parts = rows.minus(1).over(partRows.max(1)).plus(1).min(o.parts);
+    const shape = [expert.lt(parts.minus(1)).pick(partRows, lastRows), rowWidth];
 
     b.note("N-gram embedding");
     b.within(o.at, () => {
       const embedded = b.within("ple_embedding", () =>
         embedNgrams(b, {
           buckets,
-          table: b.table(o.parts, { name: "ngram_embedding.shard_{expert}.weight", shape }),
+          table: b.table(parts, { name: "ngram_embedding.shard_{expert}.weight", shape }),
           width: rowWidth,
           multipliers: b.integers({ name: "layer_multipliers", shape: [o.longest] }, MULTIPLIERS_BELOW),
           pad: o.separators.at(0),

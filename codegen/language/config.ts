@@ -79,6 +79,8 @@ export class Config {
   /** A term in the words of config.json, for messages to people who run a model. */
   describe(term: Term): string {
     if (term.kind === "constant") return String(term.value);
+    // Its other arguments are only bounds.
+    if (term.kind === "apply" && term.op === "int") return this.describe(term.args[0] as Term);
     if (term.kind === "apply") return `(${term.args.map((arg) => this.describe(arg)).join(` ${term.op} `)})`;
     if (term.kind !== "field") return term.kind === "index" ? `the ${term.name}` : term.member.name;
     const field = this.fields.find(({ name }) => name === term.name) as ConfigField;

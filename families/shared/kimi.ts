@@ -29,12 +29,9 @@ export const kimiConfig = {
 };
 
 export const kimiPinned = {
-  attention_bias: false,
   mla_use_nope: true,
   moe_layer_freq: 1,
   moe_router_activation_func: "sigmoid",
-  num_expert_group: 1,
-  n_group: 1,
 };
 
 export const kimiRouter = { at: "gate", bias: "gate.e_score_correction_bias" };

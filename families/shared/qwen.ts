@@ -1,5 +1,5 @@
 // What Qwen's hybrids of Gated DeltaNet and gated attention have in common.
-import { count, int } from "coli";
+import { count, flag, int } from "coli";
 import { commonConfig } from "coli/blocks/common-config";
 import { stackedOrSeparateExperts } from "coli/blocks/expert-layout";
 import { experts } from "coli/blocks/experts";
@@ -19,18 +19,19 @@ export const qwenConfig = {
   },
   experts: count("num_experts", "num_local_experts"),
   topK: count("num_experts_per_tok"),
+  renormalise: flag("norm_topk_prob").default(true),
   expertInner: int("moe_intermediate_size"),
   sharedInner: int("shared_expert_intermediate_size"),
 };
 
-export const qwenPinned = { hidden_act: ["silu", "swish"], attn_output_gate: true, norm_topk_prob: true };
+export const qwenPinned = { hidden_act: ["silu", "swish"], attn_output_gate: true };
 
 export function qwenExperts(c: typeof qwenConfig): ReturnType<typeof experts> {
   return experts({
     at: "mlp",
     count: c.experts,
     inner: c.expertInner,
-    router: softmaxRouter({ at: "gate", topK: c.topK, renormalise: true }),
+    router: softmaxRouter({ at: "gate", topK: c.topK, renormalise: c.renormalise }),
     layout: stackedOrSeparateExperts({ gateUp: "experts.gate_up_proj", down: "experts.down_proj" }),
     shared: sigmoidGated({
       at: "shared_expert_gate",

@@ -82,7 +82,7 @@ export const families: readonly FamilyEntry[] = [
   },
   {
     id: "inkling",
-    modelTypes: ["inkling_mm_model"],
+    modelTypes: ["inkling_mm_model", "inkling_text"],
     defaultModel: "thinkingmachines/Inkling-Small",
     binary: "coli-inkling",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],

@@ -122,7 +122,7 @@ function readConfig(json: ConfigReader): Config {
   );
   const experts = json.int("n_routed_experts|num_local_experts", 1, 16384);
   const topK = json.int("num_experts_per_tok", 1, 16384);
-  const inner = json.int("moe_intermediate_size", 1, 16777216);
+  const inner = json.int("moe_intermediate_size|intermediate_size", 1, 16777216);
   const routedScale = json.float("routed_scaling_factor", true, 1.5);
   const limit = json.float("swiglu_limit", true, 10);
   const kinds = json.ints("layer_types", "sliding_attention|compressed_sparse_attention|heavily_compressed_attention");
@@ -237,8 +237,10 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     }
     d.require(
       layer < c.kinds.length ||
-        (layer < c.ratios.length &&
-          ((c.ratios[layer] ?? 0) === 0 || (c.ratios[layer] ?? 0) === 4 || (c.ratios[layer] ?? 0) === 128)),
+        ((layer < c.ratios.length || !(c.ratios.length > 0)) &&
+          ((c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 0 ||
+            (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4 ||
+            (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 128)),
       "compress_ratios must give 0, 4 or 128 for every layer",
     );
     d.scratch("query", c.attentionQueryRank * 4);
@@ -288,11 +290,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.vector({ name: "layers.{layer}.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
     }
     if (
-      layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 || (c.kinds[layer] ?? 0) === 2 : (c.ratios[layer] ?? 0) > 0
+      layer < c.kinds.length
+        ? (c.kinds[layer] ?? 0) === 1 || (c.kinds[layer] ?? 0) === 2
+        : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) > 0
     ) {
       d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
       d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
-      if (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4) {
+      if (
+        layer < c.kinds.length
+          ? (c.kinds[layer] ?? 0) === 1
+          : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+      ) {
         d.scratch("group_values", c.indexHeadDim * 2 * 4);
         d.scratch("group_gates", c.indexHeadDim * 2 * 4);
         if (hcFnPresent) {
@@ -322,7 +330,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             {
               name: "model.layers.{layer}.attn.indexer.compressor.ape",
               shape: [
-                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                (
+                  layer < c.kinds.length
+                    ? (c.kinds[layer] ?? 0) === 1
+                    : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+                )
                   ? c.sparseTokens
                   : c.heavyTokens,
                 c.indexHeadDim * 2,
@@ -335,7 +347,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             {
               name: "layers.{layer}.attn.indexer.compressor.ape",
               shape: [
-                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                (
+                  layer < c.kinds.length
+                    ? (c.kinds[layer] ?? 0) === 1
+                    : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+                )
                   ? c.sparseTokens
                   : c.heavyTokens,
                 c.indexHeadDim * 2,
@@ -349,7 +365,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           "history",
           c.indexHeadDim * 2,
           1,
-          ((layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          ((
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens) *
             2 -
@@ -359,7 +379,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           "history",
           c.indexHeadDim * 2,
           1,
-          ((layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          ((
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens) *
             2 -
@@ -383,7 +407,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.state(
           "context",
           c.indexHeadDim,
-          (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          (
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens,
           0,
@@ -444,7 +472,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             {
               name: "model.layers.{layer}.attn.compressor.ape",
               shape: [
-                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                (
+                  layer < c.kinds.length
+                    ? (c.kinds[layer] ?? 0) === 1
+                    : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+                )
                   ? c.sparseTokens
                   : c.heavyTokens,
                 c.attentionHeadDim * 2,
@@ -457,7 +489,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             {
               name: "layers.{layer}.attn.compressor.ape",
               shape: [
-                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                (
+                  layer < c.kinds.length
+                    ? (c.kinds[layer] ?? 0) === 1
+                    : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+                )
                   ? c.sparseTokens
                   : c.heavyTokens,
                 c.attentionHeadDim * 2,
@@ -471,7 +507,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           "history",
           c.attentionHeadDim * 2,
           1,
-          ((layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          ((
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens) *
             2 -
@@ -481,7 +521,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           "history",
           c.attentionHeadDim * 2,
           1,
-          ((layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          ((
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens) *
             2 -
@@ -505,7 +549,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.state(
           "context",
           c.attentionHeadDim,
-          (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          (
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens,
           0,
@@ -539,7 +587,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             {
               name: "model.layers.{layer}.attn.compressor.ape",
               shape: [
-                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                (
+                  layer < c.kinds.length
+                    ? (c.kinds[layer] ?? 0) === 1
+                    : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+                )
                   ? c.sparseTokens
                   : c.heavyTokens,
                 c.attentionHeadDim,
@@ -552,7 +604,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             {
               name: "layers.{layer}.attn.compressor.ape",
               shape: [
-                (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+                (
+                  layer < c.kinds.length
+                    ? (c.kinds[layer] ?? 0) === 1
+                    : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+                )
                   ? c.sparseTokens
                   : c.heavyTokens,
                 c.attentionHeadDim,
@@ -566,7 +622,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           "history",
           c.attentionHeadDim,
           1,
-          ((layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          ((
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens) - 1,
         );
@@ -574,7 +634,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           "history",
           c.attentionHeadDim,
           1,
-          ((layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          ((
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens) - 1,
         );
@@ -596,7 +660,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.state(
           "context",
           c.attentionHeadDim,
-          (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 1 : (c.ratios[layer] ?? 0) === 4)
+          (
+            layer < c.kinds.length
+              ? (c.kinds[layer] ?? 0) === 1
+              : (c.ratios.length > 0 ? (c.ratios[layer] ?? 0) : layer > 2 && layer % 2 !== 0 ? 4 : 128) === 4
+          )
             ? c.sparseTokens
             : c.heavyTokens,
           0,

@@ -131,7 +131,7 @@ function readConfig(json: ConfigReader): Config {
   );
   const experts = json.int("n_routed_experts|num_local_experts", 1, 16384);
   const topK = json.int("num_experts_per_tok", 1, 16384);
-  const inner = json.int("moe_intermediate_size", 1, 16777216);
+  const inner = json.int("moe_intermediate_size|intermediate_size", 1, 16777216);
   const routedScale = json.float("routed_scaling_factor", true, 1.5);
   const limit = json.float("swiglu_limit", true, 10);
   const makers = json.ints("kv_source_layer_ids");

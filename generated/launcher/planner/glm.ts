@@ -22,6 +22,7 @@ interface Config {
   latentKeyDim: number;
   latentSlice: number;
   latentValueDim: number;
+  latentBias: boolean;
   indexHeads: number;
   indexHeadDim: number;
   indexKeep: number;
@@ -35,6 +36,8 @@ interface Config {
   feedForwardTopK: number;
   feedForwardInner: number;
   feedForwardShared: number;
+  feedForwardGroupsCount: number;
+  feedForwardGroupsKept: number;
   feedForwardRenormalise: boolean;
   feedForwardScale: number;
 }
@@ -46,13 +49,11 @@ function readConfig(json: ConfigReader): Config {
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
-  json.pin("n_group", "1");
   json.pin("scoring_func", "sigmoid");
   json.pin("topk_method", "noaux_tc");
   json.pin("moe_layer_freq", "1");
   json.pin("mlp_bias", "false");
   json.pin("hidden_act", "silu|swish");
-  json.pin("attention_bias", "false");
   json.pin("rope_interleave", "true");
   json.pin("indexer_rope_interleave", "true");
   json.pin("index_topk_pattern", "");
@@ -96,6 +97,7 @@ function readConfig(json: ConfigReader): Config {
   const latentKeyDim = json.int("qk_nope_head_dim", 1, 16384);
   const latentSlice = json.int("qk_rope_head_dim", 0, 16384);
   const latentValueDim = json.int("v_head_dim", 1, 16384);
+  const latentBias = json.flag("attention_bias", false);
   const indexHeads = json.int("index_n_heads", 1, 16384);
   const indexHeadDim = json.int("index_head_dim", 1, 16384);
   const indexKeep = json.int("index_topk", 1, 16777216);
@@ -108,7 +110,9 @@ function readConfig(json: ConfigReader): Config {
   const feedForwardExperts = json.int("n_routed_experts|num_local_experts", 1, 16384);
   const feedForwardTopK = json.int("num_experts_per_tok", 1, 16384);
   const feedForwardInner = json.int("moe_intermediate_size", 1, 16777216);
-  const feedForwardShared = json.int("n_shared_experts", 1, 16384, 1);
+  const feedForwardShared = json.int("n_shared_experts", 0, 16384, 1);
+  const feedForwardGroupsCount = json.int("n_group", 1, 16384, 1);
+  const feedForwardGroupsKept = json.int("topk_group", 1, 16384, 1);
   const feedForwardRenormalise = json.flag("norm_topk_prob", true);
   const feedForwardScale = json.float("routed_scaling_factor", true, 2.5);
   return {
@@ -132,6 +136,7 @@ function readConfig(json: ConfigReader): Config {
     latentKeyDim,
     latentSlice,
     latentValueDim,
+    latentBias,
     indexHeads,
     indexHeadDim,
     indexKeep,
@@ -145,6 +150,8 @@ function readConfig(json: ConfigReader): Config {
     feedForwardTopK,
     feedForwardInner,
     feedForwardShared,
+    feedForwardGroupsCount,
+    feedForwardGroupsKept,
     feedForwardRenormalise,
     feedForwardScale,
   };
@@ -170,6 +177,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     if (c.latentQueryRank > 0) {
       d.scratch("query", c.latentQueryRank * 4);
       d.matrix("any", { name: "model.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] });
+      if (c.latentBias) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
       d.vector(
         { name: "model.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
         { mean: 1, spread: 0.2 },
@@ -189,6 +202,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
       shape: [c.latentRank + c.latentSlice, c.hidden],
     });
+    if (c.latentBias) {
+      d.vector(
+        { name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
+        { mean: 0, spread: 0.2 },
+      );
+    }
     d.scratch("latent", c.latentRank * 4);
     d.vector(
       { name: "model.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
@@ -262,6 +281,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       name: "model.layers.{layer}.self_attn.o_proj.weight",
       shape: [c.hidden, c.latentHeads * c.latentValueDim],
     });
+    if (c.latentBias) {
+      d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+    }
     d.vector(
       { name: "model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
       { mean: 1, spread: 0.2 },
@@ -279,6 +301,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
+      d.require(c.feedForwardGroupsCount <= 64, "n_group must be at most 64");
+      d.require(
+        c.feedForwardExperts % c.feedForwardGroupsCount === 0,
+        "n_routed_experts must be a multiple of n_group",
+      );
+      d.require(
+        c.feedForwardGroupsCount <= c.feedForwardGroupsKept ||
+          Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) >= 2,
+        "n_group must leave two experts to a group",
+      );
+      d.require(
+        c.feedForwardTopK <= Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) * c.feedForwardGroupsKept,
+        "topk_group leaves fewer experts than num_experts_per_tok",
+      );
       d.scratch("scores", c.feedForwardExperts * 4);
       d.scratch("routes", c.feedForwardTopK * 8);
       d.matrix("as-stored", { name: "model.layers.{layer}.mlp.gate.weight", shape: [c.feedForwardExperts, c.hidden] });
@@ -294,20 +330,23 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("order", c.feedForwardTopK * 2 * 4);
       d.scratch("inner", c.feedForwardTopK * (Math.trunc((c.feedForwardInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.feedForwardTopK * c.hidden * 4);
-      d.scratch("shared", c.hidden * 4);
-      d.matrix("any", {
-        name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-        shape: [c.feedForwardInner * c.feedForwardShared, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.layers.{layer}.mlp.shared_experts.up_proj.weight",
-        shape: [c.feedForwardInner * c.feedForwardShared, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
-        shape: [c.hidden, c.feedForwardInner * c.feedForwardShared],
-      });
-      d.scratch("inner", Math.trunc((c.feedForwardInner * c.feedForwardShared + 127) / 128) * 128 * 4);
+      if (c.feedForwardShared > 0) {
+        d.scratch("shared", c.hidden * 4);
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+        });
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.shared_experts.up_proj.weight",
+          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+        });
+        d.matrix("any", {
+          name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
+          shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+        });
+        d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
+      } else {
+      }
     }
   });
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });

@@ -18,12 +18,16 @@ interface Config {
   deltaHeadDim: number;
   deltaTaps: number;
   deltaLowerBound: number;
+  nullBoundFlat: boolean;
+  nullBoundNested: boolean;
+  safeGate: boolean;
   latentHeads: number;
   latentQueryRank: number;
   latentRank: number;
   latentKeyDim: number;
   latentSlice: number;
   latentValueDim: number;
+  latentBias: boolean;
   indexHeads: number;
   indexHeadDim: number;
   indexKeep: number;
@@ -37,6 +41,8 @@ interface Config {
   feedForwardTopK: number;
   feedForwardInner: number;
   feedForwardShared: number;
+  feedForwardGroupsCount: number;
+  feedForwardGroupsKept: number;
   feedForwardRenormalise: boolean;
   feedForwardScale: number;
 }
@@ -46,13 +52,11 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
   json.pin("quantization_config.fmt", "e4m3");
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
-  json.pin("n_group", "1");
   json.pin("scoring_func", "sigmoid");
   json.pin("topk_method", "noaux_tc");
   json.pin("moe_layer_freq", "1");
   json.pin("mlp_bias", "false");
   json.pin("hidden_act", "silu|swish");
-  json.pin("attention_bias", "false");
   json.pin("mla_use_nope", "true");
   json.pin("mhc", "true");
   json.pin("index_kpool_compress", "true");
@@ -73,16 +77,20 @@ function readConfig(json: ConfigReader): Config {
   const deltaHeadDim = json.int("linear_attn_config.head_dim|linear_head_dim", 1, 16384);
   const deltaTaps = json.int("linear_attn_config.short_conv_kernel_size|linear_conv_kernel_dim", 1, 16384, 4);
   const deltaLowerBound = json.float("linear_attn_config.gate_lower_bound|linear_lower_bound", false, -5);
+  const nullBoundFlat = json.isNull("linear_lower_bound");
+  const nullBoundNested = json.isNull("linear_attn_config.gate_lower_bound");
+  const safeGate = json.flag("linear_attn_config.safe_gate", true);
   const latentHeads = json.int("num_attention_heads", 1, 16384);
   const latentQueryRank = json.int("q_lora_rank", 0, 16777216, 0);
   const latentRank = json.int("kv_lora_rank", 1, 16384);
   const latentKeyDim = json.int("qk_nope_head_dim", 1, 16384);
   const latentSlice = json.int("qk_rope_head_dim", 0, 16384);
   const latentValueDim = json.int("v_head_dim", 1, 16384);
+  const latentBias = json.flag("attention_bias", false);
   const indexHeads = json.int("index_n_heads", 1, 16384);
   const indexHeadDim = json.int("index_head_dim", 1, 16384);
   const indexKeep = json.int("index_topk", 1, 16777216);
-  const indexPool = json.int("index_kpool", 1, 16384);
+  const indexPool = json.int("index_kpool", 1, 16384, 16);
   const indexerKinds = json.ints("indexer_types", "full");
   const limit = json.float("swiglu_limit", true, 10);
   const feedForwardKinds = json.ints("mlp_layer_types", "dense|sparse");
@@ -91,7 +99,9 @@ function readConfig(json: ConfigReader): Config {
   const feedForwardExperts = json.int("n_routed_experts|num_local_experts", 1, 16384);
   const feedForwardTopK = json.int("num_experts_per_tok", 1, 16384);
   const feedForwardInner = json.int("moe_intermediate_size", 1, 16777216);
-  const feedForwardShared = json.int("n_shared_experts", 1, 16384, 1);
+  const feedForwardShared = json.int("n_shared_experts", 0, 16384, 1);
+  const feedForwardGroupsCount = json.int("n_group", 1, 16384, 1);
+  const feedForwardGroupsKept = json.int("topk_group", 1, 16384, 1);
   const feedForwardRenormalise = json.flag("norm_topk_prob", true);
   const feedForwardScale = json.float("routed_scaling_factor", true, 2.5);
   return {
@@ -111,12 +121,16 @@ function readConfig(json: ConfigReader): Config {
     deltaHeadDim,
     deltaTaps,
     deltaLowerBound,
+    nullBoundFlat,
+    nullBoundNested,
+    safeGate,
     latentHeads,
     latentQueryRank,
     latentRank,
     latentKeyDim,
     latentSlice,
     latentValueDim,
+    latentBias,
     indexHeads,
     indexHeadDim,
     indexKeep,
@@ -130,6 +144,8 @@ function readConfig(json: ConfigReader): Config {
     feedForwardTopK,
     feedForwardInner,
     feedForwardShared,
+    feedForwardGroupsCount,
+    feedForwardGroupsKept,
     feedForwardRenormalise,
     feedForwardScale,
   };
@@ -162,7 +178,13 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     );
     d.vector({ name: "{root}.layers.{layer}.hc_attn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
     d.vector({ name: "{root}.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
-    if (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 0 : c.deltaLayers.includes(layer)) {
+    if (
+      layer < c.kinds.length
+        ? (c.kinds[layer] ?? 0) === 0
+        : c.deltaLayers.length > 0
+          ? c.deltaLayers.includes(layer)
+          : layer % 4 < 3
+    ) {
       d.scratch("q_raw", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("q", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("k_raw", c.deltaHeads * c.deltaHeadDim * 4);
@@ -247,6 +269,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
           shape: [c.latentQueryRank, c.hidden],
         });
+        if (c.latentBias) {
+          d.vector(
+            { name: "{root}.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
+            { mean: 0, spread: 0.2 },
+          );
+        }
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
@@ -266,6 +294,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
         shape: [c.latentRank + c.latentSlice, c.hidden],
       });
+      if (c.latentBias) {
+        d.vector(
+          { name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
       d.scratch("latent", c.latentRank * 4);
       d.vector(
         { name: "{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
@@ -325,6 +359,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "{root}.layers.{layer}.self_attn.o_proj.weight",
         shape: [c.hidden, c.latentHeads * c.latentValueDim],
       });
+      if (c.latentBias) {
+        d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+      }
     }
     d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
     d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
@@ -354,6 +391,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
+      d.require(c.feedForwardGroupsCount <= 64, "n_group must be at most 64");
+      d.require(
+        c.feedForwardExperts % c.feedForwardGroupsCount === 0,
+        "n_routed_experts must be a multiple of n_group",
+      );
+      d.require(
+        c.feedForwardGroupsCount <= c.feedForwardGroupsKept ||
+          Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) >= 2,
+        "n_group must leave two experts to a group",
+      );
+      d.require(
+        c.feedForwardTopK <= Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) * c.feedForwardGroupsKept,
+        "topk_group leaves fewer experts than num_experts_per_tok",
+      );
       d.scratch("scores", c.feedForwardExperts * 4);
       d.scratch("routes", c.feedForwardTopK * 8);
       d.matrix("as-stored", { name: "{root}.layers.{layer}.mlp.gate.weight", shape: [c.feedForwardExperts, c.hidden] });
@@ -369,20 +420,23 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("order", c.feedForwardTopK * 2 * 4);
       d.scratch("inner", c.feedForwardTopK * (Math.trunc((c.feedForwardInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.feedForwardTopK * c.hidden * 4);
-      d.scratch("shared", c.hidden * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-        shape: [c.feedForwardInner * c.feedForwardShared, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
-        shape: [c.feedForwardInner * c.feedForwardShared, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
-        shape: [c.hidden, c.feedForwardInner * c.feedForwardShared],
-      });
-      d.scratch("inner", Math.trunc((c.feedForwardInner * c.feedForwardShared + 127) / 128) * 128 * 4);
+      if (c.feedForwardShared > 0) {
+        d.scratch("shared", c.hidden * 4);
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+        });
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
+          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+        });
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
+          shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+        });
+        d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
+      } else {
+      }
     }
   });
   d.vector({ name: "{root}.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });

@@ -484,7 +484,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
     } else {
       d.require(c.routedTopK <= c.routedCount, "num_experts_per_tok must be at most n_routed_experts");
-      d.require(c.shared <= 2, "n_shared_experts must be at most 2");
+      d.require(c.shared <= 4, "n_shared_experts must be at most 4");
       d.scratch("scores", (c.routedCount + c.shared) * 4);
       d.scratch("routes", c.routedTopK * 8);
       if (embedNormPresent) {
@@ -630,6 +630,90 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
             name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
             shape: [c.shared, c.hidden, c.routedInner],
             rows: [c.hidden, c.hidden, 1],
+          });
+        }
+        d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
+      }
+      if (c.shared > 2) {
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [2 * c.routedInner, c.routedInner, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [4 * c.routedInner, c.routedInner, 2],
+          });
+        }
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [Math.trunc((4 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [4 * c.routedInner + 1, c.routedInner, 2],
+          });
+        }
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [2 * c.hidden, c.hidden, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [2 * c.hidden, c.hidden, 1],
+          });
+        }
+        d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
+      }
+      if (c.shared > 3) {
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [3 * c.routedInner, c.routedInner, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [6 * c.routedInner, c.routedInner, 2],
+          });
+        }
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [Math.trunc((6 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [6 * c.routedInner + 1, c.routedInner, 2],
+          });
+        }
+        if (embedNormPresent) {
+          d.matrix("any", {
+            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [3 * c.hidden, c.hidden, 1],
+          });
+        } else {
+          d.matrix("any", {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [3 * c.hidden, c.hidden, 1],
           });
         }
         d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);

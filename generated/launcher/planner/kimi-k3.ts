@@ -18,6 +18,7 @@ interface Config {
   latentKeyDim: number;
   latentSlice: number;
   latentValueDim: number;
+  latentBias: boolean;
   feedForwardKinds: readonly number[];
   denseInner: number;
   experts: number;
@@ -43,13 +44,13 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
   json.pin("quantization_config.fmt", "e4m3");
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
-  json.pin("attention_bias", "false");
   json.pin("mla_use_nope", "true");
   json.pin("moe_layer_freq", "1");
   json.pin("moe_router_activation_func", "sigmoid");
+  json.pin("hidden_act", "situ");
+  json.pin("attention_bias", "false");
   json.pin("num_expert_group", "1");
   json.pin("n_group", "1");
-  json.pin("hidden_act", "situ");
   const vocabulary = json.int("vocab_size", 1, 16777216);
   const hidden = json.int("hidden_size", 1, 16777216);
   const layers = json.int("num_hidden_layers", 1, 1024);
@@ -66,6 +67,7 @@ function readConfig(json: ConfigReader): Config {
   const latentKeyDim = json.int("qk_nope_head_dim", 1, 16384);
   const latentSlice = json.int("qk_rope_head_dim", 0, 16384);
   const latentValueDim = json.int("v_head_dim", 1, 16384);
+  const latentBias = json.flag("attention_bias", false);
   const feedForwardKinds = json.ints("mlp_layer_types", "dense|sparse");
   const denseInner = json.int("intermediate_size", 1, 16777216);
   const experts = json.int("num_experts|num_local_experts", 1, 16384);
@@ -101,6 +103,7 @@ function readConfig(json: ConfigReader): Config {
     latentKeyDim,
     latentSlice,
     latentValueDim,
+    latentBias,
     feedForwardKinds,
     denseInner,
     experts,
@@ -243,6 +246,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
           shape: [c.latentQueryRank, c.hidden],
         });
+        if (c.latentBias) {
+          d.vector(
+            { name: "{root}.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
+            { mean: 0, spread: 0.2 },
+          );
+        }
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
@@ -262,6 +271,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
         shape: [c.latentRank + c.latentSlice, c.hidden],
       });
+      if (c.latentBias) {
+        d.vector(
+          { name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
       d.scratch("latent", c.latentRank * 4);
       d.vector(
         { name: "{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
@@ -287,6 +302,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "{root}.layers.{layer}.self_attn.o_proj.weight",
         shape: [c.hidden, c.latentHeads * c.latentValueDim],
       });
+      if (c.latentBias) {
+        d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+      }
     }
     d.vector({ name: "{root}.layers.{layer}.mlp_res_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
     d.vector(

@@ -18,6 +18,7 @@ interface Config {
   latentKeyDim: number;
   latentSlice: number;
   latentValueDim: number;
+  latentBias: boolean;
   feedForwardKinds: readonly number[];
   denseInner: number;
   experts: number;
@@ -26,7 +27,10 @@ interface Config {
   sharedExperts: number;
   renormalise: boolean;
   eps: number;
+  fullLayers: readonly number[];
   denseLayers: number;
+  groupsCount: number;
+  groupsKept: number;
   routedScale: number;
 }
 
@@ -34,12 +38,9 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.quant_method", "fp8|compressed-tensors");
   json.pin("quantization_config.fmt", "e4m3");
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
-  json.pin("attention_bias", "false");
   json.pin("mla_use_nope", "true");
   json.pin("moe_layer_freq", "1");
   json.pin("moe_router_activation_func", "sigmoid");
-  json.pin("num_expert_group", "1");
-  json.pin("n_group", "1");
   json.pin("attn_res_block_size", "");
   json.pin("routed_expert_hidden_size", "");
   json.pin("mla_use_output_gate", "false");
@@ -62,15 +63,19 @@ function readConfig(json: ConfigReader): Config {
   const latentKeyDim = json.int("qk_nope_head_dim", 1, 16384);
   const latentSlice = json.int("qk_rope_head_dim", 0, 16384);
   const latentValueDim = json.int("v_head_dim", 1, 16384);
+  const latentBias = json.flag("attention_bias", false);
   const feedForwardKinds = json.ints("mlp_layer_types", "dense|sparse");
   const denseInner = json.int("intermediate_size", 1, 16777216);
   const experts = json.int("num_experts|num_local_experts", 1, 16384);
   const topK = json.int("num_experts_per_token|num_experts_per_tok", 1, 16384);
   const expertInner = json.int("moe_intermediate_size", 1, 16777216);
-  const sharedExperts = json.int("num_shared_experts|n_shared_experts", 1, 16384, 1);
+  const sharedExperts = json.int("num_shared_experts|n_shared_experts", 0, 16384, 1);
   const renormalise = json.flag("moe_renormalize|norm_topk_prob", true);
   const eps = json.float("rms_norm_eps", true, 0.00001);
+  const fullLayers = json.ints("linear_attn_config.full_attn_layers");
   const denseLayers = json.int("first_k_dense_replace", 0, 16777216, 1);
+  const groupsCount = json.int("num_expert_group|n_group", 1, 16384, 1);
+  const groupsKept = json.int("topk_group", 1, 16384, 1);
   const routedScale = json.float("routed_scaling_factor", true, 2.446);
   return {
     vocabulary,
@@ -89,6 +94,7 @@ function readConfig(json: ConfigReader): Config {
     latentKeyDim,
     latentSlice,
     latentValueDim,
+    latentBias,
     feedForwardKinds,
     denseInner,
     experts,
@@ -97,7 +103,10 @@ function readConfig(json: ConfigReader): Config {
     sharedExperts,
     renormalise,
     eps,
+    fullLayers,
     denseLayers,
+    groupsCount,
+    groupsKept,
     routedScale,
   };
 }
@@ -114,7 +123,13 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.scratch("branch", c.hidden * 4);
   d.eachLayer(c.layers, (layer) => {
     d.vector({ name: "model.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
-    if (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 0 : c.deltaLayers.includes(layer + 1)) {
+    if (
+      layer < c.kinds.length
+        ? (c.kinds[layer] ?? 0) === 0
+        : c.deltaLayers.length > 0
+          ? c.deltaLayers.includes(layer + 1)
+          : (layer === 0 || layer % 4 !== 0) && c.fullLayers.length === 0
+    ) {
       d.scratch("q_raw", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("q", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("k_raw", c.deltaHeads * c.deltaHeadDim * 4);
@@ -202,6 +217,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           name: "model.layers.{layer}.self_attn.q_a_proj.weight",
           shape: [c.latentQueryRank, c.hidden],
         });
+        if (c.latentBias) {
+          d.vector(
+            { name: "model.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
+            { mean: 0, spread: 0.2 },
+          );
+        }
         d.vector(
           { name: "model.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
@@ -221,6 +242,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
         shape: [c.latentRank + c.latentSlice, c.hidden],
       });
+      if (c.latentBias) {
+        d.vector(
+          { name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
       d.scratch("latent", c.latentRank * 4);
       d.vector(
         { name: "model.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
@@ -239,6 +266,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         name: "model.layers.{layer}.self_attn.o_proj.weight",
         shape: [c.hidden, c.latentHeads * c.latentValueDim],
       });
+      if (c.latentBias) {
+        d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+      }
     }
     d.vector(
       { name: "model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
@@ -268,6 +298,16 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
     } else {
       d.require(c.topK <= c.experts, "num_experts_per_token must be at most num_experts");
+      d.require(c.groupsCount <= 64, "num_expert_group must be at most 64");
+      d.require(c.experts % c.groupsCount === 0, "num_experts must be a multiple of num_expert_group");
+      d.require(
+        c.groupsCount <= c.groupsKept || Math.trunc(c.experts / c.groupsCount) >= 2,
+        "num_expert_group must leave two experts to a group",
+      );
+      d.require(
+        c.topK <= Math.trunc(c.experts / c.groupsCount) * c.groupsKept,
+        "topk_group leaves fewer experts than num_experts_per_token",
+      );
       d.scratch("scores", c.experts * 4);
       d.scratch("routes", c.topK * 8);
       d.matrix("as-stored", {
@@ -286,20 +326,23 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("order", c.topK * 2 * 4);
       d.scratch("inner", c.topK * (Math.trunc((c.expertInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.topK * c.hidden * 4);
-      d.scratch("shared", c.hidden * 4);
-      d.matrix("any", {
-        name: "model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
-        shape: [c.expertInner * c.sharedExperts, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
-        shape: [c.expertInner * c.sharedExperts, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
-        shape: [c.hidden, c.expertInner * c.sharedExperts],
-      });
-      d.scratch("inner", Math.trunc((c.expertInner * c.sharedExperts + 127) / 128) * 128 * 4);
+      if (c.sharedExperts > 0) {
+        d.scratch("shared", c.hidden * 4);
+        d.matrix("any", {
+          name: "model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+          shape: [c.expertInner * Math.max(c.sharedExperts, 1), c.hidden],
+        });
+        d.matrix("any", {
+          name: "model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+          shape: [c.expertInner * Math.max(c.sharedExperts, 1), c.hidden],
+        });
+        d.matrix("any", {
+          name: "model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
+          shape: [c.hidden, c.expertInner * Math.max(c.sharedExperts, 1)],
+        });
+        d.scratch("inner", Math.trunc((c.expertInner * Math.max(c.sharedExperts, 1) + 127) / 128) * 128 * 4);
+      } else {
+      }
     }
   });
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });

@@ -166,7 +166,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
   d.scratch("branch", c.hidden * 4);
-  d.require(c.rotated % 2 === 0, "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+  d.require(c.rotated % 2 === 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
   d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
   d.scratch("angles", c.rotated * 4);
   d.eachLayer(c.layers, (layer) => {
@@ -196,18 +196,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "language_model.model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] },
         { mean: 0, spread: 0.2 },
       );
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.vector(
         { name: "language_model.model.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] },
         { mean: 0, spread: 0.2 },
       );
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.require(c.indexKeep <= 8192, "sparse_attention_config.sparse_topk_blocks must be at most 8192");
       d.require(
         c.indexLocal <= c.indexKeep,
@@ -233,11 +227,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       );
       d.require(
         c.rotated <= c.indexHeadDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most sparse_attention_config.sparse_index_dim",
+        "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most sparse_attention_config.sparse_index_dim",
       );
       d.require(
         c.rotated <= c.indexHeadDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most sparse_attention_config.sparse_index_dim",
+        "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most sparse_attention_config.sparse_index_dim",
       );
       d.state("context", c.indexHeadDim, 1, 0);
       d.scratch("selection", c.indexHeads * (c.indexKeep * c.indexTokens + 1) * 4);
@@ -272,18 +266,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "language_model.model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] },
         { mean: 0, spread: 0.2 },
       );
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.vector(
         { name: "language_model.model.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] },
         { mean: 0, spread: 0.2 },
       );
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
       d.matrix("any", {
         name: "language_model.model.layers.{layer}.self_attn.o_proj.weight",

@@ -27,6 +27,7 @@ interface Config {
   deltaTaps: number;
   experts: number;
   topK: number;
+  renormalise: boolean;
   expertInner: number;
   sharedInner: number;
   ropeScalingPartialRotaryFactor: number;
@@ -89,6 +90,7 @@ function readConfig(json: ConfigReader): Config {
   const deltaTaps = json.int("linear_conv_kernel_dim", 1, 16384, 4);
   const experts = json.int("num_experts|num_local_experts", 1, 16384);
   const topK = json.int("num_experts_per_tok", 1, 16384);
+  const renormalise = json.flag("norm_topk_prob", true);
   const expertInner = json.int("moe_intermediate_size", 1, 16777216);
   const sharedInner = json.int("shared_expert_intermediate_size", 1, 16777216);
   const ropeScalingPartialRotaryFactor = json.float(
@@ -124,6 +126,7 @@ function readConfig(json: ConfigReader): Config {
     deltaTaps,
     experts,
     topK,
+    renormalise,
     expertInner,
     sharedInner,
     ropeScalingPartialRotaryFactor,
@@ -143,7 +146,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
   d.scratch("branch", c.hidden * 4);
-  d.require(c.rotated % 2 === 0, "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+  d.require(c.rotated % 2 === 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
   d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
   d.scratch("angles", c.rotated * 4);
   d.eachLayer(c.layers, (layer) => {
@@ -186,15 +189,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         );
       }
       d.vector({ name: "{root}.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.vector({ name: "{root}.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
       d.matrix("any", {
         name: "{root}.layers.{layer}.self_attn.o_proj.weight",

@@ -27,6 +27,7 @@ interface Config {
   deltaTaps: number;
   experts: number;
   topK: number;
+  renormalise: boolean;
   expertInner: number;
   sharedInner: number;
   ropeScalingPartialRotaryFactor: number;
@@ -59,7 +60,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("hidden_act", "silu|swish");
   json.pin("attn_output_gate", "true");
-  json.pin("norm_topk_prob", "true");
   json.pin("indexer_kv_heads", "1");
   const vocabulary = json.int("vocab_size", 1, 16777216);
   const hidden = json.int("hidden_size", 1, 16777216);
@@ -106,6 +106,7 @@ function readConfig(json: ConfigReader): Config {
   const deltaTaps = json.int("linear_conv_kernel_dim", 1, 16384, 4);
   const experts = json.int("num_experts|num_local_experts", 1, 16384);
   const topK = json.int("num_experts_per_tok", 1, 16384);
+  const renormalise = json.flag("norm_topk_prob", true);
   const expertInner = json.int("moe_intermediate_size", 1, 16777216);
   const sharedInner = json.int("shared_expert_intermediate_size", 1, 16777216);
   const ropeScalingPartialRotaryFactor = json.float(
@@ -157,6 +158,7 @@ function readConfig(json: ConfigReader): Config {
     deltaTaps,
     experts,
     topK,
+    renormalise,
     expertInner,
     sharedInner,
     ropeScalingPartialRotaryFactor,
@@ -195,7 +197,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.scratch("normed", c.hidden * 4);
   d.scratch("branch", c.hidden * 4);
   d.scratch("write_gates", c.gatingStreams * 4);
-  d.require(c.rotated % 2 === 0, "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+  d.require(c.rotated % 2 === 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
   d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
   d.scratch("angles", c.rotated * 4);
   d.eachLayer(c.layers, (layer) => {
@@ -206,11 +208,47 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         "ple_embed_dim must be a multiple of ((ngram_size - 1) * heads_per_ngram)",
       );
       d.require(c.ngramSeparators.length > 0, "n-grams need the id of the token that ends a document, eos_token_id");
-      d.table(c.ngramParts, (expert) => ({
-        name: "{root}.layers.{layer}.ple.ple_embedding.ngram_embedding.shard_{expert}.weight",
-        shape: [
-          expert < c.ngramParts - 1
-            ? Math.trunc(
+      d.table(
+        Math.min(
+          Math.trunc(
+            (Math.trunc(
+              (d.primeSum(
+                c.ngramBucketRows,
+                Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
+                (c.ngramLongest - 1) * c.ngramHeads,
+              ) +
+                (c.ngramPadTo - 1)) /
+                c.ngramPadTo,
+            ) *
+              c.ngramPadTo -
+              1) /
+              Math.max(
+                Math.trunc(
+                  (Math.trunc(
+                    (d.primeSum(
+                      c.ngramBucketRows,
+                      Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
+                      (c.ngramLongest - 1) * c.ngramHeads,
+                    ) +
+                      (c.ngramPadTo - 1)) /
+                      c.ngramPadTo,
+                  ) *
+                    c.ngramPadTo +
+                    c.ngramParts -
+                    1) /
+                    c.ngramParts,
+                ),
+                1,
+              ),
+          ) + 1,
+          c.ngramParts,
+        ),
+        (expert) => ({
+          name: "{root}.layers.{layer}.ple.ple_embedding.ngram_embedding.shard_{expert}.weight",
+          shape: [
+            expert <
+            Math.min(
+              Math.trunc(
                 (Math.trunc(
                   (d.primeSum(
                     c.ngramBucketRows,
@@ -220,44 +258,79 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
                     (c.ngramPadTo - 1)) /
                     c.ngramPadTo,
                 ) *
-                  c.ngramPadTo +
-                  c.ngramParts -
+                  c.ngramPadTo -
                   1) /
-                  c.ngramParts,
-              )
-            : ((Math.trunc(
-                (d.primeSum(
-                  c.ngramBucketRows,
-                  Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
-                  (c.ngramLongest - 1) * c.ngramHeads,
-                ) +
-                  (c.ngramPadTo - 1)) /
-                  c.ngramPadTo,
-              ) *
-                c.ngramPadTo -
-                1) %
-                Math.max(
-                  Math.trunc(
-                    (Math.trunc(
-                      (d.primeSum(
-                        c.ngramBucketRows,
-                        Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
-                        (c.ngramLongest - 1) * c.ngramHeads,
-                      ) +
-                        (c.ngramPadTo - 1)) /
-                        c.ngramPadTo,
-                    ) *
-                      c.ngramPadTo +
-                      c.ngramParts -
-                      1) /
-                      c.ngramParts,
+                  Math.max(
+                    Math.trunc(
+                      (Math.trunc(
+                        (d.primeSum(
+                          c.ngramBucketRows,
+                          Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
+                          (c.ngramLongest - 1) * c.ngramHeads,
+                        ) +
+                          (c.ngramPadTo - 1)) /
+                          c.ngramPadTo,
+                      ) *
+                        c.ngramPadTo +
+                        c.ngramParts -
+                        1) /
+                        c.ngramParts,
+                    ),
+                    1,
                   ),
-                  1,
-                )) +
-              1,
-          Math.trunc(c.ngramWidth / ((c.ngramLongest - 1) * c.ngramHeads)),
-        ],
-      }));
+              ) + 1,
+              c.ngramParts,
+            ) -
+              1
+              ? Math.trunc(
+                  (Math.trunc(
+                    (d.primeSum(
+                      c.ngramBucketRows,
+                      Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
+                      (c.ngramLongest - 1) * c.ngramHeads,
+                    ) +
+                      (c.ngramPadTo - 1)) /
+                      c.ngramPadTo,
+                  ) *
+                    c.ngramPadTo +
+                    c.ngramParts -
+                    1) /
+                    c.ngramParts,
+                )
+              : ((Math.trunc(
+                  (d.primeSum(
+                    c.ngramBucketRows,
+                    Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
+                    (c.ngramLongest - 1) * c.ngramHeads,
+                  ) +
+                    (c.ngramPadTo - 1)) /
+                    c.ngramPadTo,
+                ) *
+                  c.ngramPadTo -
+                  1) %
+                  Math.max(
+                    Math.trunc(
+                      (Math.trunc(
+                        (d.primeSum(
+                          c.ngramBucketRows,
+                          Math.min(c.ngramLayers.indexOf(layer + 1), 16) * ((c.ngramLongest - 1) * c.ngramHeads),
+                          (c.ngramLongest - 1) * c.ngramHeads,
+                        ) +
+                          (c.ngramPadTo - 1)) /
+                          c.ngramPadTo,
+                      ) *
+                        c.ngramPadTo +
+                        c.ngramParts -
+                        1) /
+                        c.ngramParts,
+                    ),
+                    1,
+                  )) +
+                1,
+            Math.trunc(c.ngramWidth / ((c.ngramLongest - 1) * c.ngramHeads)),
+          ],
+        }),
+      );
       d.integers(
         { name: "{root}.layers.{layer}.ple.ple_embedding.layer_multipliers", shape: [c.ngramLongest] },
         274877906944,
@@ -434,15 +507,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         );
       }
       d.vector({ name: "{root}.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.vector({ name: "{root}.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
-      d.require(
-        c.rotated <= c.headDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim",
-      );
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.require(c.indexKeep % c.indexPool === 0, "indexer_budget must be a multiple of indexer_compress_ratio");
       d.scratch("selection", (Math.trunc(c.indexKeep / c.indexPool) + 1) * c.indexPool * 4);
       d.scratch("index_qand_key", (c.indexHeads + 1) * c.indexHeadDim * 4);
@@ -458,7 +525,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       );
       d.require(
         c.rotated <= c.indexHeadDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most indexer_head_dim",
+        "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim",
       );
       d.scratch("pooled", c.indexHeadDim * 4);
       d.state("history", c.indexHeadDim, 1, c.indexPool - 1);
@@ -468,12 +535,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       );
       d.require(
         c.rotated <= c.indexHeadDim,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most indexer_head_dim",
+        "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim",
       );
-      d.require(
-        c.rotated % 2 === 0,
-        "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even",
-      );
+      d.require(c.rotated % 2 === 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
       d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
       d.scratch("angles2", c.rotated * 4);
       d.state("context", c.indexHeadDim, c.indexPool, 0);

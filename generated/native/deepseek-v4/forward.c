@@ -63,7 +63,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_rms_norm(run, s->key, s->key, w->kv_norm, 1, c->attention_head_dim, c->eps);
     coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->wq_b, NULL}});
     coli_rms_norm(run, s->q, s->q, NULL, c->attention_heads, c->attention_head_dim, c->eps);
-    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 || coli_list_at(&c->kinds, layer) == 2 : coli_list_at(&c->ratios, layer) > 0) {
+    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 || coli_list_at(&c->kinds, layer) == 2 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) > 0) {
       coli_rope(run, s->q, s->angles,
                 (ColiRotation){.heads = c->attention_heads,
                                .head_dim = c->attention_head_dim,
@@ -76,7 +76,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                .first = c->attention_head_dim - c->rotated,
                                .dims = c->rotated,
                                .adjacent = true});
-      if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) {
+      if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) {
         coli_linear(run, s->normed, 2,
                     (ColiProjection[]){{s->group_values, &w->compressor_wkv, NULL}, {s->group_gates, &w->wgate, NULL}});
         coli_pool(run, s->pooled,
@@ -85,7 +85,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                 .past_values = &w->pool_values,
                                 .past_gates = &w->pool_gates,
                                 .gate_bias = w->ape,
-                                .tokens = (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                .tokens = (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
                                 .overlapped = true});
         coli_rms_norm(run, s->pooled, s->pooled, w->norm, 1, c->index_head_dim, c->eps);
         coli_rope_table(run, s->angles2, c->rotated,
@@ -96,7 +96,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                    .slow_turns = c->stretched_slow_turns,
                                    .fast_turns = c->stretched_fast_turns,
                                    .amplitude = c->stretched_amplitude,
-                                   .lag = ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1});
+                                   .lag = ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1});
         coli_rope(run, s->pooled, s->angles2,
                   (ColiRotation){.heads = 1,
                                  .head_dim = c->index_head_dim,
@@ -127,7 +127,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                 .past_values = &w->compressor_pool_values,
                                 .past_gates = &w->compressor_pool_gates,
                                 .gate_bias = w->compressor_ape,
-                                .tokens = (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                .tokens = (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
                                 .overlapped = true});
         coli_rms_norm(run, s->pooled2, s->pooled2, w->compressor_norm, 1, c->attention_head_dim, c->eps);
         coli_rope_table(run, s->angles3, c->rotated,
@@ -138,7 +138,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                    .slow_turns = c->stretched_slow_turns,
                                    .fast_turns = c->stretched_fast_turns,
                                    .amplitude = c->stretched_amplitude,
-                                   .lag = ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1});
+                                   .lag = ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1});
         coli_rope(run, s->pooled2, s->angles3,
                   (ColiRotation){.heads = 1,
                                  .head_dim = c->attention_head_dim,
@@ -168,7 +168,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                 .past_values = &w->compressor_pool_values,
                                 .past_gates = &w->compressor_pool_gates,
                                 .gate_bias = w->compressor_ape,
-                                .tokens = (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                .tokens = (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
                                 .overlapped = false});
         coli_rms_norm(run, s->pooled3, s->pooled3, w->compressor_norm, 1, c->attention_head_dim, c->eps);
         coli_rope_table(run, s->angles4, c->rotated,
@@ -179,7 +179,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                    .slow_turns = c->stretched_slow_turns,
                                    .fast_turns = c->stretched_fast_turns,
                                    .amplitude = c->stretched_amplitude,
-                                   .lag = ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1});
+                                   .lag = ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1});
         coli_rope(run, s->pooled3, s->angles4,
                   (ColiRotation){.heads = 1,
                                  .head_dim = c->attention_head_dim,

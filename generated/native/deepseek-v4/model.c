@@ -69,7 +69,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                                 true, 1.0);
   c->experts = coli_config_int(json, "n_routed_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
-  c->inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
+  c->inner = coli_config_int(json, "moe_intermediate_size|intermediate_size", 1, 16777216);
   c->routed_scale = coli_config_float_or(json, "routed_scaling_factor", true, 1.5);
   c->limit = coli_config_float_or(json, "swiglu_limit", true, 10.0);
   coli_config_list(json, "layer_types", "sliding_attention|compressed_sparse_attention|heavily_compressed_attention",
@@ -91,7 +91,14 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
-  coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("embed.weight", c->vocabulary, c->hidden));
+  coli_bind_containers(b, COLI_NIBBLES_OFFSET, "", "");
+  m->hc_fn_present = coli_has_tensor(b, "model.hc_head.hc_fn");
+  if (m->hc_fn_present) {
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8,
+                     COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
+  } else {
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("embed.weight", c->vocabulary, c->hidden));
+  }
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_require(b, c->mixing_streams <= 16, "hc_mult must be at most 16");
   coli_bind_scratch(b, &s->streams, c->mixing_streams * c->hidden * 4);
@@ -108,122 +115,254 @@ static void bind(void *model, ColiBinder *b) {
 
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
-    coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
-                     COLI_TENSOR("layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
-                                 c->mixing_streams * c->hidden));
-    coli_bind_vector(b, &w->hc_attn_base,
-                     COLI_TENSOR("layers.{layer}.hc_attn_base", (c->mixing_streams + 2) * c->mixing_streams));
-    coli_bind_vector(b, &w->hc_attn_scale, COLI_TENSOR("layers.{layer}.hc_attn_scale", 3));
-    coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("layers.{layer}.attn_norm.weight", c->hidden));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
+                       COLI_TENSOR("model.layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                   c->mixing_streams * c->hidden));
+    } else {
+      coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
+                       COLI_TENSOR("layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                   c->mixing_streams * c->hidden));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->hc_attn_base,
+                       COLI_TENSOR("model.layers.{layer}.hc_attn_base", (c->mixing_streams + 2) * c->mixing_streams));
+    } else {
+      coli_bind_vector(b, &w->hc_attn_base,
+                       COLI_TENSOR("layers.{layer}.hc_attn_base", (c->mixing_streams + 2) * c->mixing_streams));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->hc_attn_scale, COLI_TENSOR("model.layers.{layer}.hc_attn_scale", 3));
+    } else {
+      coli_bind_vector(b, &w->hc_attn_scale, COLI_TENSOR("layers.{layer}.hc_attn_scale", 3));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("model.layers.{layer}.attn_norm.weight", c->hidden));
+    } else {
+      coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("layers.{layer}.attn_norm.weight", c->hidden));
+    }
     coli_require(b,
-                 layer < c->kinds.count || (layer < c->ratios.count && (coli_list_at(&c->ratios, layer) == 0 || coli_list_at(&c->ratios, layer) == 4 || coli_list_at(&c->ratios, layer) == 128)),
+                 layer < c->kinds.count || ((layer < c->ratios.count || !(c->ratios.count > 0)) && ((c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 0 || (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4 || (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 128)),
                  "compress_ratios must give 0, 4 or 128 for every layer");
     coli_bind_scratch(b, &s->query, c->attention_query_rank * 4);
     coli_bind_scratch(b, &s->key, c->attention_head_dim * 4);
-    coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
-    coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
-    coli_bind_vector(b, &w->q_norm, COLI_TENSOR("layers.{layer}.attn.q_norm.weight", c->attention_query_rank));
-    coli_bind_vector(b, &w->kv_norm, COLI_TENSOR("layers.{layer}.attn.kv_norm.weight", c->attention_head_dim));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
+    } else {
+      coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
+    } else {
+      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.layers.{layer}.attn.q_norm.weight", c->attention_query_rank));
+    } else {
+      coli_bind_vector(b, &w->q_norm, COLI_TENSOR("layers.{layer}.attn.q_norm.weight", c->attention_query_rank));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->kv_norm, COLI_TENSOR("model.layers.{layer}.attn.norm.weight", c->attention_head_dim));
+    } else {
+      coli_bind_vector(b, &w->kv_norm, COLI_TENSOR("layers.{layer}.attn.kv_norm.weight", c->attention_head_dim));
+    }
     coli_bind_scratch(b, &s->q, c->attention_heads * c->attention_head_dim * 4);
-    coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
-                                 c->attention_query_rank));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
+                                   c->attention_query_rank));
+    } else {
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
+                                   c->attention_query_rank));
+    }
     coli_bind_scratch(b, &s->attended, c->attention_heads * c->attention_head_dim * 4);
-    coli_bind_vector(b, &w->attn_sink, COLI_TENSOR("layers.{layer}.attn.attn_sink", c->attention_heads));
-    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 || coli_list_at(&c->kinds, layer) == 2 : coli_list_at(&c->ratios, layer) > 0) {
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->attn_sink, COLI_TENSOR("model.layers.{layer}.attn.attn_sink", c->attention_heads));
+    } else {
+      coli_bind_vector(b, &w->attn_sink, COLI_TENSOR("layers.{layer}.attn.attn_sink", c->attention_heads));
+    }
+    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 || coli_list_at(&c->kinds, layer) == 2 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) > 0) {
       coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
       coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
-      if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) {
+      if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) {
         coli_bind_scratch(b, &s->group_values, c->index_head_dim * 2 * 4);
         coli_bind_scratch(b, &s->group_gates, c->index_head_dim * 2 * 4);
-        coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.indexer.compressor.wkv.weight", c->index_head_dim * 2,
-                                     c->hidden));
-        coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.indexer.compressor.wgate.weight", c->index_head_dim * 2,
-                                     c->hidden));
-        coli_bind_vector(b, &w->ape,
-                         COLI_TENSOR("layers.{layer}.attn.indexer.compressor.ape",
-                                     (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
-                                     c->index_head_dim * 2));
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.indexer.compressor.wkv.weight", c->index_head_dim * 2,
+                                       c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.indexer.compressor.wkv.weight", c->index_head_dim * 2,
+                                       c->hidden));
+        }
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.indexer.compressor.wgate.weight",
+                                       c->index_head_dim * 2, c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.indexer.compressor.wgate.weight", c->index_head_dim * 2,
+                                       c->hidden));
+        }
+        if (m->hc_fn_present) {
+          coli_bind_vector(b, &w->ape,
+                           COLI_TENSOR("model.layers.{layer}.attn.indexer.compressor.ape",
+                                       (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                       c->index_head_dim * 2));
+        } else {
+          coli_bind_vector(b, &w->ape,
+                           COLI_TENSOR("layers.{layer}.attn.indexer.compressor.ape",
+                                       (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                       c->index_head_dim * 2));
+        }
         coli_bind_scratch(b, &s->pooled, c->index_head_dim * 4);
         coli_bind_state(b, &w->pool_values, COLI_STATE_HISTORY, c->index_head_dim * 2, 1,
-                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
+                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
         coli_bind_state(b, &w->pool_gates, COLI_STATE_HISTORY, c->index_head_dim * 2, 1,
-                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
-        coli_bind_vector(b, &w->norm,
-                         COLI_TENSOR("layers.{layer}.attn.indexer.compressor.norm.weight", c->index_head_dim));
+                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
+        if (m->hc_fn_present) {
+          coli_bind_vector(b, &w->norm,
+                           COLI_TENSOR("model.layers.{layer}.attn.indexer.compressor.norm.weight", c->index_head_dim));
+        } else {
+          coli_bind_vector(b, &w->norm,
+                           COLI_TENSOR("layers.{layer}.attn.indexer.compressor.norm.weight", c->index_head_dim));
+        }
         coli_require(b, c->rotated <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_require(b, c->rotated % 2 == 0, "qk_rope_head_dim must be even");
         coli_require(b, c->stretched_factor > 0.0, "rope_parameters.compress.factor is missing");
         coli_bind_scratch(b, &s->angles2, c->rotated * 4);
         coli_bind_state(b, &w->entries, COLI_STATE_CONTEXT, c->index_head_dim,
-                        (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                        (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
                         0);
         coli_bind_scratch(b, &s->selection, (c->index_keep + 1) * 4);
         coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.indexer.wq_b.weight", c->index_heads * c->index_head_dim,
-                                     c->attention_query_rank));
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.indexer.wq_b.weight",
+                                       c->index_heads * c->index_head_dim, c->attention_query_rank));
+        } else {
+          coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.indexer.wq_b.weight", c->index_heads * c->index_head_dim,
+                                       c->attention_query_rank));
+        }
         coli_require(b, c->rotated <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
-                         COLI_TENSOR("layers.{layer}.attn.indexer.weights_proj.weight", c->index_heads, c->hidden));
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+                           COLI_TENSOR("model.layers.{layer}.attn.indexer.weights_proj.weight", c->index_heads,
+                                       c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+                           COLI_TENSOR("layers.{layer}.attn.indexer.weights_proj.weight", c->index_heads, c->hidden));
+        }
         coli_require(b, c->index_keep <= 8192, "index_topk must be from 1 to 8192");
         coli_bind_scratch(b, &s->group_values2, c->attention_head_dim * 2 * 4);
         coli_bind_scratch(b, &s->group_gates2, c->attention_head_dim * 2 * 4);
-        coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim * 2,
-                                     c->hidden));
-        coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim * 2,
-                                     c->hidden));
-        coli_bind_vector(b, &w->compressor_ape,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.ape",
-                                     (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
-                                     c->attention_head_dim * 2));
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim * 2,
+                                       c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim * 2,
+                                       c->hidden));
+        }
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim * 2,
+                                       c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim * 2,
+                                       c->hidden));
+        }
+        if (m->hc_fn_present) {
+          coli_bind_vector(b, &w->compressor_ape,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.ape",
+                                       (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                       c->attention_head_dim * 2));
+        } else {
+          coli_bind_vector(b, &w->compressor_ape,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.ape",
+                                       (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                       c->attention_head_dim * 2));
+        }
         coli_bind_scratch(b, &s->pooled2, c->attention_head_dim * 4);
         coli_bind_state(b, &w->compressor_pool_values, COLI_STATE_HISTORY, c->attention_head_dim * 2, 1,
-                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
+                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
         coli_bind_state(b, &w->compressor_pool_gates, COLI_STATE_HISTORY, c->attention_head_dim * 2, 1,
-                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
-        coli_bind_vector(b, &w->compressor_norm,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
+                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) * 2 - 1);
+        if (m->hc_fn_present) {
+          coli_bind_vector(b, &w->compressor_norm,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
+        } else {
+          coli_bind_vector(b, &w->compressor_norm,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
+        }
         coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
         coli_require(b, c->rotated % 2 == 0, "qk_rope_head_dim must be even");
         coli_require(b, c->stretched_factor > 0.0, "rope_parameters.compress.factor is missing");
         coli_bind_scratch(b, &s->angles3, c->rotated * 4);
         coli_bind_state(b, &w->compressor_entries, COLI_STATE_CONTEXT, c->attention_head_dim,
-                        (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                        (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
                         0);
         coli_require(b, c->attention_head_dim <= 1024, "head_dim must be at most 1024");
         coli_bind_state(b, &w->window, COLI_STATE_HISTORY, c->attention_head_dim, 1, c->attention_window - 1);
       } else {
         coli_bind_scratch(b, &s->group_values3, c->attention_head_dim * 4);
         coli_bind_scratch(b, &s->group_gates3, c->attention_head_dim * 4);
-        coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim, c->hidden));
-        coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim, c->hidden));
-        coli_bind_vector(b, &w->compressor_ape,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.ape",
-                                     (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
-                                     c->attention_head_dim));
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim,
+                                       c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim, c->hidden));
+        }
+        if (m->hc_fn_present) {
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim,
+                                       c->hidden));
+        } else {
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim,
+                                       c->hidden));
+        }
+        if (m->hc_fn_present) {
+          coli_bind_vector(b, &w->compressor_ape,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.ape",
+                                       (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                       c->attention_head_dim));
+        } else {
+          coli_bind_vector(b, &w->compressor_ape,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.ape",
+                                       (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                                       c->attention_head_dim));
+        }
         coli_bind_scratch(b, &s->pooled3, c->attention_head_dim * 4);
         coli_bind_state(b, &w->compressor_pool_values, COLI_STATE_HISTORY, c->attention_head_dim, 1,
-                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1);
+                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1);
         coli_bind_state(b, &w->compressor_pool_gates, COLI_STATE_HISTORY, c->attention_head_dim, 1,
-                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1);
-        coli_bind_vector(b, &w->compressor_norm,
-                         COLI_TENSOR("layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
+                        ((layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens) - 1);
+        if (m->hc_fn_present) {
+          coli_bind_vector(b, &w->compressor_norm,
+                           COLI_TENSOR("model.layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
+        } else {
+          coli_bind_vector(b, &w->compressor_norm,
+                           COLI_TENSOR("layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
+        }
         coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
         coli_require(b, c->rotated % 2 == 0, "qk_rope_head_dim must be even");
         coli_require(b, c->stretched_factor > 0.0, "rope_parameters.compress.factor is missing");
         coli_bind_scratch(b, &s->angles4, c->rotated * 4);
         coli_bind_state(b, &w->compressor_entries, COLI_STATE_CONTEXT, c->attention_head_dim,
-                        (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : coli_list_at(&c->ratios, layer) == 4) ? c->sparse_tokens : c->heavy_tokens,
+                        (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 1 : (c->ratios.count > 0 ? coli_list_at(&c->ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? c->sparse_tokens : c->heavy_tokens,
                         0);
         coli_require(b, c->attention_head_dim <= 1024, "head_dim must be at most 1024");
         coli_bind_state(b, &w->window, COLI_STATE_HISTORY, c->attention_head_dim, 1, c->attention_window - 1);
@@ -241,62 +380,157 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->packed_groups,
                       c->attention_out_groups * ((c->attention_heads * c->attention_head_dim / c->attention_out_groups + 127) / 128) * 160);
     coli_bind_scratch(b, &s->groups, c->attention_out_groups * c->attention_out_rank * 4);
-    coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
-                                 c->attention_heads * c->attention_head_dim / c->attention_out_groups));
-    coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.attn.wo_b.weight", c->hidden,
-                                 c->attention_out_groups * c->attention_out_rank));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.attn.wo_a.weight",
+                                   c->attention_out_groups * c->attention_out_rank,
+                                   c->attention_heads * c->attention_head_dim / c->attention_out_groups));
+    } else {
+      coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
+                                   c->attention_heads * c->attention_head_dim / c->attention_out_groups));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.attn.wo_b.weight", c->hidden,
+                                   c->attention_out_groups * c->attention_out_rank));
+    } else {
+      coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.attn.wo_b.weight", c->hidden,
+                                   c->attention_out_groups * c->attention_out_rank));
+    }
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
-    coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
-                     COLI_TENSOR("layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
-                                 c->mixing_streams * c->hidden));
-    coli_bind_vector(b, &w->hc_ffn_base,
-                     COLI_TENSOR("layers.{layer}.hc_ffn_base", (c->mixing_streams + 2) * c->mixing_streams));
-    coli_bind_vector(b, &w->hc_ffn_scale, COLI_TENSOR("layers.{layer}.hc_ffn_scale", 3));
-    coli_bind_vector(b, &w->ffn_norm, COLI_TENSOR("layers.{layer}.ffn_norm.weight", c->hidden));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
+                       COLI_TENSOR("model.layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                   c->mixing_streams * c->hidden));
+    } else {
+      coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
+                       COLI_TENSOR("layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                   c->mixing_streams * c->hidden));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->hc_ffn_base,
+                       COLI_TENSOR("model.layers.{layer}.hc_ffn_base", (c->mixing_streams + 2) * c->mixing_streams));
+    } else {
+      coli_bind_vector(b, &w->hc_ffn_base,
+                       COLI_TENSOR("layers.{layer}.hc_ffn_base", (c->mixing_streams + 2) * c->mixing_streams));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->hc_ffn_scale, COLI_TENSOR("model.layers.{layer}.hc_ffn_scale", 3));
+    } else {
+      coli_bind_vector(b, &w->hc_ffn_scale, COLI_TENSOR("layers.{layer}.hc_ffn_scale", 3));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_vector(b, &w->ffn_norm, COLI_TENSOR("model.layers.{layer}.ffn_norm.weight", c->hidden));
+    } else {
+      coli_bind_vector(b, &w->ffn_norm, COLI_TENSOR("layers.{layer}.ffn_norm.weight", c->hidden));
+    }
     coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most n_routed_experts");
     coli_bind_scratch(b, &s->scores, c->experts * 4);
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
-    coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_TENSOR("layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
-    if (layer < c->router_kinds.count ? coli_list_at(&c->router_kinds, layer) == 0 : layer < c->hash_layers) {
-      coli_bind_integers(b, &w->tid2eid, COLI_TENSOR("layers.{layer}.ffn.gate.tid2eid", c->vocabulary, c->top_k));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                       COLI_TENSOR("model.layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
     } else {
-      coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("layers.{layer}.ffn.gate.bias", c->experts));
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                       COLI_TENSOR("layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
     }
-    coli_bind_experts(b, &w->experts, c->experts);
-    for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
-      coli_bind_expert(b, w->experts, COLI_GATE,
-                       COLI_TENSOR("layers.{layer}.ffn.experts.{expert}.w1.weight", c->inner, c->hidden));
-      coli_bind_expert(b, w->experts, COLI_UP,
-                       COLI_TENSOR("layers.{layer}.ffn.experts.{expert}.w3.weight", c->inner, c->hidden));
-      coli_bind_expert(b, w->experts, COLI_DOWN,
-                       COLI_TENSOR("layers.{layer}.ffn.experts.{expert}.w2.weight", c->hidden, c->inner));
+    if (layer < c->router_kinds.count ? coli_list_at(&c->router_kinds, layer) == 0 : layer < c->hash_layers) {
+      if (m->hc_fn_present) {
+        coli_bind_integers(b, &w->tid2eid,
+                           COLI_TENSOR("model.layers.{layer}.ffn.gate.tid2eid", c->vocabulary, c->top_k));
+      } else {
+        coli_bind_integers(b, &w->tid2eid, COLI_TENSOR("layers.{layer}.ffn.gate.tid2eid", c->vocabulary, c->top_k));
+      }
+    } else {
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("model.layers.{layer}.ffn.gate.bias", c->experts));
+      } else {
+        coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("layers.{layer}.ffn.gate.bias", c->experts));
+      }
+    }
+    if (m->hc_fn_present) {
+      coli_bind_experts(b, &w->experts, c->experts);
+      for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
+        coli_bind_expert(b, w->experts, COLI_GATE,
+                         COLI_TENSOR("model.layers.{layer}.ffn.experts.{expert}.w1.weight", c->inner, c->hidden));
+        coli_bind_expert(b, w->experts, COLI_UP,
+                         COLI_TENSOR("model.layers.{layer}.ffn.experts.{expert}.w3.weight", c->inner, c->hidden));
+        coli_bind_expert(b, w->experts, COLI_DOWN,
+                         COLI_TENSOR("model.layers.{layer}.ffn.experts.{expert}.w2.weight", c->hidden, c->inner));
+      }
+    } else {
+      coli_bind_experts(b, &w->experts, c->experts);
+      for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
+        coli_bind_expert(b, w->experts, COLI_GATE,
+                         COLI_TENSOR("layers.{layer}.ffn.experts.{expert}.w1.weight", c->inner, c->hidden));
+        coli_bind_expert(b, w->experts, COLI_UP,
+                         COLI_TENSOR("layers.{layer}.ffn.experts.{expert}.w3.weight", c->inner, c->hidden));
+        coli_bind_expert(b, w->experts, COLI_DOWN,
+                         COLI_TENSOR("layers.{layer}.ffn.experts.{expert}.w2.weight", c->hidden, c->inner));
+      }
     }
     coli_bind_scratch(b, &s->order, c->top_k * 2 * 4);
     coli_bind_scratch(b, &s->inner, c->top_k * ((c->inner + 127) / 128 * 128) * 4);
     coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     coli_bind_scratch(b, &s->shared, c->hidden * 4);
-    coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
-                     COLI_TENSOR("layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
+    } else {
+      coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
+    } else {
+      coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
+    }
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
+                       COLI_TENSOR("model.layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
+    } else {
+      coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
+                       COLI_TENSOR("layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
+    }
     coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
 
   coli_bind_scratch(b, &s->mixing2, c->mixing_streams * 4);
   coli_bind_scratch(b, &s->normed_streams2, c->mixing_streams * c->hidden * 4);
-  coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED,
-                   COLI_TENSOR("hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
-  coli_bind_vector(b, &m->hc_head_base, COLI_TENSOR("hc_head_base", c->mixing_streams));
-  coli_bind_vector(b, &m->hc_head_scale, COLI_TENSOR("hc_head_scale", 1));
-  coli_bind_vector(b, &m->norm, COLI_TENSOR("norm.weight", c->hidden));
+  if (m->hc_fn_present) {
+    coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED,
+                     COLI_TENSOR("model.hc_head.hc_fn", c->mixing_streams, c->mixing_streams * c->hidden));
+  } else {
+    coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED,
+                     COLI_TENSOR("hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
+  }
+  if (m->hc_fn_present) {
+    coli_bind_vector(b, &m->hc_head_base, COLI_TENSOR("model.hc_head.hc_base", c->mixing_streams));
+  } else {
+    coli_bind_vector(b, &m->hc_head_base, COLI_TENSOR("hc_head_base", c->mixing_streams));
+  }
+  if (m->hc_fn_present) {
+    coli_bind_vector(b, &m->hc_head_scale, COLI_TENSOR("model.hc_head.hc_scale", 1));
+  } else {
+    coli_bind_vector(b, &m->hc_head_scale, COLI_TENSOR("hc_head_scale", 1));
+  }
+  if (m->hc_fn_present) {
+    coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));
+  } else {
+    coli_bind_vector(b, &m->norm, COLI_TENSOR("norm.weight", c->hidden));
+  }
   m->head_present = coli_has_tensor(b, "head.weight");
   if (!(c->tied && !m->head_present)) {
-    coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
+    if (m->hc_fn_present) {
+      coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
+    } else {
+      coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
+    }
   }
   coli_bind_unused(b, "mtp.*");
 }

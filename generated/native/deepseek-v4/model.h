@@ -59,20 +59,20 @@ typedef struct {
   const float *attn_sink;           // [attention_heads]
   ColiMatrix compressor_wkv;        // [index_head_dim * 2][hidden]
   ColiMatrix wgate;                 // [index_head_dim * 2][hidden]
-  const float *ape;                 // [(layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : coli_list_at(&ratios, layer) == 4) ? sparse_tokens : heavy_tokens][index_head_dim * 2]
+  const float *ape;                 // [(layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : (ratios.count > 0 ? coli_list_at(&ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? sparse_tokens : heavy_tokens][index_head_dim * 2]
   ColiState pool_values;            // [index_head_dim * 2] for each token of the history
   ColiState pool_gates;             // [index_head_dim * 2] for each token of the history
   const float *norm;                // [index_head_dim]
-  ColiState entries;                // [index_head_dim] for each (layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : coli_list_at(&ratios, layer) == 4) ? sparse_tokens : heavy_tokens tokens of the context
+  ColiState entries;                // [index_head_dim] for each (layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : (ratios.count > 0 ? coli_list_at(&ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? sparse_tokens : heavy_tokens tokens of the context
   ColiMatrix indexer_wq_b;          // [index_heads * index_head_dim][attention_query_rank]
   ColiMatrix weights_proj;          // [index_heads][hidden]
   ColiMatrix attn_compressor_wkv;   // [attention_head_dim * 2][hidden] or [attention_head_dim][hidden]
   ColiMatrix compressor_wgate;      // [attention_head_dim * 2][hidden] or [attention_head_dim][hidden]
-  const float *compressor_ape;      // [(layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : coli_list_at(&ratios, layer) == 4) ? sparse_tokens : heavy_tokens][attention_head_dim * 2] or [(layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : coli_list_at(&ratios, layer) == 4) ? sparse_tokens : heavy_tokens][attention_head_dim]
+  const float *compressor_ape;      // [(layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : (ratios.count > 0 ? coli_list_at(&ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? sparse_tokens : heavy_tokens][attention_head_dim * 2] or [(layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : (ratios.count > 0 ? coli_list_at(&ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? sparse_tokens : heavy_tokens][attention_head_dim]
   ColiState compressor_pool_values; // [attention_head_dim * 2] for each token of the history or [attention_head_dim] for each token of the history
   ColiState compressor_pool_gates;  // [attention_head_dim * 2] for each token of the history or [attention_head_dim] for each token of the history
   const float *compressor_norm;     // [attention_head_dim]
-  ColiState compressor_entries;     // [attention_head_dim] for each (layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : coli_list_at(&ratios, layer) == 4) ? sparse_tokens : heavy_tokens tokens of the context
+  ColiState compressor_entries;     // [attention_head_dim] for each (layer < kinds.count ? coli_list_at(&kinds, layer) == 1 : (ratios.count > 0 ? coli_list_at(&ratios, layer) : (layer > 2 && layer % 2 != 0 ? 4 : 128)) == 4) ? sparse_tokens : heavy_tokens tokens of the context
   ColiState window;                 // [attention_head_dim] for each token of the history
   ColiMatrix wo_a;                  // [attention_out_groups * attention_out_rank][attention_heads * attention_head_dim / attention_out_groups]
   ColiMatrix wo_b;                  // [hidden][attention_out_groups * attention_out_rank]

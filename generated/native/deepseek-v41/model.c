@@ -70,7 +70,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                                 true, 1.0);
   c->experts = coli_config_int(json, "n_routed_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
-  c->inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
+  c->inner = coli_config_int(json, "moe_intermediate_size|intermediate_size", 1, 16777216);
   c->routed_scale = coli_config_float_or(json, "routed_scaling_factor", true, 1.5);
   c->limit = coli_config_float_or(json, "swiglu_limit", true, 10.0);
   coli_config_list(json, "kv_source_layer_ids", NULL, &c->makers);

@@ -40,13 +40,13 @@ void coli_forward(const void *model, ColiRun *run) {
     // Mixer
     coli_rms_norm(run, s->normed, s->x, w->input_layernorm, 1, c->hidden, c->eps);
     if (c->latent_query_rank > 0) {
-      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, NULL}});
+      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
       coli_rms_norm(run, s->query, s->query, w->q_a_layernorm, 1, c->latent_query_rank, 0.000001);
       coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->q_b_proj, NULL}});
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->q, &w->q_proj, NULL}});
     }
-    coli_linear(run, s->normed, 1, (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, NULL}});
+    coli_linear(run, s->normed, 1, (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, w->kv_a_proj_with_mqa_bias}});
     coli_slice(run, s->latent, s->entry,
                (ColiSlice){.groups = 1,
                            .count = c->latent_rank,
@@ -122,7 +122,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .key_dim = c->latent_key_dim,
                                     .value_dim = c->latent_value_dim,
                                     .slice = c->latent_slice});
-    coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+    coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
@@ -139,13 +139,17 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .top_k = c->feed_forward_top_k,
                                       .bias = w->e_score_correction_bias,
                                       .renormalise = c->feed_forward_renormalise,
-                                      .scale = c->feed_forward_scale});
+                                      .scale = c->feed_forward_scale,
+                                      .groups = c->feed_forward_groups_count,
+                                      .kept_groups = c->feed_forward_groups_kept});
       coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->feed_forward_top_k, c->hidden,
                    (ColiActivation){0},
                    (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
-      coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
-                 &w->shared_experts_down_proj, (ColiActivation){0});
-      coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      if (c->feed_forward_shared > 0) {
+        coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
+                   &w->shared_experts_down_proj, (ColiActivation){0});
+        coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      }
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }

@@ -14,13 +14,11 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                   "1");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
-  coli_config_pin(json, "n_group", "1");
   coli_config_pin(json, "scoring_func", "sigmoid");
   coli_config_pin(json, "topk_method", "noaux_tc");
   coli_config_pin(json, "moe_layer_freq", "1");
   coli_config_pin(json, "mlp_bias", "false");
   coli_config_pin(json, "hidden_act", "silu|swish");
-  coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "rope_interleave", "true");
   coli_config_pin(json, "indexer_rope_interleave", "true");
   coli_config_pin(json, "index_topk_pattern", "");
@@ -55,6 +53,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->latent_key_dim = coli_config_int(json, "qk_nope_head_dim", 1, 16384);
   c->latent_slice = coli_config_int(json, "qk_rope_head_dim", 0, 16384);
   c->latent_value_dim = coli_config_int(json, "v_head_dim", 1, 16384);
+  c->latent_bias = coli_config_flag_or(json, "attention_bias", false);
   c->index_heads = coli_config_int(json, "index_n_heads", 1, 16384);
   c->index_head_dim = coli_config_int(json, "index_head_dim", 1, 16384);
   c->index_keep = coli_config_int(json, "index_topk", 1, 16777216);
@@ -67,7 +66,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->feed_forward_experts = coli_config_int(json, "n_routed_experts|num_local_experts", 1, 16384);
   c->feed_forward_top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
   c->feed_forward_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
-  c->feed_forward_shared = coli_config_int_or(json, "n_shared_experts", 1, 16384, 1);
+  c->feed_forward_shared = coli_config_int_or(json, "n_shared_experts", 0, 16384, 1);
+  c->feed_forward_groups_count = coli_config_int_or(json, "n_group", 1, 16384, 1);
+  c->feed_forward_groups_kept = coli_config_int_or(json, "topk_group", 1, 16384, 1);
   c->feed_forward_renormalise = coli_config_flag_or(json, "norm_topk_prob", true);
   c->feed_forward_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.5);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
@@ -100,6 +101,10 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
       coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank, c->hidden));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->q_a_proj_bias,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.bias", c->latent_query_rank));
+      }
       coli_bind_vector(b, &w->q_a_layernorm,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
       coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
@@ -114,6 +119,11 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                  c->latent_rank + c->latent_slice, c->hidden));
+    if (c->latent_bias) {
+      coli_bind_vector(b, &w->kv_a_proj_with_mqa_bias,
+                       COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias",
+                                   c->latent_rank + c->latent_slice));
+    }
     coli_bind_scratch(b, &s->latent, c->latent_rank * 4);
     coli_bind_vector(b, &w->kv_a_layernorm,
                      COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
@@ -163,6 +173,9 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                  c->latent_heads * c->latent_value_dim));
+    if (c->latent_bias) {
+      coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.bias", c->hidden));
+    }
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
@@ -178,6 +191,15 @@ static void bind(void *model, ColiBinder *b) {
     } else {
       coli_require(b, c->feed_forward_top_k <= c->feed_forward_experts,
                    "num_experts_per_tok must be at most n_routed_experts");
+      coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
+      coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
+                   "n_routed_experts must be a multiple of n_group");
+      coli_require(b,
+                   c->feed_forward_groups_count <= c->feed_forward_groups_kept || c->feed_forward_experts / c->feed_forward_groups_count >= 2,
+                   "n_group must leave two experts to a group");
+      coli_require(b,
+                   c->feed_forward_top_k <= c->feed_forward_experts / c->feed_forward_groups_count * c->feed_forward_groups_kept,
+                   "topk_group leaves fewer experts than num_experts_per_tok");
       coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
       coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
       coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
@@ -199,17 +221,22 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->order, c->feed_forward_top_k * 2 * 4);
       coli_bind_scratch(b, &s->inner, c->feed_forward_top_k * ((c->feed_forward_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
-      coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-                                   c->feed_forward_inner * c->feed_forward_shared, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj.weight",
-                                   c->feed_forward_inner * c->feed_forward_shared, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
-                                   c->feed_forward_inner * c->feed_forward_shared));
-      coli_bind_scratch(b, &s->inner, (c->feed_forward_inner * c->feed_forward_shared + 127) / 128 * 128 * 4);
+      if (c->feed_forward_shared > 0) {
+        coli_bind_scratch(b, &s->shared, c->hidden * 4);
+        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+                                     c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
+        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj.weight",
+                                     c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
+        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
+                                     c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
+        coli_bind_scratch(b, &s->inner,
+                          (c->feed_forward_inner * coli_max(c->feed_forward_shared, 1) + 127) / 128 * 128 * 4);
+      } else {
+        coli_bind_unused(b, "model.layers.{layer}.mlp.shared_experts.*");
+      }
     }
   }
 

@@ -25,6 +25,7 @@ typedef struct {
   int64_t latent_key_dim;
   int64_t latent_slice;
   int64_t latent_value_dim;
+  bool latent_bias;
   int64_t index_heads;
   int64_t index_head_dim;
   int64_t index_keep;
@@ -38,6 +39,8 @@ typedef struct {
   int64_t feed_forward_top_k;
   int64_t feed_forward_inner;
   int64_t feed_forward_shared;
+  int64_t feed_forward_groups_count;
+  int64_t feed_forward_groups_kept;
   bool feed_forward_renormalise;
   double feed_forward_scale;
 } Config;
@@ -45,10 +48,12 @@ typedef struct {
 typedef struct {
   const float *input_layernorm;          // [hidden]
   ColiMatrix q_a_proj;                   // [latent_query_rank][hidden]
+  const float *q_a_proj_bias;            // [latent_query_rank]
   const float *q_a_layernorm;            // [latent_query_rank]
   ColiMatrix q_b_proj;                   // [latent_heads * (latent_key_dim + latent_slice)][latent_query_rank]
   ColiMatrix q_proj;                     // [latent_heads * (latent_key_dim + latent_slice)][hidden]
   ColiMatrix kv_a_proj_with_mqa;         // [latent_rank + latent_slice][hidden]
+  const float *kv_a_proj_with_mqa_bias;  // [latent_rank + latent_slice]
   const float *kv_a_layernorm;           // [latent_rank]
   ColiState latents;                     // [latent_rank + latent_slice] for each token of the context
   bool kv_b_proj_present;                // in the checkpoint
@@ -61,6 +66,7 @@ typedef struct {
   ColiState index_keys;                  // [index_head_dim] for each token of the context
   ColiMatrix kv_b_proj;                  // [latent_heads * (latent_key_dim + latent_value_dim)][latent_rank]
   ColiMatrix o_proj;                     // [hidden][latent_heads * latent_value_dim]
+  const float *o_proj_bias;              // [hidden]
   const float *post_attention_layernorm; // [hidden]
   ColiMatrix gate_proj;                  // [feed_forward_dense_inner][hidden]
   ColiMatrix up_proj;                    // [feed_forward_dense_inner][hidden]
@@ -68,9 +74,9 @@ typedef struct {
   ColiMatrix gate;                       // [feed_forward_experts][hidden]
   const float *e_score_correction_bias;  // [feed_forward_experts]
   ColiExperts *experts;                  // [feed_forward_experts]
-  ColiMatrix shared_experts_gate_proj;   // [feed_forward_inner * feed_forward_shared][hidden]
-  ColiMatrix shared_experts_up_proj;     // [feed_forward_inner * feed_forward_shared][hidden]
-  ColiMatrix shared_experts_down_proj;   // [hidden][feed_forward_inner * feed_forward_shared]
+  ColiMatrix shared_experts_gate_proj;   // [feed_forward_inner * coli_max(feed_forward_shared, 1)][hidden]
+  ColiMatrix shared_experts_up_proj;     // [feed_forward_inner * coli_max(feed_forward_shared, 1)][hidden]
+  ColiMatrix shared_experts_down_proj;   // [hidden][feed_forward_inner * coli_max(feed_forward_shared, 1)]
 } Layer;
 
 // Activations of one chunk of rows.
@@ -90,7 +96,7 @@ typedef struct {
   float *absorbed;      // [rows][latent_heads * (latent_rank + latent_slice)]
   float *mixed;         // [rows][latent_heads * latent_rank]
   float *attended;      // [rows][latent_heads * latent_value_dim]
-  float *inner;         // [rows][(feed_forward_dense_inner + 127) / 128 * 128] or [rows][feed_forward_top_k * ((feed_forward_inner + 127) / 128 * 128)] or [rows][(feed_forward_inner * feed_forward_shared + 127) / 128 * 128]
+  float *inner;         // [rows][(feed_forward_dense_inner + 127) / 128 * 128] or [rows][feed_forward_top_k * ((feed_forward_inner + 127) / 128 * 128)] or [rows][(feed_forward_inner * coli_max(feed_forward_shared, 1) + 127) / 128 * 128]
   float *scores;        // [rows][feed_forward_experts]
   ColiRoute *routes;    // [rows][feed_forward_top_k]
   int32_t *order;       // [rows][feed_forward_top_k * 2]

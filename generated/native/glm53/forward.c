@@ -45,7 +45,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_streams_read(run, s->normed, s->streams, s->mixing, (c->mixing_streams + 2) * c->mixing_streams,
                       c->mixing_streams, c->hidden);
     coli_rms_norm(run, s->normed, s->normed, w->input_layernorm, 1, c->hidden, c->eps);
-    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : coli_list_has(&c->delta_layers, layer)) {
+    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : (c->delta_layers.count > 0 ? coli_list_has(&c->delta_layers, layer) : layer % 4 < 3)) {
       coli_linear(run, s->normed, 4,
                   (ColiProjection[]){{s->q_raw, &w->q_proj, NULL},
                                      {s->k_raw, &w->k_proj, NULL},
@@ -87,20 +87,21 @@ void coli_forward(const void *model, ColiRun *run) {
                                   .key_dim = c->delta_head_dim,
                                   .value_dim = c->delta_head_dim,
                                   .by_channel = true,
-                                  .lower_bound = c->delta_lower_bound});
+                                  .lower_bound = (c->null_bound_nested || c->null_bound_flat) && !(c->safe_gate && (c->delta_layers.count > 0 || c->null_bound_nested)) ? 0.0 : c->delta_lower_bound});
       coli_rms_norm(run, s->attended, s->attended, w->o_norm, c->delta_heads, c->delta_head_dim, c->eps);
       coli_gate(run, s->attended, s->opening, c->delta_heads * c->delta_head_dim, c->delta_heads * c->delta_head_dim,
                 false);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
     } else {
       if (c->latent_query_rank > 0) {
-        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, NULL}});
+        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
         coli_rms_norm(run, s->query, s->query, w->q_a_layernorm, 1, c->latent_query_rank, c->eps);
         coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->q_b_proj, NULL}});
       } else {
         coli_linear(run, s->normed, 1, (ColiProjection[]){{s->q, &w->q_proj, NULL}});
       }
-      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, NULL}});
+      coli_linear(run, s->normed, 1,
+                  (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, w->kv_a_proj_with_mqa_bias}});
       coli_slice(run, s->latent, s->entry,
                  (ColiSlice){.groups = 1,
                              .count = c->latent_rank,
@@ -160,7 +161,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .key_dim = c->latent_key_dim,
                                       .value_dim = c->latent_value_dim,
                                       .slice = c->latent_slice});
-      coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
     }
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
 
@@ -189,13 +190,17 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .top_k = c->feed_forward_top_k,
                                       .bias = w->e_score_correction_bias,
                                       .renormalise = c->feed_forward_renormalise,
-                                      .scale = c->feed_forward_scale});
+                                      .scale = c->feed_forward_scale,
+                                      .groups = c->feed_forward_groups_count,
+                                      .kept_groups = c->feed_forward_groups_kept});
       coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->feed_forward_top_k, c->hidden,
                    (ColiActivation){.limit = c->limit},
                    (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
-      coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
-                 &w->shared_experts_down_proj, (ColiActivation){.limit = c->limit});
-      coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      if (c->feed_forward_shared > 0) {
+        coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
+                   &w->shared_experts_down_proj, (ColiActivation){.limit = c->limit});
+        coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      }
     }
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
   }

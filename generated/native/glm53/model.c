@@ -10,13 +10,11 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
   coli_config_pin(json, "quantization_config.fmt", "e4m3");
   coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
-  coli_config_pin(json, "n_group", "1");
   coli_config_pin(json, "scoring_func", "sigmoid");
   coli_config_pin(json, "topk_method", "noaux_tc");
   coli_config_pin(json, "moe_layer_freq", "1");
   coli_config_pin(json, "mlp_bias", "false");
   coli_config_pin(json, "hidden_act", "silu|swish");
-  coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "mla_use_nope", "true");
   coli_config_pin(json, "mhc", "true");
   coli_config_pin(json, "index_kpool_compress", "true");
@@ -39,16 +37,20 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                      4);
   c->delta_lower_bound = coli_config_float_or(json, "linear_attn_config.gate_lower_bound|linear_lower_bound", false,
                                               -5.0);
+  c->null_bound_flat = coli_config_is_null(json, "linear_lower_bound");
+  c->null_bound_nested = coli_config_is_null(json, "linear_attn_config.gate_lower_bound");
+  c->safe_gate = coli_config_flag_or(json, "linear_attn_config.safe_gate", true);
   c->latent_heads = coli_config_int(json, "num_attention_heads", 1, 16384);
   c->latent_query_rank = coli_config_int_or(json, "q_lora_rank", 0, 16777216, 0);
   c->latent_rank = coli_config_int(json, "kv_lora_rank", 1, 16384);
   c->latent_key_dim = coli_config_int(json, "qk_nope_head_dim", 1, 16384);
   c->latent_slice = coli_config_int(json, "qk_rope_head_dim", 0, 16384);
   c->latent_value_dim = coli_config_int(json, "v_head_dim", 1, 16384);
+  c->latent_bias = coli_config_flag_or(json, "attention_bias", false);
   c->index_heads = coli_config_int(json, "index_n_heads", 1, 16384);
   c->index_head_dim = coli_config_int(json, "index_head_dim", 1, 16384);
   c->index_keep = coli_config_int(json, "index_topk", 1, 16777216);
-  c->index_pool = coli_config_int(json, "index_kpool", 1, 16384);
+  c->index_pool = coli_config_int_or(json, "index_kpool", 1, 16384, 16);
   coli_config_list(json, "indexer_types", "full", &c->indexer_kinds);
   c->limit = coli_config_float_or(json, "swiglu_limit", true, 10.0);
   coli_config_list(json, "mlp_layer_types", "dense|sparse", &c->feed_forward_kinds);
@@ -57,7 +59,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->feed_forward_experts = coli_config_int(json, "n_routed_experts|num_local_experts", 1, 16384);
   c->feed_forward_top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
   c->feed_forward_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
-  c->feed_forward_shared = coli_config_int_or(json, "n_shared_experts", 1, 16384, 1);
+  c->feed_forward_shared = coli_config_int_or(json, "n_shared_experts", 0, 16384, 1);
+  c->feed_forward_groups_count = coli_config_int_or(json, "n_group", 1, 16384, 1);
+  c->feed_forward_groups_kept = coli_config_int_or(json, "topk_group", 1, 16384, 1);
   c->feed_forward_renormalise = coli_config_flag_or(json, "norm_topk_prob", true);
   c->feed_forward_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.5);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
@@ -93,7 +97,7 @@ static void bind(void *model, ColiBinder *b) {
                      COLI_TENSOR("{root}.layers.{layer}.hc_attn_base", (c->mixing_streams + 2) * c->mixing_streams));
     coli_bind_vector(b, &w->hc_attn_scale, COLI_TENSOR("{root}.layers.{layer}.hc_attn_scale", 3));
     coli_bind_vector(b, &w->input_layernorm, COLI_TENSOR("{root}.layers.{layer}.input_layernorm.weight", c->hidden));
-    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : coli_list_has(&c->delta_layers, layer)) {
+    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : (c->delta_layers.count > 0 ? coli_list_has(&c->delta_layers, layer) : layer % 4 < 3)) {
       coli_bind_scratch(b, &s->q_raw, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->q, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->k_raw, c->delta_heads * c->delta_head_dim * 4);
@@ -160,6 +164,10 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
+        if (c->latent_bias) {
+          coli_bind_vector(b, &w->q_a_proj_bias,
+                           COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.bias", c->latent_query_rank));
+        }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
         coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
@@ -174,6 +182,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->kv_a_proj_with_mqa_bias,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias",
+                                     c->latent_rank + c->latent_slice));
+      }
       coli_bind_scratch(b, &s->latent, c->latent_rank * 4);
       coli_bind_vector(b, &w->kv_a_layernorm,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
@@ -218,6 +231,9 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.bias", c->hidden));
+      }
     }
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
@@ -242,6 +258,15 @@ static void bind(void *model, ColiBinder *b) {
     } else {
       coli_require(b, c->feed_forward_top_k <= c->feed_forward_experts,
                    "num_experts_per_tok must be at most n_routed_experts");
+      coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
+      coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
+                   "n_routed_experts must be a multiple of n_group");
+      coli_require(b,
+                   c->feed_forward_groups_count <= c->feed_forward_groups_kept || c->feed_forward_experts / c->feed_forward_groups_count >= 2,
+                   "n_group must leave two experts to a group");
+      coli_require(b,
+                   c->feed_forward_top_k <= c->feed_forward_experts / c->feed_forward_groups_count * c->feed_forward_groups_kept,
+                   "topk_group leaves fewer experts than num_experts_per_tok");
       coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
       coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
       coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
@@ -263,17 +288,22 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->order, c->feed_forward_top_k * 2 * 4);
       coli_bind_scratch(b, &s->inner, c->feed_forward_top_k * ((c->feed_forward_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
-      coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-                                   c->feed_forward_inner * c->feed_forward_shared, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
-                                   c->feed_forward_inner * c->feed_forward_shared, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
-                                   c->feed_forward_inner * c->feed_forward_shared));
-      coli_bind_scratch(b, &s->inner, (c->feed_forward_inner * c->feed_forward_shared + 127) / 128 * 128 * 4);
+      if (c->feed_forward_shared > 0) {
+        coli_bind_scratch(b, &s->shared, c->hidden * 4);
+        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+                                     c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
+        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
+                                     c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
+        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
+                                     c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
+        coli_bind_scratch(b, &s->inner,
+                          (c->feed_forward_inner * coli_max(c->feed_forward_shared, 1) + 127) / 128 * 128 * 4);
+      } else {
+        coli_bind_unused(b, "{root}.layers.{layer}.mlp.shared_experts.*");
+      }
     }
   }
 

@@ -339,7 +339,7 @@ static void bind(void *model, ColiBinder *b) {
       }
     } else {
       coli_require(b, c->routed_top_k <= c->routed_count, "num_experts_per_tok must be at most n_routed_experts");
-      coli_require(b, c->shared <= 2, "n_shared_experts must be at most 2");
+      coli_require(b, c->shared <= 4, "n_shared_experts must be at most 4");
       coli_bind_scratch(b, &s->scores, (c->routed_count + c->shared) * 4);
       coli_bind_scratch(b, &s->routes, c->routed_top_k * 8);
       if (m->embed_norm_present) {
@@ -468,6 +468,78 @@ static void bind(void *model, ColiBinder *b) {
         }
         coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
       }
+      if (c->shared > 2) {
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w13_weight_gate2, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
+                                                    c->routed_inner, c->hidden),
+                                        2 * c->routed_inner, c->routed_inner, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w13_weight_gate2, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+                                                    c->shared, c->routed_inner * 2, c->hidden),
+                                        4 * c->routed_inner, c->routed_inner, 2));
+        }
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w13_weight_up2, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
+                                                    c->routed_inner, c->hidden),
+                                        (4 * c->routed_inner + 1 - 1) / 2, c->routed_inner, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w13_weight_up2, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+                                                    c->shared, c->routed_inner * 2, c->hidden),
+                                        4 * c->routed_inner + 1, c->routed_inner, 2));
+        }
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w2_weight_down2, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
+                                                    c->hidden, c->routed_inner),
+                                        2 * c->hidden, c->hidden, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w2_weight_down2, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+                                                    c->shared, c->hidden, c->routed_inner),
+                                        2 * c->hidden, c->hidden, 1));
+        }
+        coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
+      }
+      if (c->shared > 3) {
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w13_weight_gate3, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
+                                                    c->routed_inner, c->hidden),
+                                        3 * c->routed_inner, c->routed_inner, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w13_weight_gate3, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+                                                    c->shared, c->routed_inner * 2, c->hidden),
+                                        6 * c->routed_inner, c->routed_inner, 2));
+        }
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w13_weight_up3, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
+                                                    c->routed_inner, c->hidden),
+                                        (6 * c->routed_inner + 1 - 1) / 2, c->routed_inner, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w13_weight_up3, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+                                                    c->shared, c->routed_inner * 2, c->hidden),
+                                        6 * c->routed_inner + 1, c->routed_inner, 2));
+        }
+        if (m->embed_norm_present) {
+          coli_bind_matrix(b, &w->shared_w2_weight_down3, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
+                                                    c->hidden, c->routed_inner),
+                                        3 * c->hidden, c->hidden, 1));
+        } else {
+          coli_bind_matrix(b, &w->shared_w2_weight_down3, COLI_ANY_PRECISION,
+                           coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+                                                    c->shared, c->hidden, c->routed_inner),
+                                        3 * c->hidden, c->hidden, 1));
+        }
+        coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
+      }
     }
     coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
     if (m->embed_norm_present) {
@@ -501,7 +573,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 
 const ColiFamily coli_family = {
     .id = "inkling",
-    .model_types = "inkling_mm_model",
+    .model_types = "inkling_mm_model|inkling_text",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

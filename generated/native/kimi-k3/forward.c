@@ -95,13 +95,14 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
     } else {
       if (c->latent_query_rank > 0) {
-        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, NULL}});
+        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
         coli_rms_norm(run, s->query, s->query, w->q_a_layernorm, 1, c->latent_query_rank, 0.000001);
         coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->q_b_proj, NULL}});
       } else {
         coli_linear(run, s->normed, 1, (ColiProjection[]){{s->q, &w->q_proj, NULL}});
       }
-      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, NULL}});
+      coli_linear(run, s->normed, 1,
+                  (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, w->kv_a_proj_with_mqa_bias}});
       coli_slice(run, s->latent, s->entry,
                  (ColiSlice){.groups = 1,
                              .count = c->latent_rank,
@@ -137,7 +138,7 @@ void coli_forward(const void *model, ColiRun *run) {
         coli_gate(run, s->attended, s->opening, c->latent_heads * c->latent_value_dim,
                   c->latent_heads * c->latent_value_dim, false);
       }
-      coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
     }
     if (layer % c->block_layers == 0) {
       coli_slice(run, s->blocks, s->x,

@@ -10,13 +10,13 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
   coli_config_pin(json, "quantization_config.fmt", "e4m3");
   coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
-  coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "mla_use_nope", "true");
   coli_config_pin(json, "moe_layer_freq", "1");
   coli_config_pin(json, "moe_router_activation_func", "sigmoid");
+  coli_config_pin(json, "hidden_act", "situ");
+  coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "num_expert_group", "1");
   coli_config_pin(json, "n_group", "1");
-  coli_config_pin(json, "hidden_act", "situ");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
   c->hidden = coli_config_int(json, "hidden_size", 1, 16777216);
   c->layers = coli_config_int(json, "num_hidden_layers", 1, 1024);
@@ -34,6 +34,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->latent_key_dim = coli_config_int(json, "qk_nope_head_dim", 1, 16384);
   c->latent_slice = coli_config_int(json, "qk_rope_head_dim", 0, 16384);
   c->latent_value_dim = coli_config_int(json, "v_head_dim", 1, 16384);
+  c->latent_bias = coli_config_flag_or(json, "attention_bias", false);
   coli_config_list(json, "mlp_layer_types", "dense|sparse", &c->feed_forward_kinds);
   c->dense_inner = coli_config_int(json, "intermediate_size", 1, 16777216);
   c->experts = coli_config_int(json, "num_experts|num_local_experts", 1, 16384);
@@ -156,6 +157,10 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
+        if (c->latent_bias) {
+          coli_bind_vector(b, &w->q_a_proj_bias,
+                           COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.bias", c->latent_query_rank));
+        }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
         coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
@@ -170,6 +175,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->kv_a_proj_with_mqa_bias,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias",
+                                     c->latent_rank + c->latent_slice));
+      }
       coli_bind_scratch(b, &s->latent, c->latent_rank * 4);
       coli_bind_vector(b, &w->kv_a_layernorm,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
@@ -191,6 +201,9 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.bias", c->hidden));
+      }
     }
     coli_bind_vector(b, &w->mlp_res_norm, COLI_TENSOR("{root}.layers.{layer}.mlp_res_norm.weight", c->hidden));
     coli_bind_vector(b, &w->mlp_res_proj, COLI_TENSOR("{root}.layers.{layer}.mlp_res_proj.weight", 1, c->hidden));

@@ -21,6 +21,7 @@ typedef struct {
   int64_t latent_key_dim;
   int64_t latent_slice;
   int64_t latent_value_dim;
+  bool latent_bias;
   ColiList feed_forward_kinds;
   int64_t dense_inner;
   int64_t experts;
@@ -66,12 +67,15 @@ typedef struct {
   const float *o_norm;                   // [delta_head_dim]
   ColiMatrix o_proj;                     // [hidden][delta_heads * delta_head_dim] or [hidden][latent_heads * latent_value_dim]
   ColiMatrix q_a_proj;                   // [latent_query_rank][hidden]
+  const float *q_a_proj_bias;            // [latent_query_rank]
   const float *q_a_layernorm;            // [latent_query_rank]
   ColiMatrix q_b_proj;                   // [latent_heads * (latent_key_dim + latent_slice)][latent_query_rank]
   ColiMatrix kv_a_proj_with_mqa;         // [latent_rank + latent_slice][hidden]
+  const float *kv_a_proj_with_mqa_bias;  // [latent_rank + latent_slice]
   const float *kv_a_layernorm;           // [latent_rank]
   ColiState latents;                     // [latent_rank + latent_slice] for each token of the context
   ColiMatrix kv_b_proj;                  // [latent_heads * (latent_key_dim + latent_value_dim)][latent_rank]
+  const float *o_proj_bias;              // [hidden]
   const float *mlp_res_norm;             // [hidden]
   const float *mlp_res_proj;             // [1][hidden]
   const float *post_attention_layernorm; // [hidden]

@@ -32,7 +32,7 @@ void coli_forward(const void *model, ColiRun *run) {
 
     // Mixer
     coli_rms_norm(run, s->normed, s->x, w->input_layernorm, 1, c->hidden, c->eps);
-    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : coli_list_has(&c->delta_layers, layer + 1)) {
+    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : (c->delta_layers.count > 0 ? coli_list_has(&c->delta_layers, layer + 1) : (layer == 0 || layer % 4 != 0) && c->full_layers.count == 0)) {
       coli_linear(run, s->normed, 4,
                   (ColiProjection[]){{s->q_raw, &w->q_proj, NULL},
                                      {s->k_raw, &w->k_proj, NULL},
@@ -80,13 +80,14 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
     } else {
       if (c->latent_query_rank > 0) {
-        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, NULL}});
+        coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
         coli_rms_norm(run, s->query, s->query, w->q_a_layernorm, 1, c->latent_query_rank, 0.000001);
         coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->q_b_proj, NULL}});
       } else {
         coli_linear(run, s->normed, 1, (ColiProjection[]){{s->q, &w->q_proj, NULL}});
       }
-      coli_linear(run, s->normed, 1, (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, NULL}});
+      coli_linear(run, s->normed, 1,
+                  (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, w->kv_a_proj_with_mqa_bias}});
       coli_slice(run, s->latent, s->entry,
                  (ColiSlice){.groups = 1,
                              .count = c->latent_rank,
@@ -117,7 +118,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .key_dim = c->latent_key_dim,
                                       .value_dim = c->latent_value_dim,
                                       .slice = c->latent_slice});
-      coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
@@ -140,12 +141,16 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .top_k = c->top_k,
                                       .bias = w->e_score_correction_bias,
                                       .renormalise = c->renormalise,
-                                      .scale = c->routed_scale});
+                                      .scale = c->routed_scale,
+                                      .groups = c->groups_count,
+                                      .kept_groups = c->groups_kept});
       coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
                    (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
-      coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
-                 &w->shared_experts_down_proj, (ColiActivation){0});
-      coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      if (c->shared_experts > 0) {
+        coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
+                   &w->shared_experts_down_proj, (ColiActivation){0});
+        coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      }
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }

@@ -9,12 +9,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json, "quantization_config.quant_method", "fp8|compressed-tensors");
   coli_config_pin(json, "quantization_config.fmt", "e4m3");
   coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
-  coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "mla_use_nope", "true");
   coli_config_pin(json, "moe_layer_freq", "1");
   coli_config_pin(json, "moe_router_activation_func", "sigmoid");
-  coli_config_pin(json, "num_expert_group", "1");
-  coli_config_pin(json, "n_group", "1");
   coli_config_pin(json, "attn_res_block_size", "");
   coli_config_pin(json, "routed_expert_hidden_size", "");
   coli_config_pin(json, "mla_use_output_gate", "false");
@@ -38,15 +35,19 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->latent_key_dim = coli_config_int(json, "qk_nope_head_dim", 1, 16384);
   c->latent_slice = coli_config_int(json, "qk_rope_head_dim", 0, 16384);
   c->latent_value_dim = coli_config_int(json, "v_head_dim", 1, 16384);
+  c->latent_bias = coli_config_flag_or(json, "attention_bias", false);
   coli_config_list(json, "mlp_layer_types", "dense|sparse", &c->feed_forward_kinds);
   c->dense_inner = coli_config_int(json, "intermediate_size", 1, 16777216);
   c->experts = coli_config_int(json, "num_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_token|num_experts_per_tok", 1, 16384);
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
-  c->shared_experts = coli_config_int_or(json, "num_shared_experts|n_shared_experts", 1, 16384, 1);
+  c->shared_experts = coli_config_int_or(json, "num_shared_experts|n_shared_experts", 0, 16384, 1);
   c->renormalise = coli_config_flag_or(json, "moe_renormalize|norm_topk_prob", true);
   c->eps = coli_config_float_or(json, "rms_norm_eps", true, 0.00001);
+  coli_config_list(json, "linear_attn_config.full_attn_layers", NULL, &c->full_layers);
   c->dense_layers = coli_config_int_or(json, "first_k_dense_replace", 0, 16777216, 1);
+  c->groups_count = coli_config_int_or(json, "num_expert_group|n_group", 1, 16384, 1);
+  c->groups_kept = coli_config_int_or(json, "topk_group", 1, 16384, 1);
   c->routed_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.446);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
@@ -69,7 +70,7 @@ static void bind(void *model, ColiBinder *b) {
     Layer *w = &m->layers[layer];
 
     coli_bind_vector(b, &w->input_layernorm, COLI_TENSOR("model.layers.{layer}.input_layernorm.weight", c->hidden));
-    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : coli_list_has(&c->delta_layers, layer + 1)) {
+    if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : (c->delta_layers.count > 0 ? coli_list_has(&c->delta_layers, layer + 1) : (layer == 0 || layer % 4 != 0) && c->full_layers.count == 0)) {
       coli_bind_scratch(b, &s->q_raw, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->q, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->k_raw, c->delta_heads * c->delta_head_dim * 4);
@@ -136,6 +137,10 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
+        if (c->latent_bias) {
+          coli_bind_vector(b, &w->q_a_proj_bias,
+                           COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.bias", c->latent_query_rank));
+        }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
         coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
@@ -150,6 +155,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->kv_a_proj_with_mqa_bias,
+                         COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias",
+                                     c->latent_rank + c->latent_slice));
+      }
       coli_bind_scratch(b, &s->latent, c->latent_rank * 4);
       coli_bind_vector(b, &w->kv_a_layernorm,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
@@ -165,19 +175,42 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.bias", c->hidden));
+      }
     }
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
-      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
-      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
-      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
-      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
+      w->gate_proj_present = coli_has_tensor(b, "model.layers.{layer}.block_sparse_moe.gate_proj.weight");
+      if (w->gate_proj_present) {
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.block_sparse_moe.gate_proj.weight", c->dense_inner,
+                                     c->hidden));
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.block_sparse_moe.up_proj.weight", c->dense_inner,
+                                     c->hidden));
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.block_sparse_moe.down_proj.weight", c->hidden,
+                                     c->dense_inner));
+        coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
+      } else {
+        coli_bind_matrix(b, &w->mlp_gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
+        coli_bind_matrix(b, &w->mlp_up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
+        coli_bind_matrix(b, &w->mlp_down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
+        coli_bind_scratch(b, &s->inner2, (c->dense_inner + 127) / 128 * 128 * 4);
+      }
     } else {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_token must be at most num_experts");
+      coli_require(b, c->groups_count <= 64, "num_expert_group must be at most 64");
+      coli_require(b, c->experts % c->groups_count == 0, "num_experts must be a multiple of num_expert_group");
+      coli_require(b, c->groups_count <= c->groups_kept || c->experts / c->groups_count >= 2,
+                   "num_expert_group must leave two experts to a group");
+      coli_require(b, c->top_k <= c->experts / c->groups_count * c->groups_kept,
+                   "topk_group leaves fewer experts than num_experts_per_token");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
       coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
@@ -199,17 +232,21 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->order, c->top_k * 2 * 4);
       coli_bind_scratch(b, &s->inner, c->top_k * ((c->expert_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
-      coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
-                                   c->expert_inner * c->shared_experts, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
-                                   c->expert_inner * c->shared_experts, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight", c->hidden,
-                                   c->expert_inner * c->shared_experts));
-      coli_bind_scratch(b, &s->inner, (c->expert_inner * c->shared_experts + 127) / 128 * 128 * 4);
+      if (c->shared_experts > 0) {
+        coli_bind_scratch(b, &s->shared, c->hidden * 4);
+        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+                                     c->expert_inner * coli_max(c->shared_experts, 1), c->hidden));
+        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+                                     c->expert_inner * coli_max(c->shared_experts, 1), c->hidden));
+        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight", c->hidden,
+                                     c->expert_inner * coli_max(c->shared_experts, 1)));
+        coli_bind_scratch(b, &s->inner, (c->expert_inner * coli_max(c->shared_experts, 1) + 127) / 128 * 128 * 4);
+      } else {
+        coli_bind_unused(b, "model.layers.{layer}.block_sparse_moe.shared_experts.*");
+      }
     }
   }
 

@@ -21,6 +21,7 @@ typedef struct {
   int64_t latent_key_dim;
   int64_t latent_slice;
   int64_t latent_value_dim;
+  bool latent_bias;
   ColiList feed_forward_kinds;
   int64_t dense_inner;
   int64_t experts;
@@ -29,7 +30,10 @@ typedef struct {
   int64_t shared_experts;
   bool renormalise;
   double eps;
+  ColiList full_layers;
   int64_t dense_layers;
+  int64_t groups_count;
+  int64_t groups_kept;
   double routed_scale;
 } Config;
 
@@ -55,12 +59,15 @@ typedef struct {
   const float *o_norm;                   // [delta_head_dim]
   ColiMatrix o_proj;                     // [hidden][delta_heads * delta_head_dim] or [hidden][latent_heads * latent_value_dim]
   ColiMatrix q_a_proj;                   // [latent_query_rank][hidden]
+  const float *q_a_proj_bias;            // [latent_query_rank]
   const float *q_a_layernorm;            // [latent_query_rank]
   ColiMatrix q_b_proj;                   // [latent_heads * (latent_key_dim + latent_slice)][latent_query_rank]
   ColiMatrix kv_a_proj_with_mqa;         // [latent_rank + latent_slice][hidden]
+  const float *kv_a_proj_with_mqa_bias;  // [latent_rank + latent_slice]
   const float *kv_a_layernorm;           // [latent_rank]
   ColiState latents;                     // [latent_rank + latent_slice] for each token of the context
   ColiMatrix kv_b_proj;                  // [latent_heads * (latent_key_dim + latent_value_dim)][latent_rank]
+  const float *o_proj_bias;              // [hidden]
   const float *post_attention_layernorm; // [hidden]
   bool gate_proj_present;                // in the checkpoint
   ColiMatrix gate_proj;                  // [dense_inner][hidden]
@@ -72,9 +79,9 @@ typedef struct {
   ColiMatrix gate;                       // [experts][hidden]
   const float *e_score_correction_bias;  // [experts]
   ColiExperts *experts;                  // [experts]
-  ColiMatrix shared_experts_gate_proj;   // [expert_inner * shared_experts][hidden]
-  ColiMatrix shared_experts_up_proj;     // [expert_inner * shared_experts][hidden]
-  ColiMatrix shared_experts_down_proj;   // [hidden][expert_inner * shared_experts]
+  ColiMatrix shared_experts_gate_proj;   // [expert_inner * coli_max(shared_experts, 1)][hidden]
+  ColiMatrix shared_experts_up_proj;     // [expert_inner * coli_max(shared_experts, 1)][hidden]
+  ColiMatrix shared_experts_down_proj;   // [hidden][expert_inner * coli_max(shared_experts, 1)]
 } Layer;
 
 // Activations of one chunk of rows.
@@ -98,7 +105,7 @@ typedef struct {
   float *latent;     // [rows][latent_rank]
   float *absorbed;   // [rows][latent_heads * (latent_rank + latent_slice)]
   float *mixed;      // [rows][latent_heads * latent_rank]
-  float *inner;      // [rows][(dense_inner + 127) / 128 * 128] or [rows][top_k * ((expert_inner + 127) / 128 * 128)] or [rows][(expert_inner * shared_experts + 127) / 128 * 128]
+  float *inner;      // [rows][(dense_inner + 127) / 128 * 128] or [rows][top_k * ((expert_inner + 127) / 128 * 128)] or [rows][(expert_inner * coli_max(shared_experts, 1) + 127) / 128 * 128]
   float *inner2;     // [rows][(dense_inner + 127) / 128 * 128]
   float *scores;     // [rows][experts]
   ColiRoute *routes; // [rows][top_k]

@@ -93,8 +93,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
   coli_bind_scratch(b, &s->branch, c->hidden * 4);
-  coli_require(b, c->rotated % 2 == 0,
-               "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+  coli_require(b, c->rotated % 2 == 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
   coli_require(b, c->rope_factor > 0.0, "rope_scaling.factor is missing");
   coli_bind_scratch(b, &s->angles, c->rotated * 4);
 
@@ -121,11 +120,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->q_norm,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_vector(b, &w->k_norm,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_require(b, c->index_keep <= 8192, "sparse_attention_config.sparse_topk_blocks must be at most 8192");
       coli_require(b, c->index_local <= c->index_keep,
                    "sparse_attention_config.sparse_local_block must be at most sparse_attention_config.sparse_topk_blocks");
@@ -144,9 +143,9 @@ static void bind(void *model, ColiBinder *b) {
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.index_k_norm.weight",
                                    c->index_head_dim));
       coli_require(b, c->rotated <= c->index_head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most sparse_attention_config.sparse_index_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most sparse_attention_config.sparse_index_dim");
       coli_require(b, c->rotated <= c->index_head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most sparse_attention_config.sparse_index_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most sparse_attention_config.sparse_index_dim");
       coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, 1, 0);
       coli_bind_scratch(b, &s->selection, c->index_heads * (c->index_keep * c->index_tokens + 1) * 4);
       coli_require(b, c->kv_heads % c->index_heads == 0,
@@ -173,11 +172,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->q_norm,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_vector(b, &w->k_norm,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
@@ -186,16 +185,31 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("language_model.model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->routed.count && coli_list_at(&c->routed, layer) == 0) {
-      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
-                                   c->hidden));
-      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.mlp.up_proj.weight", c->dense_inner,
-                                   c->hidden));
-      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
-                       COLI_TENSOR("language_model.model.layers.{layer}.mlp.down_proj.weight", c->hidden,
-                                   c->dense_inner));
-      coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
+      w->gate_proj_present = coli_has_tensor(b,
+                                             "language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight");
+      if (w->gate_proj_present) {
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight",
+                                     c->dense_inner, c->hidden));
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.up_proj.weight",
+                                     c->dense_inner, c->hidden));
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.down_proj.weight", c->hidden,
+                                     c->dense_inner));
+        coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
+      } else {
+        coli_bind_matrix(b, &w->mlp_gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("language_model.model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
+                                     c->hidden));
+        coli_bind_matrix(b, &w->mlp_up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("language_model.model.layers.{layer}.mlp.up_proj.weight", c->dense_inner,
+                                     c->hidden));
+        coli_bind_matrix(b, &w->mlp_down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("language_model.model.layers.{layer}.mlp.down_proj.weight", c->hidden,
+                                     c->dense_inner));
+        coli_bind_scratch(b, &s->inner2, (c->dense_inner + 127) / 128 * 128 * 4);
+      }
     } else {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_local_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);

@@ -143,7 +143,7 @@ void coli_forward(const void *model, ColiRun *run) {
                          .eps = c->eps,
                          .gain_offset = 1.0});
     coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
-    coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, true);
+    coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
     coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
                  (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
     coli_linear(run, s->normed, 1, (ColiProjection[]){{s->opening, &w->shared_expert_gate, NULL}});

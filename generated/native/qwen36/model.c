@@ -51,6 +51,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->delta_taps = coli_config_int_or(json, "linear_conv_kernel_dim", 1, 16384, 4);
   c->experts = coli_config_int(json, "num_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
+  c->renormalise = coli_config_flag_or(json, "norm_topk_prob", true);
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
   c->shared_inner = coli_config_int(json, "shared_expert_intermediate_size", 1, 16777216);
   c->rope_scaling_partial_rotary_factor = coli_config_float_or(json,
@@ -76,8 +77,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
   coli_bind_scratch(b, &s->branch, c->hidden * 4);
-  coli_require(b, c->rotated % 2 == 0,
-               "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+  coli_require(b, c->rotated % 2 == 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
   coli_require(b, c->rope_factor > 0.0, "rope_scaling.factor is missing");
   coli_bind_scratch(b, &s->angles, c->rotated * 4);
 
@@ -115,10 +115,10 @@ static void bind(void *model, ColiBinder *b) {
       }
       coli_bind_vector(b, &w->q_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.q_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_vector(b, &w->k_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
       coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));

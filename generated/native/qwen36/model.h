@@ -30,6 +30,7 @@ typedef struct {
   int64_t delta_taps;
   int64_t experts;
   int64_t top_k;
+  bool renormalise;
   int64_t expert_inner;
   int64_t shared_inner;
   double rope_scaling_partial_rotary_factor;

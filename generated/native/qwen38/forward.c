@@ -256,7 +256,7 @@ void coli_forward(const void *model, ColiRun *run) {
                 (ColiProjection[]){{s->read_gates, &w->mlp_hyper_connection_input_mix_weight_up, NULL}});
     coli_gated_streams_read(run, s->normed, s->normed_streams, s->read_gates, c->gating_streams, c->hidden);
     coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
-    coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, true);
+    coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
     coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
                  (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
     coli_linear(run, s->normed, 1, (ColiProjection[]){{s->opening, &w->shared_expert_gate, NULL}});

@@ -14,7 +14,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
   coli_config_pin(json, "hidden_act", "silu|swish");
   coli_config_pin(json, "attn_output_gate", "true");
-  coli_config_pin(json, "norm_topk_prob", "true");
   coli_config_pin(json, "indexer_kv_heads", "1");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
   c->hidden = coli_config_int(json, "hidden_size", 1, 16777216);
@@ -52,6 +51,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->delta_taps = coli_config_int_or(json, "linear_conv_kernel_dim", 1, 16384, 4);
   c->experts = coli_config_int(json, "num_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
+  c->renormalise = coli_config_flag_or(json, "norm_topk_prob", true);
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);
   c->shared_inner = coli_config_int(json, "shared_expert_intermediate_size", 1, 16777216);
   c->rope_scaling_partial_rotary_factor = coli_config_float_or(json,
@@ -96,8 +96,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
   coli_bind_scratch(b, &s->branch, c->hidden * 4);
   coli_bind_scratch(b, &s->write_gates, c->gating_streams * 4);
-  coli_require(b, c->rotated % 2 == 0,
-               "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+  coli_require(b, c->rotated % 2 == 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
   coli_require(b, c->rope_factor > 0.0, "rope_scaling.factor is missing");
   coli_bind_scratch(b, &s->angles, c->rotated * 4);
 
@@ -110,10 +109,10 @@ static void bind(void *model, ColiBinder *b) {
                    "ple_embed_dim must be a multiple of ((ngram_size - 1) * heads_per_ngram)");
       coli_require(b, c->ngram_separators.count > 0,
                    "n-grams need the id of the token that ends a document, eos_token_id");
-      for (int64_t expert = 0; coli_each_expert(b, expert, c->ngram_parts); expert++) {
+      for (int64_t expert = 0; coli_each_expert(b, expert, coli_min(((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to - 1) / coli_max(((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to + c->ngram_parts - 1) / c->ngram_parts, 1) + 1, c->ngram_parts)); expert++) {
         coli_bind_table_part(b, &w->ngram_embedding,
                              COLI_TENSOR("{root}.layers.{layer}.ple.ple_embedding.ngram_embedding.shard_{expert}.weight",
-                                         expert < c->ngram_parts - 1 ? ((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to + c->ngram_parts - 1) / c->ngram_parts : ((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to - 1) % coli_max(((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to + c->ngram_parts - 1) / c->ngram_parts, 1) + 1,
+                                         expert < coli_min(((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to - 1) / coli_max(((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to + c->ngram_parts - 1) / c->ngram_parts, 1) + 1, c->ngram_parts) - 1 ? ((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to + c->ngram_parts - 1) / c->ngram_parts : ((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to - 1) % coli_max(((coli_prime_sum(c->ngram_bucket_rows, coli_min(coli_list_find(&c->ngram_layers, layer + 1), 16) * ((c->ngram_longest - 1) * c->ngram_heads), (c->ngram_longest - 1) * c->ngram_heads) + (c->ngram_pad_to - 1)) / c->ngram_pad_to * c->ngram_pad_to + c->ngram_parts - 1) / c->ngram_parts, 1) + 1,
                                          c->ngram_width / ((c->ngram_longest - 1) * c->ngram_heads)));
       }
       coli_bind_integers(b, &w->layer_multipliers,
@@ -237,10 +236,10 @@ static void bind(void *model, ColiBinder *b) {
       }
       coli_bind_vector(b, &w->q_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.q_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_vector(b, &w->k_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
       coli_require(b, c->rotated <= c->head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_require(b, c->index_keep % c->index_pool == 0,
                    "indexer_budget must be a multiple of indexer_compress_ratio");
       coli_bind_scratch(b, &s->selection, (c->index_keep / c->index_pool + 1) * c->index_pool * 4);
@@ -253,15 +252,14 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->q_layernorm,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.q_layernorm.weight", c->index_head_dim));
       coli_require(b, c->rotated <= c->index_head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most indexer_head_dim");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim");
       coli_bind_scratch(b, &s->pooled, c->index_head_dim * 4);
       coli_bind_state(b, &w->pool_values, COLI_STATE_HISTORY, c->index_head_dim, 1, c->index_pool - 1);
       coli_bind_vector(b, &w->k_layernorm,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_layernorm.weight", c->index_head_dim));
       coli_require(b, c->rotated <= c->index_head_dim,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be at most indexer_head_dim");
-      coli_require(b, c->rotated % 2 == 0,
-                   "((rope_scaling.partial_rotary_factor * (head_dim)) int 1 int 16384) must be even");
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim");
+      coli_require(b, c->rotated % 2 == 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
       coli_require(b, c->rope_factor > 0.0, "rope_scaling.factor is missing");
       coli_bind_scratch(b, &s->angles2, c->rotated * 4);
       coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, c->index_pool, 0);

@@ -30,6 +30,7 @@ typedef struct {
   int64_t delta_taps;
   int64_t experts;
   int64_t top_k;
+  bool renormalise;
   int64_t expert_inner;
   int64_t shared_inner;
   double rope_scaling_partial_rotary_factor;
@@ -54,7 +55,7 @@ typedef struct {
 } Config;
 
 typedef struct {
-  ColiTable ngram_embedding;                             // [expert < ngram_parts - 1 ? ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts : ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) % coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1][ngram_width / ((ngram_longest - 1) * ngram_heads)]
+  ColiTable ngram_embedding;                             // [expert < coli_min(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) / coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1, ngram_parts) - 1 ? ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts : ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) % coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1][ngram_width / ((ngram_longest - 1) * ngram_heads)]
   const int64_t *layer_multipliers;                      // [ngram_longest]
   const int64_t *ngram_heads_vocab_sizes;                // [(ngram_longest - 1) * ngram_heads]
   const int64_t *ngram_heads_offsets;                    // [(ngram_longest - 1) * ngram_heads]

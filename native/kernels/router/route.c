@@ -12,16 +12,19 @@ typedef struct {
   bool renormalise;
 } Routing;
 
-// An insertion sort of the best few. Whatever the scores, NaN included, the experts chosen are valid and distinct.
-static void choose(ColiRoute *best, int64_t top_k, const float *scores, const float *bias, int64_t experts) {
-  for (int32_t expert = 0; expert < experts; expert++) {
-    float score = bias ? scores[expert] + bias[expert] : scores[expert];
-    int64_t at = coli_min(expert, top_k);
-    for (; at > 0 && score > best[at - 1].weight; at--) {
-      if (at < top_k) best[at] = best[at - 1];
-    }
-    if (at < top_k) best[at] = (ColiRoute){expert, score};
+// A step of an insertion sort of the best few, after `seen` others.
+static inline void offer(ColiRoute *best, int64_t top_k, int64_t seen, ColiRoute route) {
+  int64_t at = coli_min(seen, top_k);
+  for (; at > 0 && route.weight > best[at - 1].weight; at--) {
+    if (at < top_k) best[at] = best[at - 1];
   }
+  if (at < top_k) best[at] = route;
+}
+
+// Whatever the scores, NaN included, the experts chosen are valid and distinct.
+static void choose(ColiRoute *best, int64_t top_k, const float *scores, const float *bias, int64_t experts) {
+  for (int32_t expert = 0; expert < experts; expert++)
+    offer(best, top_k, expert, (ColiRoute){expert, bias ? scores[expert] + bias[expert] : scores[expert]});
 }
 
 static void route_row(const Routing *job, int64_t row) {
@@ -62,6 +65,22 @@ static void look_up(const Scoring *job, ColiRoute *routes, int32_t token) {
   }
 }
 
+static void choose_in_groups(ColiRoute *routes, const float *scores, const ColiScoring *scoring) {
+  int64_t size = scoring->experts / scoring->groups;
+  float merits[COLI_MOST_GROUPS];
+  ColiRoute kept[COLI_MOST_GROUPS];
+  for (int64_t group = 0; group < scoring->groups; group++) {
+    ColiRoute pair[2] = {0};
+    choose(pair, 2, scores + group * size, scoring->bias + group * size, size);
+    merits[group] = pair[0].weight + pair[1].weight;
+  }
+  choose(kept, scoring->kept_groups, merits, NULL, scoring->groups);
+  for (int64_t i = 0; i < scoring->kept_groups * size; i++) {
+    int32_t expert = (int32_t)(kept[i / size].expert * size + i % size);
+    offer(routes, scoring->top_k, i, (ColiRoute){expert, scores[expert] + scoring->bias[expert]});
+  }
+}
+
 static void score_row(const Scoring *job, int64_t row) {
   const ColiScoring *scoring = &job->scoring;
   int64_t experts = scoring->experts, all = experts + scoring->shared;
@@ -74,6 +93,8 @@ static void score_row(const Scoring *job, int64_t row) {
   for (int64_t i = 0; scoring->root_softplus && i < all; i++) scores[i] = sqrtf(scores[i]);
   if (scoring->table) {
     look_up(job, routes, job->run->tokens[row]);
+  } else if (scoring->kept_groups < scoring->groups) {
+    choose_in_groups(routes, scores, scoring);
   } else {
     choose(routes, scoring->top_k, scores, scoring->bias, experts);
   }

@@ -13,6 +13,8 @@ typedef struct {
 void coli_route_softmax(ColiRun *run, ColiRoute *routes, float *scores, int64_t experts, int64_t top_k,
                         bool renormalise) COLI_KERNEL(coli_route_softmax);
 
+enum { COLI_MOST_GROUPS = 64 };
+
 typedef struct {
   int64_t experts, top_k;
   bool root_softplus;   // a score is sqrt(softplus(logit)) rather than sigmoid(logit)
@@ -22,6 +24,8 @@ typedef struct {
   double scale;
   const float *gain; // one learned factor on `scale`, or NULL
   int64_t shared;    // experts that are always chosen; their scores follow the others' and become their weights
+  // Only the `kept_groups` of `groups` equal runs of experts whose best two sum highest can be chosen. Needs `bias`.
+  int64_t groups, kept_groups;
 } ColiScoring;
 
 // Scores each expert alone. Overwrites `scores`, [rows][experts + shared].

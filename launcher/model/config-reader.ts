@@ -82,7 +82,7 @@ export class JsonConfig implements ConfigReader {
 
   isNull(key: string): boolean {
     const section = this.section ? this.member(this.root, this.section) : undefined;
-    return key.split(".").reduce((object, name) => this.member(object, name), section ?? this.root) === null;
+    return key.split(".").reduce<unknown>((object, name) => this.member(object, name), section ?? this.root) === null;
   }
 
   choice(keys: string, names: string): number {

@@ -17,6 +17,7 @@ export {
   int,
   ints,
   isNull,
+  isSet,
   type LayerKindsField,
   layerKinds,
   type Pinned,

@@ -35,8 +35,8 @@ export type Term = TermOver<{ readonly kind: "field"; readonly name: string }>;
 export type ReadOver<Value> = { readonly keys: readonly string[] } & (
   | { readonly kind: "int"; readonly min: number; readonly max: number; readonly absent?: Value }
   | { readonly kind: "float"; readonly positive: boolean; readonly absent?: Value }
-  /** With `ofNull`, whether its one key is null. */
-  | { readonly kind: "flag"; readonly absent: boolean; readonly ofNull?: true }
+  /** With `test`, whether its one key is null, or has any other value. */
+  | { readonly kind: "flag"; readonly absent: boolean; readonly test?: "isNull" | "has" }
   | { readonly kind: "choice"; readonly names: readonly string[] }
   /** A list of whole numbers or, with `names`, of those names as their indices. */
   | { readonly kind: "ints"; readonly names?: readonly string[] }

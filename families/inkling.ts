@@ -1,4 +1,4 @@
-import { count, defineFamily, Float, float, int, ints, LIMITS, layer, layerKinds } from "coli";
+import { count, defineFamily, Float, float, int, ints, isSet, LIMITS, layer, layerKinds } from "coli";
 import { byLayer } from "coli/blocks/by-layer";
 import { convolved } from "coli/blocks/convolved";
 import { decoder } from "coli/blocks/decoder";
@@ -30,6 +30,7 @@ export default defineFamily({
     taps: count("sconv_kernel_size", "conv_kernel_size").default(4),
     mixerKinds: layerKinds(["hybrid", "hybrid_sliding"], "layer_types"),
     slidingLayers: ints("local_layer_ids"),
+    listsSliding: isSet("local_layer_ids"),
     rank: count("d_rel").default(16),
     full: {
       heads: count("num_attention_heads"),
@@ -78,7 +79,7 @@ export default defineFamily({
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });
     const attention = { at: "attn", norm, taps: c.taps, rank: c.rank };
-    const slides = c.slidingLayers.length.gt(0).pickBool(c.slidingLayers.has(layer), layer.mod(6).lt(5));
+    const slides = c.listsSliding.pickBool(c.slidingLayers.has(layer), layer.mod(6).lt(5));
     const mixer = byLayer({
       when: c.mixerKinds.is("hybrid_sliding", slides),
       use: distanceAttention({ ...attention, ...c.sliding, extent: c.sliding.window }),

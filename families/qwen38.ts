@@ -47,7 +47,6 @@ export default defineFamily({
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps, gain: "1+w" });
     const positions = rope({ ...c.rope, dims: c.rotated });
-    const ordinal = c.ngramLayers.indexOf(layer.plus(1));
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
@@ -55,7 +54,10 @@ export default defineFamily({
       tied: c.tied,
       names: { root: ["model.language_model", "model"] },
       residual: gatedStreams({ ...c.gating, norm }),
-      beforeMixer: { when: ordinal.ge(0), use: ngramEmbedding({ at: "ple", ...c.ngram, ordinal, eps: c.eps }) },
+      beforeMixer: {
+        when: c.ngramLayers.has(layer.plus(1)),
+        use: ngramEmbedding({ at: "ple", ...c.ngram, layers: c.ngramLayers, eps: c.eps }),
+      },
       mixer: byLayer({
         when: c.kinds.is("linear_attention", layer.plus(1).isMultipleOf(c.fullEvery).not()),
         use: headDecayDelta({

@@ -50,6 +50,7 @@ export interface ConfigReader {
   int(keys: string, min: number, max: number, absent?: number): number;
   float(keys: string, positive: boolean, absent?: number): number;
   flag(keys: string, absent: boolean): boolean;
+  has(key: string): boolean;
   isNull(key: string): boolean;
   choice(keys: string, names: string): number;
   ints(keys: string, names?: string): readonly number[];

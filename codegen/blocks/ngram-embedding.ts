@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineBlock, expert, type Handle, IntsField, option } from "../index.ts";
+import { defineBlock, expert, type Handle, IntsField, layer, option } from "../index.ts";
 import { convolve } from "./convolution.ts";
 import { add } from "./elementwise.ts";
 import { linear, project } from "./linear.ts";
@@ -16,8 +16,8 @@ export const ngramEmbedding = defineBlock({
   role: streamEditRole,
   options: {
     at: option.name,
-    /** Among the layers that have a table. */
-    ordinal: option.int,
+    /** The layers that have a table, counted from 1. Each takes the primes after those of the layers before it. */
+    layers: z.instanceof(IntsField),
     longest: option.size,
     heads: option.size,
     /** At least. */
@@ -33,7 +33,12 @@ export const ngramEmbedding = defineBlock({
     eps: option.float,
   },
   build(b, o, { stream, width }) {
-    const buckets = bucketsOf(b, o);
+    const ordinal = o.layers.indexOf(layer.plus(1));
+    b.require(
+      o.layers.at(ordinal.minus(1)).eq(o.layers.floor(layer).max(0)),
+      "the layers with an n-gram table must be listed in ascending order",
+    );
+    const buckets = bucketsOf(b, { ...o, ordinal });
     b.require(o.width.isMultipleOf(buckets.count), o.width, "must be a multiple of", buckets.count);
     b.require(o.separators.length.gt(0), "n-grams need the id of the token that ends a document, eos_token_id");
     const rows = buckets.rows.roundedUpTo(o.padTo);

@@ -58,7 +58,7 @@ function readField(field: ConfigField): Piece {
       return field.absent ? read(`${field.kind}_or`, ...limits, c(field.absent)) : read(field.kind, ...limits);
     }
     case "flag":
-      return field.ofNull ? read("is_null") : read("flag_or", String(field.absent));
+      return field.test ? read(snakeCase(field.test)) : read("flag_or", String(field.absent));
     case "choice":
       return read("choice_or", cString(field.names.join("|")), "0");
     case "ints":

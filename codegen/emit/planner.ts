@@ -27,7 +27,7 @@ function readField(field: ConfigField): string {
     case "float":
       return read(field.positive, ...(field.absent ? [local(field.absent)] : []));
     case "flag":
-      return field.ofNull ? `json.isNull(${quote(field.keys.join("|"))})` : read(field.absent);
+      return field.test ? `json.${field.test}(${quote(field.keys.join("|"))})` : read(field.absent);
     case "choice":
       return read(quote(field.names.join("|")));
     case "ints":

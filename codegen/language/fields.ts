@@ -161,7 +161,12 @@ export function flag(...keys: string[]): FlagField {
 
 /** For the few keys where null means something other than the default. */
 export function isNull(key: string): Bool {
-  return new FlagField({ kind: "flag", keys: checked([key]), absent: false, ofNull: true });
+  return new FlagField({ kind: "flag", keys: checked([key]), absent: false, test: "isNull" });
+}
+
+/** For the few lists where an empty one means something other than none. */
+export function isSet(key: string): Bool {
+  return new FlagField({ kind: "flag", keys: checked([key]), absent: false, test: "has" });
 }
 
 /** The first name is the default; a name that isn't listed is refused. */

@@ -80,6 +80,10 @@ export class JsonConfig implements ConfigReader {
     return this.read(keys, z.boolean(), "true or false", absent);
   }
 
+  has(key: string): boolean {
+    return this.find(key).value !== undefined;
+  }
+
   isNull(key: string): boolean {
     const section = this.section ? this.member(this.root, this.section) : undefined;
     return key.split(".").reduce<unknown>((object, name) => this.member(object, name), section ?? this.root) === null;

@@ -1,5 +1,5 @@
 // The planner on full-size geometries, which hold only keys of the published configs.
-import { cpSync, mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
@@ -26,10 +26,12 @@ const PARAMETERS = [
   ["deepseek-v41", 748e9, 0.03],
 ];
 
-function plan(id, settings = {}) {
+function plan(id, settings = {}, textConfig = undefined) {
   const folder = join(scratch, id);
   mkdirSync(folder, { recursive: true });
-  cpSync(join(ROOT, "bench/geometries", `${id}.json`), join(folder, "config.json"));
+  const config = JSON.parse(readFileSync(join(ROOT, "bench/geometries", `${id}.json`), "utf8"));
+  if (textConfig) Object.assign(config.text_config, textConfig);
+  writeFileSync(join(folder, "config.json"), JSON.stringify(config));
   return planModel(openCheckpoint(families, folder), settings, false);
 }
 
@@ -59,4 +61,15 @@ test("synth's --set reaches the text model of a multimodal config, and refuses a
 test("recurrent layers don't grow with the context", () => {
   const growth = plan("qwen36", { ctx: 2048 }).state_bytes - plan("qwen36", { ctx: 1024 }).state_bytes;
   expect(growth).toBe(1024 * 10 * 2 * 2 * 256 * 2);
+});
+
+test("an empty list of sliding layers means none, not the default pattern", () => {
+  expect(plan("inkling", {}, { local_layer_ids: [] }).state_bytes).toBeGreaterThan(
+    plan("inkling", {}, { local_layer_ids: null }).state_bytes,
+  );
+});
+
+test("n-gram layers out of order are refused, since their order deals out the primes", () => {
+  expect(plan("qwen38", {}, { ple_layer_ids: [2, 5] }).table_bytes).toBeGreaterThan(plan("qwen38").table_bytes);
+  expect(() => plan("qwen38", {}, { ple_layer_ids: [5, 2] })).toThrow(/ascending/);
 });

@@ -12,6 +12,7 @@ interface Config {
   taps: number;
   mixerKinds: readonly number[];
   slidingLayers: readonly number[];
+  listsSliding: boolean;
   rank: number;
   fullHeads: number;
   fullKvHeads: number;
@@ -60,6 +61,7 @@ function readConfig(json: ConfigReader): Config {
   const taps = json.int("sconv_kernel_size|conv_kernel_size", 1, 16384, 4);
   const mixerKinds = json.ints("layer_types", "hybrid|hybrid_sliding");
   const slidingLayers = json.ints("local_layer_ids");
+  const listsSliding = json.has("local_layer_ids");
   const rank = json.int("d_rel", 1, 16384, 16);
   const fullHeads = json.int("num_attention_heads", 1, 16384);
   const fullKvHeads = json.int("num_key_value_heads", 1, 16384, 8);
@@ -90,6 +92,7 @@ function readConfig(json: ConfigReader): Config {
     taps,
     mixerKinds,
     slidingLayers,
+    listsSliding,
     rank,
     fullHeads,
     fullKvHeads,
@@ -149,7 +152,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     if (
       layer < c.mixerKinds.length
         ? (c.mixerKinds[layer] ?? 0) === 1
-        : c.slidingLayers.length > 0
+        : c.listsSliding
           ? c.slidingLayers.includes(layer)
           : layer % 6 < 5
     ) {

@@ -201,7 +201,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
   d.scratch("angles", c.rotated * 4);
   d.eachLayer(c.layers, (layer) => {
-    if (c.ngramLayers.indexOf(layer + 1) >= 0) {
+    if (c.ngramLayers.includes(layer + 1)) {
+      d.require(
+        (c.ngramLayers[c.ngramLayers.indexOf(layer + 1) - 1] ?? 0) ===
+          Math.max(Math.max(-1, ...c.ngramLayers.filter((item) => item <= layer)), 0),
+        "the layers with an n-gram table must be listed in ascending order",
+      );
       d.require(c.ngramLayers.indexOf(layer + 1) < 16, "the limit is 16 layers with an n-gram table");
       d.require(
         c.ngramWidth % ((c.ngramLongest - 1) * c.ngramHeads) === 0,

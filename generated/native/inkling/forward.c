@@ -29,7 +29,7 @@ void coli_forward(const void *model, ColiRun *run) {
 
     // Mixer
     coli_rms_norm(run, s->normed, s->x, w->attn_norm, 1, c->hidden, c->eps);
-    if (layer < c->mixer_kinds.count ? coli_list_at(&c->mixer_kinds, layer) == 1 : (c->sliding_layers.count > 0 ? coli_list_has(&c->sliding_layers, layer) : layer % 6 < 5)) {
+    if (layer < c->mixer_kinds.count ? coli_list_at(&c->mixer_kinds, layer) == 1 : (c->lists_sliding ? coli_list_has(&c->sliding_layers, layer) : layer % 6 < 5)) {
       coli_linear(run, s->normed, 4,
                   (ColiProjection[]){{s->q, &w->wq_du, NULL},
                                      {s->plain_k, &w->wk_dv, NULL},

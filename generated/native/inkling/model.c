@@ -32,6 +32,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->taps = coli_config_int_or(json, "sconv_kernel_size|conv_kernel_size", 1, 16384, 4);
   coli_config_list(json, "layer_types", "hybrid|hybrid_sliding", &c->mixer_kinds);
   coli_config_list(json, "local_layer_ids", NULL, &c->sliding_layers);
+  c->lists_sliding = coli_config_has(json, "local_layer_ids");
   c->rank = coli_config_int_or(json, "d_rel", 1, 16384, 16);
   c->full_heads = coli_config_int(json, "num_attention_heads", 1, 16384);
   c->full_kv_heads = coli_config_int_or(json, "num_key_value_heads", 1, 16384, 8);
@@ -89,7 +90,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->attn_norm, COLI_TENSOR("model.llm.layers.{layer}.attn_norm.weight", c->hidden));
     }
     coli_bind_scratch(b, &s->unconvolved, c->hidden * 4);
-    if (layer < c->mixer_kinds.count ? coli_list_at(&c->mixer_kinds, layer) == 1 : (c->sliding_layers.count > 0 ? coli_list_has(&c->sliding_layers, layer) : layer % 6 < 5)) {
+    if (layer < c->mixer_kinds.count ? coli_list_at(&c->mixer_kinds, layer) == 1 : (c->lists_sliding ? coli_list_has(&c->sliding_layers, layer) : layer % 6 < 5)) {
       coli_require(b, c->sliding_heads % c->sliding_kv_heads == 0,
                    "swa_num_attention_heads must be a multiple of swa_num_key_value_heads");
       coli_bind_scratch(b, &s->q, c->sliding_heads * c->sliding_head_dim * 4);

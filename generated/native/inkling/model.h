@@ -15,6 +15,7 @@ typedef struct {
   int64_t taps;
   ColiList mixer_kinds;
   ColiList sliding_layers;
+  bool lists_sliding;
   int64_t rank;
   int64_t full_heads;
   int64_t full_kv_heads;

@@ -44,7 +44,7 @@ void coli_forward(const void *model, ColiRun *run) {
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
 
-    if (coli_list_find(&c->ngram_layers, layer + 1) >= 0) {
+    if (coli_list_has(&c->ngram_layers, layer + 1)) {
       // N-gram embedding
       coli_ngram_embed(run, s->ngrams,
                        (ColiNgrams){.table = &w->ngram_embedding,

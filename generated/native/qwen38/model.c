@@ -103,7 +103,10 @@ static void bind(void *model, ColiBinder *b) {
   for (int64_t layer = 0; coli_each_layer(b, layer, c->layers); layer++) {
     Layer *w = &m->layers[layer];
 
-    if (coli_list_find(&c->ngram_layers, layer + 1) >= 0) {
+    if (coli_list_has(&c->ngram_layers, layer + 1)) {
+      coli_require(b,
+                   coli_list_at(&c->ngram_layers, coli_list_find(&c->ngram_layers, layer + 1) - 1) == coli_max(coli_list_floor(&c->ngram_layers, layer), 0),
+                   "the layers with an n-gram table must be listed in ascending order");
       coli_require(b, coli_list_find(&c->ngram_layers, layer + 1) < 16, "the limit is 16 layers with an n-gram table");
       coli_require(b, c->ngram_width % ((c->ngram_longest - 1) * c->ngram_heads) == 0,
                    "ple_embed_dim must be a multiple of ((ngram_size - 1) * heads_per_ngram)");

@@ -142,13 +142,17 @@ COLI_INLINE vi vlane_numbers(void) {
   return (vi)vload(numbers);
 }
 
+// Spelt out, since Clang may add the lanes of _mm512_reduce_add_ps in any order.
 COLI_INLINE float vsum(vf value) {
+#if COLI_ISA_avx512 || COLI_ISA_avx2
 #if COLI_ISA_avx512
-  return _mm512_reduce_add_ps(value);
-#elif COLI_ISA_avx2
-  __m128 half = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1);
-  half += _mm_movehl_ps(half, half);
-  return half[0] + half[1];
+  __m256 eight = _mm512_castps512_ps256(value) + _mm512_extractf32x8_ps(value, 1);
+#else
+  __m256 eight = value;
+#endif
+  __m128 four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
+  four += _mm_movehl_ps(four, four);
+  return four[0] + four[1];
 #else
   return (value[0] + value[2]) + (value[1] + value[3]);
 #endif

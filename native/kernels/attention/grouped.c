@@ -29,7 +29,7 @@ static void add_bias(const Attention *job, Query *query, int64_t own, int64_t st
     for (int64_t i = 0; i < bias->rank; i++)
       sum = vfma(vsplat(query->coefficients[i]), vload_first(bias->profiles + i * bias->extent + distance, count), sum);
     sum *= (float)(1 / job->shape.scale);
-    float *nearest = query->weights + own - distance;
+    float *nearest = query->weights + (own - distance);
     if (count < LANES) {
       for (int64_t i = 0; i < count; i++) nearest[-i] += sum[i];
       return;

@@ -70,12 +70,9 @@ export async function main(root: string): Promise<void> {
   );
   addFamilyCommands(program, root);
   subcommand(program, "generate", "bring generated/ up to date").action(async (options: Printing) => {
-    const families = await loadFamilies(root);
-    report(
-      (await import("../codegen/generate.ts")).generate(root, families),
-      options,
-      `generated/ is up to date for ${families.length} families.`,
-    );
+    // esbuild bundles the descriptors in its own process while this one loads the emitters.
+    const [families, { generate }] = await Promise.all([loadFamilies(root), import("../codegen/generate.ts")]);
+    report(generate(root, families), options, `generated/ is up to date for ${families.length} families.`);
   });
   subcommand(program, "check", "the drift check; changes nothing").action(async ({ json }: Printing) => {
     const { driftProblems, refuseDrift } = await import("../codegen/check/index.ts");

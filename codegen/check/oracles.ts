@@ -1,6 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import { z } from "zod";
 import { messageOf } from "../../launcher/errors.ts";
+import { readText } from "../../launcher/files.ts";
 import { casesOf, readCase } from "../../launcher/verify/cases.ts";
 import type { Family } from "../model.ts";
 
@@ -43,7 +45,8 @@ export function checkOracles(root: string, families: readonly Family[]): string[
 export function referencesOf(root: string, id: string): string[] {
   const references = casesOf(join(root, ORACLES), id).flatMap((folder) => {
     try {
-      return readCase(folder).expected.reference ?? [];
+      // Not through readCase: its lenient parser is slow on the logits, and this runs on every generation.
+      return z.string().parse(JSON.parse(readText(join(folder, "expected.json"))).reference);
     } catch {
       return [];
     }

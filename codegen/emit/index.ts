@@ -1,6 +1,6 @@
 // Everything that is generated, as a pure function from the families and templates to a map of path to text.
 import Handlebars from "handlebars";
-import { Project, type StatementStructures } from "ts-morph";
+import { Project, type StatementStructures, StructureKind } from "ts-morph";
 import { Refusal } from "../../launcher/errors.ts";
 import { PLATFORMS } from "../../launcher/family-table.ts";
 import { LAYOUT, LIMITS } from "../../launcher/limits.ts";
@@ -20,6 +20,18 @@ function banner(source: string): string {
 
 function macros(prefix: string, values: Readonly<Record<string, number>>): { name: string; value: number }[] {
   return Object.entries(values).map(([name, value]) => ({ name: prefix + snakeCase(name).toUpperCase(), value }));
+}
+
+/** ts-morph parses all that it writes, so function bodies, which are most of the text and already printed, go in after. */
+function scriptText(project: Project, path: string, structures: readonly StatementStructures[]): string {
+  const bodies: string[] = [];
+  const statements = structures.map((structure) =>
+    structure.kind === StructureKind.Function && Array.isArray(structure.statements)
+      ? { ...structure, statements: `$body${bodies.push(structure.statements.join("\n")) - 1};` }
+      : structure,
+  );
+  const skeleton = project.createSourceFile(path, { statements }).getFullText();
+  return skeleton.replace(/^\s*\$body(\d+);$/gm, (_, index: string) => bodies[Number(index)] as string);
 }
 
 /** `templates` holds the text of templates/NAME.hbs by NAME, and `references` what each family was checked against. */
@@ -46,7 +58,7 @@ export function emit(
     }
   };
   const script = (path: string, source: string, statements: StatementStructures[]): void => {
-    output.set(path, `// ${banner(source)}\n${project.createSourceFile(path, { statements }).getFullText()}`);
+    output.set(path, `// ${banner(source)}\n${scriptText(project, path, statements)}`);
   };
 
   for (const family of families) {

@@ -9,8 +9,6 @@ const ids = z.array(z.number().int().min(0)).min(1);
 
 const expectedSchema = z.object({
   model_type: z.string(),
-  /** What computed it. */
-  reference: z.string().optional(),
   prompt_ids: ids,
   greedy_ids: ids,
   last_logits: z.array(z.number()).min(1),

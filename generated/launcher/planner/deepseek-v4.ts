@@ -189,7 +189,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
     );
   }
-
   d.scratch("x", c.hidden * 4);
   d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");
   d.scratch("streams", c.mixingStreams * c.hidden * 4);
@@ -815,25 +814,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   } else {
     d.matrix("as-stored", { name: "hc_head_fn", shape: [c.mixingStreams, c.mixingStreams * c.hidden] });
   }
-
   if (hcFnPresent) {
     d.vector({ name: "model.hc_head.hc_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
   } else {
     d.vector({ name: "hc_head_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
   }
-
   if (hcFnPresent) {
     d.vector({ name: "model.hc_head.hc_scale", shape: [1] }, { mean: 1, spread: 0.2 });
   } else {
     d.vector({ name: "hc_head_scale", shape: [1] }, { mean: 1, spread: 0.2 });
   }
-
   if (hcFnPresent) {
     d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   } else {
     d.vector({ name: "norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   }
-
   const headPresent = d.hasTensor("head.weight");
   if (!(c.tied && !headPresent)) {
     if (hcFnPresent) {
@@ -842,6 +837,5 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
     }
   }
-
   return { vocabulary: c.vocabulary, logits: c.vocabulary, defaultContext: 8192, maxContext: c.maxPositions };
 }

@@ -132,14 +132,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { random: { mean: 0, spread: 1 }, lookup: true },
     );
   }
-
   d.scratch("x", c.hidden * 4);
   if (embedNormPresent) {
     d.vector({ name: "model.embed_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   } else {
     d.vector({ name: "model.llm.embed_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   }
-
   d.scratch("normed", c.hidden * 4);
   d.scratch("branch", c.hidden * 4);
   d.eachLayer(c.layers, (layer) => {
@@ -741,7 +739,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   } else {
     d.vector({ name: "model.llm.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   }
-
   if (embedNormPresent) {
     d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden], rows: [0, c.scored, 1] });
   } else {
@@ -751,6 +748,5 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       rows: [0, c.scored, 1],
     });
   }
-
   return { vocabulary: c.vocabulary, logits: c.scored, defaultContext: 8192, maxContext: c.maxPositions };
 }

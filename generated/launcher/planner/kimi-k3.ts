@@ -392,6 +392,5 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.matrix("at-least-int8", { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] });
     }
   }
-
   return { vocabulary: c.vocabulary, logits: c.vocabulary, defaultContext: 8192, maxContext: c.maxPositions };
 }

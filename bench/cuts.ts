@@ -2,7 +2,7 @@ import type { SynthOptions } from "../launcher/synth/synth.ts";
 
 /**
  * How each geometry in geometries/ is cut to fit 8 GB. Widths and the experts that a token uses stay as published,
- * and the layers that remain include every kind. The format is int4 unless the experts are published in another.
+ * and the layers that remain include each mechanism.
  */
 export const CUTS: Readonly<Record<string, Partial<SynthOptions>>> = {
   "deepseek-v4": { layers: 8, set: ["n_routed_experts=32"] },

@@ -6,7 +6,7 @@ import { TOKENIZER, tokenizerFilesIn } from "../text/tokenizer-forms.ts";
 const SHARE_OF_AVAILABLE = 0.88;
 
 /** Measured: Node with the launcher loaded, and an engine's code, stacks and page rounding. */
-const PROCESS_BYTES = 85e6;
+const PROCESS_BYTES = 81e6;
 /** Measured: a loaded tokenizer, for each byte of its files. A tokenizer.json with merges is the wordiest form. */
 const TOKENIZER_GROWTH = 22;
 const TERSE_TOKENIZER_GROWTH = 33;

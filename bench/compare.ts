@@ -1,11 +1,11 @@
 import { cpus } from "node:os";
 import { Refusal } from "../launcher/errors.ts";
+import { log } from "../launcher/output.ts";
 import { ensureGguf } from "./gguf/random-model.ts";
 import { ensureCheckpoint, measureOurs } from "./ours.ts";
 import { ensurePeer } from "./peer/install.ts";
 import type { Speed } from "./peer/protocol.ts";
 import { bundleChild, measurePeer } from "./peer/round.ts";
-import { progress } from "./progress.ts";
 import { buildReport, type Report } from "./report.ts";
 import { openScratch } from "./scratch.ts";
 import type { Round } from "./summary.ts";
@@ -27,7 +27,7 @@ export function compare(packageRoot: string, options: CompareOptions): Report {
   const gguf = ensureGguf(scratch, geometry);
 
   const playRound = (number: number): Round => {
-    progress(`Round ${number} of ${options.rounds}`);
+    log(`Round ${number} of ${options.rounds}`);
     const ours = measureOurs(packageRoot, checkpoint, options.threads);
     showSpeed("coli", ours);
     const peer = measurePeer(child, { model: gguf, threads: ours.threads });
@@ -51,5 +51,5 @@ export function requireEqualKernels(ourIsa: string, peerFeatures: string[]): voi
 }
 
 function showSpeed(engine: string, { prefill_tps, decode_tps }: Speed): void {
-  progress(`  ${engine.padEnd(32)}prefill ${prefill_tps.toFixed(1)} tok/s, decode ${decode_tps.toFixed(1)} tok/s`);
+  log(`  ${engine.padEnd(32)}prefill ${prefill_tps.toFixed(1)} tok/s, decode ${decode_tps.toFixed(1)} tok/s`);
 }

@@ -4,14 +4,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
 import { selectFamilies } from "../launcher/families.ts";
-import { print, table } from "../launcher/output.ts";
+import { log, print, table } from "../launcher/output.ts";
 import { createProgram, runProgram } from "../launcher/program.ts";
 import { formatBytes } from "../launcher/progress.ts";
 import { type SynthOptions, synthesise } from "../launcher/synth/synth.ts";
 import { version } from "../package.json";
 import { workspaceHost } from "../workspace/host.ts";
 import { CUTS } from "./cuts.ts";
-import { progress } from "./progress.ts";
 import { runForJson } from "./subprocess.ts";
 
 const measured = z.object({
@@ -27,7 +26,7 @@ const measured = z.object({
 async function measure(root: string, id: string, cut: Partial<SynthOptions>): Promise<string[]> {
   const out = mkdtempSync(join(tmpdir(), "coli-bench-"));
   try {
-    progress(`Measuring ${id}`);
+    log(`Measuring ${id}`);
     const config = join(root, "bench/geometries", `${id}.json`);
     const { format } = await synthesise(await workspaceHost(root).families(), { config, out, format: "int4", ...cut });
     const result = runForJson(

@@ -2,8 +2,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, CommanderError, InvalidArgumentError } from "commander";
 import { Refusal } from "../launcher/errors.ts";
+import { log } from "../launcher/output.ts";
 import { type CompareOptions, compare } from "./compare.ts";
-import { progress } from "./progress.ts";
 import { formatReport } from "./report.ts";
 import { GEOMETRY } from "./workload.ts";
 
@@ -17,7 +17,7 @@ export function main(packageRoot: string): void {
       // Commander has printed the help or the mistake.
       process.exitCode = error.exitCode === 0 ? 0 : 2;
     } else if (error instanceof Refusal) {
-      progress(`error: ${error.message}`);
+      log(`error: ${error.message}`);
       process.exitCode = 1;
     } else {
       throw error;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { progress } from "./progress.ts";
+import { log } from "../launcher/output.ts";
 import { run, runForJson } from "./subprocess.ts";
 import { GEOMETRY_FILE, type Geometry, modelName, WORKLOAD } from "./workload.ts";
 
@@ -24,7 +24,7 @@ export type OurRound = z.infer<typeof ourRound>;
 export function ensureCheckpoint(packageRoot: string, scratch: string, geometry: Geometry): string {
   const folder = join(scratch, `${modelName(geometry, FORMAT)}-${FORMAT}`);
   if (existsSync(folder)) return folder;
-  progress(`Writing ${folder}`);
+  log(`Writing ${folder}`);
   const config = join(packageRoot, GEOMETRY_FILE);
   const args = flags({ config, out: folder, format: FORMAT, seed: WORKLOAD.seed, layers: geometry.num_hidden_layers });
   run("coli-gen synth", process.execPath, [join(packageRoot, "bin/coli-gen.js"), "synth", ...args]);

@@ -1,3 +1,4 @@
+import { median } from "../launcher/median.ts";
 import type { OurRound } from "./ours.ts";
 import type { PeerRound, Speed } from "./peer/protocol.ts";
 
@@ -50,10 +51,4 @@ function comparePhase(rounds: Round[], key: keyof Speed): Phase {
     ratio: { median: median(ratios), min: Math.min(...ratios), max: Math.max(...ratios) },
     peer_flash_attention: faster,
   };
-}
-
-export function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  const middle = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);
-  return middle.reduce((sum, value) => sum + value) / middle.length;
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
-import { progress } from "../progress.ts";
+import { log } from "../../launcher/output.ts";
 import { type RandomBytes, seededBytes } from "../random.ts";
 import { type Geometry, modelName, WORKLOAD } from "../workload.ts";
 import { blockCount, byteSize, TENSOR_TYPES, writeGguf } from "./container.ts";
@@ -18,7 +18,7 @@ export function ensureGguf(scratch: string, geometry: Geometry): string {
   const path = join(scratch, `${modelName(geometry, [metadata, tensors])}.gguf`);
   if (existsSync(path)) return path;
   const gigabytes = (tensors.reduce((sum, tensor) => sum + byteSize(tensor), 0) / 1e9).toFixed(1);
-  progress(`Writing ${path} (${gigabytes} GB)`);
+  log(`Writing ${path} (${gigabytes} GB)`);
   const random = seededBytes(WORKLOAD.seed);
   try {
     writeGguf(path, metadata, tensors, (tensor) => chunksOf(tensor, random));

@@ -1,6 +1,6 @@
 // One round of llama.cpp, in a process of its own so that its load time and peak memory are its alone.
 import { messageOf, Refusal } from "../../launcher/errors.ts";
-import { progress } from "../progress.ts";
+import { log } from "../../launcher/output.ts";
 import { randomTokens, seededBytes } from "../random.ts";
 import { GEOMETRY, WORKLOAD } from "../workload.ts";
 import type { Binding, Context, Llama, Model, NativeContext, Sampler } from "./binding.ts";
@@ -12,10 +12,10 @@ const SEQUENCE = 0;
 const WARM_UP_STEPS = 4;
 
 async function round({ model: modelPath, threads }: PeerRequest): Promise<PeerRound> {
-  let log = "";
+  let peerLog = "";
   const llama = await openLlama((level, message) => {
-    log += `${message}\n`;
-    if (level === "error" || level === "fatal") progress(message);
+    peerLog += `${message}\n`;
+    if (level === "error" || level === "fatal") log(message);
   });
   const started = performance.now();
   // With mmap, repacked weights would count twice in its peak memory.
@@ -33,7 +33,7 @@ async function round({ model: modelPath, threads }: PeerRequest): Promise<PeerRo
     release: llama.llamaCppRelease.release,
     library: cpuLibrary(sharedObjects),
     features: enabledFeatures(llama.systemInfo),
-    repacked_bytes: repackedBytes(log),
+    repacked_bytes: repackedBytes(peerLog),
   };
   return { build, load_s, peak_rss_bytes: process.resourceUsage().maxRSS * 1024, flash_attention: { on, off } };
 }
@@ -100,6 +100,6 @@ function secondsSince(start: number): number {
 try {
   process.stdout.write(JSON.stringify(await round(JSON.parse(process.argv[2] ?? ""))));
 } catch (error) {
-  progress(`llama.cpp: ${messageOf(error)}`);
+  log(`llama.cpp: ${messageOf(error)}`);
   process.exitCode = 1;
 }

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../../launcher/errors.ts";
-import { progress } from "../progress.ts";
+import { log } from "../../launcher/output.ts";
 import { run } from "../subprocess.ts";
 
 export const PEER = { name: "node-llama-cpp", version: "3.22.3" } as const;
@@ -29,7 +29,7 @@ export function ensurePeer(scratch: string): string {
   const dependencies = peerDependencies(platform);
   const folder = join(scratch, `${PEER.name}-${PEER.version}-${platform}`);
   if (existsSync(folder)) return folder;
-  progress(`Installing ${PEER.name} ${PEER.version} into ${folder}`);
+  log(`Installing ${PEER.name} ${PEER.version} into ${folder}`);
   const partial = `${folder}.partial`;
   rmSync(partial, { recursive: true, force: true });
   mkdirSync(partial);

@@ -3,6 +3,7 @@ import { type EngineClient, engineFlags, type Stats, withEngine } from "../engin
 import { askEngine } from "../engine/process.ts";
 import { Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
+import { median } from "../median.ts";
 import { planModel } from "../model/plan.ts";
 import { print, printJson, table } from "../output.ts";
 import { formatBytes } from "../progress.ts";
@@ -15,11 +16,6 @@ interface BenchOptions extends Settings {
   readonly maxTokens: number;
   readonly repeats: number;
   readonly json?: boolean;
-}
-
-export function median(values: readonly number[]): number {
-  const sorted = [...values].sort((a, b) => a - b);
-  return ((sorted[(sorted.length - 1) >> 1] as number) + (sorted[sorted.length >> 1] as number)) / 2;
 }
 
 /** Prompts and replies are random tokens, so that they spread over the experts. The first round only warms up. */

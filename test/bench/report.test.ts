@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { buildReport, formatReport } from "../../bench/report.ts";
-import { median, type Round, summarise } from "../../bench/summary.ts";
+import { type Round, summarise } from "../../bench/summary.ts";
 import { GEOMETRY } from "../../bench/workload.ts";
+import { median } from "../../launcher/median.ts";
 
 type Rates = [prefill: number, decode: number];
 

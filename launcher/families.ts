@@ -36,3 +36,8 @@ export function hostPlatform(): string {
   const system = process.platform === "darwin" ? "macos" : process.platform === "win32" ? "windows" : process.platform;
   return `${system}-${process.arch}`;
 }
+
+/** An engine's file name on a platform. */
+export function executableName(binary: string, platform: string): string {
+  return platform.startsWith("windows-") ? `${binary}.exe` : binary;
+}

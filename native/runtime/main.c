@@ -73,7 +73,7 @@ static void print_bandwidth(const Arguments *arguments, ColiError *error) {
   if (coli_ok(error)) printf("BANDWIDTH bytes_per_s=%.0f\n", rate);
 }
 
-int main(int count, char **words) {
+static int run(int count, char **words) {
   Arguments arguments = {.options = {.isa = getenv("COLI_ISA"), .chunk = COLI_DEFAULT_CHUNK}, .slots = 1};
   const char *command = count > 1 && parse_arguments(&arguments, words + 2) ? words[1] : "";
   const ColiOptions *options = &arguments.options;
@@ -93,3 +93,12 @@ int main(int count, char **words) {
   if (!coli_ok(&error)) printf("LOAD_FAIL kind=%s %s\n", coli_error_kind_name(&error), error.message);
   return !coli_ok(&error);
 }
+
+#ifdef _WIN32
+int wmain(int count, wchar_t **wide) {
+  char **words = coli_os_start(count, wide);
+  return words ? run(count, words) : 1;
+}
+#else
+int main(int count, char **words) { return run(count, words); }
+#endif

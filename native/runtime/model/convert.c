@@ -128,7 +128,7 @@ static bool write_data(Conversion *conversion, FILE *progress) {
 
 bool coli_convert(ColiEngine *engine, const char *path, FILE *progress, ColiError *error) {
   Conversion conversion = {.engine = engine, .path = path, .error = error};
-  if (list_items(&conversion) && written(&conversion, (conversion.file = fopen(path, "wbx")) != NULL)) {
+  if (list_items(&conversion) && written(&conversion, (conversion.file = coli_file_create(path)) != NULL)) {
     if (write_header(&conversion)) write_data(&conversion, progress);
     written(&conversion, fclose(conversion.file) == 0);
   }

@@ -18,8 +18,21 @@ static bool has_features(unsigned registers, unsigned leaf7_ebx, unsigned leaf7_
 
 static bool has_avx2(void) { return has_features(0x06, 0, 0); }
 
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+
+// macOS leaves the AVX-512 registers out of a thread's XCR0 until it first uses them, so the kernel must be asked.
+static bool saves_avx512(void) {
+  int enabled = 0;
+  size_t size = sizeof enabled;
+  return sysctlbyname("hw.optional.avx512f", &enabled, &size, NULL, 0) == 0 && enabled;
+}
+#else
+static bool saves_avx512(void) { return has_features(0xe6, 0, 0); }
+#endif
+
 static bool has_avx512(void) {
-  return has_features(0xe6, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL, bit_AVX512VNNI);
+  return saves_avx512() && has_features(0x06, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL, bit_AVX512VNNI);
 }
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>

@@ -1,3 +1,4 @@
+#ifndef _WIN32
 #include "runtime/base/os.h"
 
 #ifdef __APPLE__
@@ -6,7 +7,9 @@
 int coli_os_cores(void) {
   int cores = 1;
   size_t size = sizeof cores;
-  sysctlbyname("hw.physicalcpu", &cores, &size, NULL, 0);
+  // Level 0 is the fastest kind of core. macOS 11 doesn't tell the kinds apart.
+  if (sysctlbyname("hw.perflevel0.physicalcpu", &cores, &size, NULL, 0) != 0)
+    sysctlbyname("hw.physicalcpu", &cores, &size, NULL, 0);
   return cores;
 }
 #else
@@ -64,4 +67,5 @@ int coli_os_cores(void) {
   }
   return (int)coli_max(cores, 1);
 }
+#endif
 #endif

@@ -1,3 +1,4 @@
+#ifndef _WIN32
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -41,7 +42,7 @@ int64_t coli_os_peak_rss(void) {
 bool coli_thread_start(ColiThread *thread, void *(*body)(void *), void *argument, ColiError *error) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 4 << 20); // kernels keep their tiles on the stack
+  pthread_attr_setstacksize(&attributes, COLI_STACK_BYTES);
   int failure = pthread_create(thread, &attributes, body, argument);
   pthread_attr_destroy(&attributes);
   return !failure ||
@@ -65,3 +66,4 @@ void coli_monitor_enter(ColiMonitor *monitor) { pthread_mutex_lock(&monitor->mut
 void coli_monitor_leave(ColiMonitor *monitor) { pthread_mutex_unlock(&monitor->mutex); }
 void coli_monitor_wait(ColiMonitor *monitor) { pthread_cond_wait(&monitor->changed, &monitor->mutex); }
 void coli_monitor_notify(ColiMonitor *monitor) { pthread_cond_broadcast(&monitor->changed); }
+#endif

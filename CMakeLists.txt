@@ -1,5 +1,5 @@
 # `coli build` drives this through cmake-js.
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.19)
 project(coli C)
 
 add_subdirectory(native)

@@ -1,5 +1,5 @@
 import { Refusal } from "./errors.ts";
-import type { FamilyEntry } from "./family-table.ts";
+import type { FamilyEntry, Platform } from "./family-table.ts";
 
 type Listed = Omit<FamilyEntry, "describe">;
 
@@ -29,6 +29,14 @@ export function selectFamilies<Family extends Listed>(
   if (unknown !== undefined)
     throw new Refusal(`There is no family "${unknown}". Choose from: ${families.map(({ id }) => id).join(", ")}.`);
   return ids.length > 0 ? families.filter(({ id }) => ids.includes(id)) : families;
+}
+
+export function requireShipped({ id, platforms }: Listed, target: Platform): void {
+  if (platforms.includes(target)) return;
+  const elsewhere = platforms.length > 0 ? `only for ${platforms.join(", ")}` : "nor for any other";
+  throw new Refusal(
+    `The family ${id} is not shipped for ${target}, ${elsewhere}. \`coli build --family ${id}\` in a clone builds it for the machine that it runs on.`,
+  );
 }
 
 /** Spelt like a release target, though it may be none. */

@@ -33,6 +33,11 @@ endif()
 set(COLI_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(COLI_FLAGS_avx512 ${COLI_FLAGS_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni)
 set(COLI_FLAGS_neon -march=armv8.2-a+dotprod)
+if(COLI_TRIPLE)
+  # zig names every feature of the processor, on or off, so nothing is implied.
+  list(APPEND COLI_FLAGS_avx512 -mevex512)
+  set(COLI_FLAGS_neon -mcpu=baseline+v8_2a+dotprod)
+endif()
 
 # Compiles the sources once for each instruction set, into `target`. NAME.ISA.c is for that instruction set alone.
 # Each gets a one-line source that includes it, since flags belong to a source file.
@@ -62,8 +67,12 @@ set_source_files_properties(runtime/main.c PROPERTIES COMPILE_DEFINITIONS "COLI_
 if(COLI_FUZZER)
   set_source_files_properties(${runtime_sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 endif()
-find_package(Threads REQUIRED)
-target_link_libraries(coli_core PUBLIC Threads::Threads m)
+if(WIN32)
+  # wmain, and the stack that other systems give the main thread: kernels keep their tiles on it.
+  target_link_options(coli_core PUBLIC -municode -Wl,--stack,8388608)
+elseif(NOT APPLE)
+  target_link_libraries(coli_core PUBLIC pthread m)
+endif()
 
 function(coli_add_engine binary glue)
   add_executable(${binary} "${COLI_GENERATED}/${glue}/model.c")

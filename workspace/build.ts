@@ -1,49 +1,58 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { lock } from "proper-lockfile";
-import { which } from "zx";
+import type { ProcessOutput } from "zx";
 import { Refusal } from "../launcher/errors.ts";
 import { writeAtomically } from "../launcher/files.ts";
 import { log } from "../launcher/output.ts";
-import { version } from "../package.json";
+import { version as packageVersion } from "../package.json";
 import { buildFolder, type Engine, enginePath, type Flavour, sourceStamp, stampPath } from "./engines.ts";
 import { capture } from "./shell.ts";
+import { findBuildTool, findCMake, findCompiler } from "./tools.ts";
+import { requireZig } from "./zig.ts";
 
-function findTool(what: string, names: readonly string[], debian: string): string {
-  const found = names.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
-  if (found) return found;
-  const install =
-    process.platform === "darwin" ? "xcode-select --install && brew install cmake" : `sudo apt install ${debian}`;
-  throw new Refusal(
-    `Building an engine needs ${what}, but ${names.join(" or ")} was not found. Install it with \`${install}\`.`,
-  );
+/** A build has stretches on one core, while CMake configures and zig prepares a C library; a second one fills them. */
+export const TARGETS_AT_ONCE = 2;
+const PROGRESS_MS = 10_000;
+/** Ninja's "[3/40]", or Make's "[ 7%]". */
+const PROGRESS = /^\[\s*(\d+)(?:\/(\d+)|%)\]/gm;
+
+interface Build {
+  readonly root: string;
+  readonly folder: string;
+  readonly compiler: string;
+  /** What CMake's cache is tied to. A change starts afresh. */
+  readonly identity: string;
+  readonly options: Readonly<Record<string, string>>;
 }
 
-function findBuildTool(): string {
-  return findTool("a build tool", ["ninja", "make"], "make");
+function describeBuild(root: string, flavour: Flavour, version: string): Build {
+  const { target, sanitize } = flavour;
+  if (target && sanitize) throw new Refusal("The sanitizers need the local compiler. Leave out the target, or them.");
+  const tools = [findCMake(), findBuildTool()];
+  const zig = target && requireZig([target]);
+  const compiler = zig ? zig.executable : findCompiler();
+  const toolchain = join(root, `generated/native/toolchains/${target}.cmake`);
+  const settings = zig
+    ? [zig.version, ...[toolchain, join(root, "native/zig.cmake")].map((path) => readFileSync(path))]
+    : [];
+  return {
+    root,
+    folder: buildFolder(root, flavour),
+    compiler,
+    identity: `${[root, compiler, ...tools, ...settings].join("\n")}\n`,
+    options: {
+      COLI_VERSION: version,
+      COLI_SANITIZE: sanitize ? "ON" : "OFF",
+      COLI_WERROR: process.env.COLI_WERROR ? "ON" : "OFF",
+      ...(zig && { CMAKE_TOOLCHAIN_FILE: toolchain, COLI_ZIG: compiler }),
+    },
+  };
 }
 
-function findCompiler(): string {
-  findTool("CMake", ["cmake"], "cmake");
-  const { CC } = process.env;
-  return CC
-    ? findTool("the C compiler that CC names", [CC], "gcc")
-    : findTool("a C compiler", ["cc", "gcc", "clang"], "gcc");
-}
-
-async function cmakeJs(
-  root: string,
-  folder: string,
-  compiler: string,
-  action: string,
-  args: readonly string[],
-): Promise<void> {
-  const cli = createRequire(join(root, "package.json")).resolve("cmake-js/bin/cmake-js");
-  // Naming a C++ compiler too stops cmake-js from demanding one; no target uses it.
-  const common = ["--directory", root, "--out", folder, "--cc", compiler, "--cxx", compiler, "--log-level", "error"];
-  const result = await capture`${process.execPath} ${cli} ${action} ${common} ${args}`;
+function requireSuccess({ compiler }: Build, result: ProcessOutput): void {
   if (result.ok) return;
   const lines = result.stdall
     .split("\n")
@@ -53,58 +62,71 @@ async function cmakeJs(
   );
 }
 
-/** CMake's cache is tied to its compiler, build tool and source folder, so a change of any starts afresh. */
-async function configure(root: string, folder: string, compiler: string, flavour: Flavour): Promise<void> {
-  const options = {
-    COLI_VERSION: version,
-    COLI_SANITIZE: flavour.sanitize ? "ON" : "OFF",
-    COLI_WERROR: process.env.COLI_WERROR ? "ON" : "OFF",
-  };
+/** A cross build takes nothing from the shell's CFLAGS and the like, or one commit would not give one archive. */
+function shellFor({ options }: Build): typeof capture {
+  const ambient = /^(CC|CFLAGS|CPPFLAGS|LDFLAGS|CPATH|C_INCLUDE_PATH|LIBRARY_PATH|SDKROOT|MACOSX_DEPLOYMENT_TARGET)$/;
+  const variables = Object.entries(process.env).filter(([name]) => !options.COLI_ZIG || !ambient.test(name));
+  return capture({ env: Object.fromEntries(variables) });
+}
+
+async function configure(build: Build): Promise<void> {
+  const { root, folder, compiler, identity, options } = build;
   const marker = join(folder, "configured.txt");
-  const toolchain = `${root}\n${compiler}\n${findBuildTool()}\n`;
   // Make would not know a new family's target until CMake has run, so the list of engines counts too.
   const wanted =
-    toolchain + JSON.stringify(options) + readFileSync(join(root, "generated/native/engines.cmake"), "utf8");
+    identity + JSON.stringify(options) + readFileSync(join(root, "generated/native/engines.cmake"), "utf8");
   const configured = existsSync(marker) ? readFileSync(marker, "utf8") : "";
   if (configured === wanted) return;
-  const stale = configured.startsWith(toolchain)
-    ? [marker]
-    : [marker, join(folder, "CMakeCache.txt"), join(folder, "CMakeFiles")];
-  for (const path of stale) rmSync(path, { recursive: true, force: true });
-  await cmakeJs(
-    root,
-    folder,
-    compiler,
-    "configure",
-    Object.entries(options).map(([name, value]) => `--CD${name}=${value}`),
-  );
+  const stale = configured.startsWith(identity) ? [marker] : [marker, "CMakeCache.txt", "CMakeFiles", "native"];
+  for (const path of stale) rmSync(resolve(folder, path), { recursive: true, force: true });
+
+  const cli = createRequire(join(root, "package.json")).resolve("cmake-js/bin/cmake-js");
+  // Naming a C++ compiler too stops cmake-js from demanding one; no target uses it.
+  const common = ["--directory", root, "--out", folder, "--cc", compiler, "--cxx", compiler, "--log-level", "error"];
+  const definitions = Object.entries(options).map(([name, value]) => `--CD${name}=${value}`);
+  requireSuccess(build, await shellFor(build)`${process.execPath} ${cli} configure ${common} ${definitions}`);
   writeAtomically(marker, wanted);
 }
 
+/** cmake-js builds one target at a time, which would leave cores idle between engines. */
+async function compile(build: Build, engines: readonly Engine[], label: string): Promise<void> {
+  const targets = engines.map(({ binary }) => binary);
+  const running = shellFor(
+    build,
+  )`cmake --build ${build.folder} --parallel ${availableParallelism()} --target ${targets}`;
+  let percent = 0;
+  running.stdout.on("data", (chunk: Buffer) => {
+    for (const [, done, total = 100] of chunk.toString().matchAll(PROGRESS))
+      percent = Math.floor((100 * Number(done)) / Number(total));
+  });
+  const ticker = setInterval(() => log(`Building ${label}: ${percent}%`), PROGRESS_MS);
+  requireSuccess(build, await running.finally(() => clearInterval(ticker)));
+}
+
 /** Builds these engines and answers their paths. Several processes may ask at once; they take turns. */
-export async function buildEngines(root: string, engines: readonly Engine[], flavour: Flavour = {}): Promise<string[]> {
-  const compiler = findCompiler();
-  const folder = buildFolder(root, flavour);
-  mkdirSync(folder, { recursive: true });
-  const unlock = await lock(folder, {
+export async function buildEngines(
+  root: string,
+  engines: readonly Engine[],
+  flavour: Flavour = {},
+  version = packageVersion,
+): Promise<string[]> {
+  if (engines.length === 0) return [];
+  const build = describeBuild(root, flavour, version);
+  const what = engines.length === 1 ? engines[0]?.binary : `${engines.length} engines`;
+  const label = `${what}${flavour.target ? ` for ${flavour.target}` : ""}`;
+  mkdirSync(build.folder, { recursive: true });
+  const unlock = await lock(build.folder, {
     stale: 20_000,
     retries: { retries: 6000, factor: 1, minTimeout: 200 },
     onCompromised: () => {},
   });
   try {
-    await configure(root, folder, compiler, flavour);
-    for (const engine of engines) {
-      const started = performance.now();
-      const stamp = sourceStamp(root, engine);
-      await cmakeJs(root, folder, compiler, "build", [
-        "--target",
-        engine.binary,
-        "--parallel",
-        String(availableParallelism()),
-      ]);
-      writeAtomically(stampPath(root, flavour, engine), stamp);
-      log(`Built ${engine.binary} in ${((performance.now() - started) / 1000).toFixed(1)} s.`);
-    }
+    const started = performance.now();
+    const stamps = engines.map((engine) => [stampPath(root, flavour, engine), sourceStamp(root, engine)] as const);
+    await configure(build);
+    await compile(build, engines, label);
+    for (const [path, stamp] of stamps) writeAtomically(path, stamp);
+    log(`Built ${label} in ${((performance.now() - started) / 1000).toFixed(1)} s.`);
   } finally {
     await unlock();
   }

@@ -2,6 +2,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { digest, filesUnder } from "../codegen/tree.ts";
+import { executableName, hostPlatform } from "../launcher/families.ts";
+import type { Platform } from "../launcher/family-table.ts";
 import { version } from "../package.json";
 
 export interface Engine {
@@ -9,16 +11,19 @@ export interface Engine {
   readonly binary: string;
 }
 
+/** One way of building the engines. Each has its own folder. */
 export interface Flavour {
   readonly sanitize?: boolean | undefined;
+  /** Built with zig for this platform, rather than by the local compiler for this machine. */
+  readonly target?: Platform | undefined;
 }
 
-export function buildFolder(root: string, { sanitize }: Flavour): string {
-  return join(root, "build", sanitize ? "sanitize" : "host");
+export function buildFolder(root: string, { sanitize, target }: Flavour): string {
+  return join(root, "build", target ?? (sanitize ? "sanitize" : "host"));
 }
 
 export function enginePath(root: string, flavour: Flavour, { binary }: Engine): string {
-  return join(buildFolder(root, flavour), "engines", binary);
+  return join(buildFolder(root, flavour), "engines", executableName(binary, flavour.target ?? hostPlatform()));
 }
 
 export function stampPath(root: string, flavour: Flavour, { binary }: Engine): string {
@@ -28,6 +33,7 @@ export function stampPath(root: string, flavour: Flavour, { binary }: Engine): s
 export function sourceStamp(root: string, { id }: Engine): string {
   const paths = [
     "generated/native/coli_limits.h",
+    ...filesUnder(root, "generated/native/toolchains"),
     ...filesUnder(root, `generated/native/${id}`),
     ...filesUnder(root, "native"),
   ];

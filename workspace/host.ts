@@ -1,21 +1,31 @@
 import { join } from "node:path";
+import { requireShipped } from "../launcher/families.ts";
 import type { FamilyEntry } from "../launcher/family-table.ts";
 import type { Host } from "../launcher/host.ts";
 import { log } from "../launcher/output.ts";
 import { version } from "../package.json";
 import { enginePath, type Flavour, isCurrent } from "./engines.ts";
 import { loadSource } from "./load-source.ts";
+import { targetNamed } from "./targets.ts";
+
+/** Which build of the engines commands and tests use. */
+export function chosenFlavour(): Flavour {
+  const { COLI_SANITIZE, COLI_TARGET } = process.env;
+  return { sanitize: COLI_SANITIZE === "1", target: COLI_TARGET ? targetNamed(COLI_TARGET, "COLI_TARGET") : undefined };
+}
 
 /** The launcher's host in a clone: the generated family table, and engines built when they are missing or stale. */
 export function workspaceHost(root: string): Host {
-  const flavour: Flavour = { sanitize: process.env.COLI_SANITIZE === "1" };
   const readyEngine = (family: FamilyEntry): string | undefined =>
-    isCurrent(root, flavour, family) ? enginePath(root, flavour, family) : undefined;
+    isCurrent(root, chosenFlavour(), family) ? enginePath(root, chosenFlavour(), family) : undefined;
   let table: Promise<{ families: readonly FamilyEntry[] }> | undefined;
   return {
     version,
     oracles: join(root, "families/oracle"),
-    isShipped: () => true,
+    isShipped({ platforms }) {
+      const { target } = chosenFlavour();
+      return !target || platforms.includes(target);
+    },
     readyEngine,
     async families() {
       table ??= loadSource(
@@ -26,7 +36,9 @@ export function workspaceHost(root: string): Host {
       return (await table).families;
     },
     async engine(family) {
+      const flavour = chosenFlavour();
       if (readyEngine(family)) return enginePath(root, flavour, family);
+      if (flavour.target) requireShipped(family, flavour.target);
       log(`Building the ${family.id} engine…`);
       await (await import("./build.ts")).buildEngines(root, [family], flavour);
       return enginePath(root, flavour, family);

@@ -4,6 +4,7 @@ import { Project, type StatementStructures, StructureKind } from "ts-morph";
 import { Refusal } from "../../launcher/errors.ts";
 import { PLATFORMS } from "../../launcher/family-table.ts";
 import { LAYOUT, LIMITS } from "../../launcher/limits.ts";
+import { TARGETS } from "../../workspace/targets.ts";
 import { snakeCase } from "../language/names.ts";
 import type { Family } from "../model.ts";
 import { forwardPass } from "./c-forward.ts";
@@ -71,6 +72,8 @@ export function emit(
   const all = "families/*.ts";
   script("launcher/dispatch.ts", all, dispatchTable(families));
   render("native/engines.cmake", "engines.cmake", all, { families });
+  for (const [name, target] of Object.entries(TARGETS))
+    render(`native/toolchains/${name}.cmake`, "toolchain.cmake", "workspace/targets.ts", target);
   render("native/coli_limits.h", "coli_limits.h", "launcher/limits.ts", {
     macros: [...macros("COLI_MAX_", LIMITS), ...macros("COLI_", LAYOUT)],
   });

@@ -3,6 +3,11 @@ import type { Readable, Writable } from "node:stream";
 import { Refusal } from "../errors.ts";
 import { type Frame, keyedFields, readFrames } from "./frames.ts";
 
+/** The words of a command that starts each engine, such as an emulator, a profiler or `taskset -c 0-3`. */
+export function engineRunner(): string[] {
+  return process.env.COLI_RUNNER?.match(/\S+/g) ?? [];
+}
+
 /** A running engine executable. It exits by itself when its input closes, so it cannot outlive the launcher for long. */
 export class EngineProcess {
   private readonly child: ChildProcessByStdio<Writable, Readable, null>;
@@ -14,7 +19,8 @@ export class EngineProcess {
     private readonly executable: string,
     args: readonly string[],
   ) {
-    this.child = spawn(executable, args, { stdio: ["pipe", "pipe", "inherit"] });
+    const [command = executable, ...words] = [...engineRunner(), executable, ...args];
+    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"] });
     this.frames = readFrames(this.child.stdout);
     this.child.stdin.on("error", () => {}); // `ended` has the cause
     this.ended = new Promise((resolve) => {

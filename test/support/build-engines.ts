@@ -1,8 +1,10 @@
 import { families } from "../../generated/launcher/dispatch.ts";
-import { workspaceHost } from "../../workspace/host.ts";
+import { buildEngines } from "../../workspace/build.ts";
+import { chosenFlavour, workspaceHost } from "../../workspace/host.ts";
 
 /** Builds missing or stale engines once, ahead of the tests that run side by side. */
-export default async function buildEngines() {
+export default async function buildStaleEngines() {
   const host = workspaceHost(process.cwd());
-  for (const family of families) await host.engine(family);
+  const stale = families.filter((family) => host.isShipped(family) && !host.readyEngine(family));
+  await buildEngines(process.cwd(), stale, chosenFlavour());
 }

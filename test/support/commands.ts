@@ -8,6 +8,8 @@ import { afterAll, expect } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
+const INHERITED = /^(PATH|HOME|TMPDIR|CC|COLI_(SANITIZE|WERROR|TARGET|RUNNER)|WINE\w+|ZIG_\w+)$/;
+
 export interface Options {
   root?: string;
   env?: Record<string, string>;
@@ -15,11 +17,10 @@ export interface Options {
 
 export async function execute(executable: string, args: unknown[], { root = ROOT, env = {} }: Options = {}) {
   // The developer's own settings must not reach the product.
-  const { PATH, HOME, TMPDIR, CC, COLI_SANITIZE, COLI_WERROR } = process.env;
-  const kept = { PATH, HOME, TMPDIR, CC, COLI_SANITIZE, COLI_WERROR, HF_HUB_OFFLINE: "1" };
+  const kept = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
   const child = spawn(executable, args.map(String), {
     cwd: root,
-    env: { ...kept, ...env },
+    env: { ...kept, HF_HUB_OFFLINE: "1", ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
   const exited = new Promise<number | null>((resolve, reject) => child.on("close", resolve).on("error", reject));

@@ -1,0 +1,28 @@
+// The programs that a native build needs.
+import { which } from "zx";
+import { Refusal } from "../launcher/errors.ts";
+
+function findTool(what: string, names: readonly string[], debian: string): string {
+  const found = names.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
+  if (found) return found;
+  const install =
+    process.platform === "darwin" ? "xcode-select --install && brew install cmake" : `sudo apt install ${debian}`;
+  throw new Refusal(
+    `Building an engine needs ${what}, but ${names.join(" or ")} was not found. Install it with \`${install}\`.`,
+  );
+}
+
+export function findCMake(): string {
+  return findTool("CMake", ["cmake"], "cmake");
+}
+
+export function findBuildTool(): string {
+  return findTool("a build tool", ["ninja", "make"], "make");
+}
+
+export function findCompiler(): string {
+  const { CC } = process.env;
+  return CC
+    ? findTool("the C compiler that CC names", [CC], "gcc")
+    : findTool("a C compiler", ["cc", "gcc", "clang"], "gcc");
+}

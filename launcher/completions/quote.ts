@@ -1,0 +1,4 @@
+/** One literal word for bash or zsh. */
+export function quote(text: string): string {
+  return `'${text.replaceAll("'", "'\\''")}'`;
+}

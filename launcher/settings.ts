@@ -13,18 +13,22 @@ interface Setting<Value> {
   readonly help: string;
   readonly expects: string;
   readonly schema: z.ZodType<Value, string>;
+  /** For help and completions. The schema does the checking. */
+  readonly choices?: string[];
 }
+
+type ValueType<Value> = Pick<Setting<Value>, "expects" | "schema" | "choices">;
 
 const number = z.string().trim().min(1).transform(Number);
 
-export function whole(min: number, max = Number.MAX_SAFE_INTEGER): Pick<Setting<number>, "expects" | "schema"> {
+export function whole(min: number, max = Number.MAX_SAFE_INTEGER): ValueType<number> {
   const expects =
     max === Number.MAX_SAFE_INTEGER ? `a whole number from ${min}` : `a whole number from ${min} to ${max}`;
   return { expects, schema: number.pipe(z.number().int().min(min).max(max)) };
 }
 
-export function oneOf<const Name extends string>(...names: Name[]): Pick<Setting<Name>, "expects" | "schema"> {
-  return { expects: names.join(" or "), schema: z.string().trim().toLowerCase().pipe(z.enum(names)) };
+export function oneOf<const Name extends string>(...names: Name[]): ValueType<Name> {
+  return { choices: names, expects: names.join(" or "), schema: z.string().trim().toLowerCase().pipe(z.enum(names)) };
 }
 
 export const SETTINGS = {
@@ -62,7 +66,7 @@ export const SETTINGS = {
   },
   quant: {
     flag: "--quant <FORMAT>",
-    help: "quantise the weights to int4 or int8; by default they run as stored",
+    help: "quantise the weights; by default they run as stored",
     ...oneOf("int4", "int8"),
   },
   draft: { flag: "--draft <N>", variables: ["DRAFT"], help: "draft tokens; only 0 is implemented", ...whole(0) },
@@ -105,11 +109,7 @@ export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTI
 export const LOAD_SETTINGS = ["ram", "ctx", "threads", "cap", "chunk", "quant", "draft", "backend"] as const;
 export const SAMPLING_SETTINGS = ["maxTokens", "temp", "topK", "topP", "seed"] as const;
 
-function parse<Value>(
-  { schema, expects }: Pick<Setting<Value>, "schema" | "expects">,
-  source: string,
-  text: string,
-): Value {
+function parse<Value>({ schema, expects }: ValueType<Value>, source: string, text: string): Value {
   const result = schema.safeParse(text);
   if (result.success) return result.data;
   throw new (source.startsWith("--") ? UsageError : Refusal)(
@@ -118,12 +118,10 @@ function parse<Value>(
 }
 
 /** An option whose value is checked like a setting's. */
-export function typedOption<Value>(
-  flag: string,
-  help: string,
-  type: Pick<Setting<Value>, "schema" | "expects">,
-): Option {
-  return new Option(flag, help).argParser((text) => parse(type, flag.split(" ")[0] as string, text));
+export function typedOption<Value>(flag: string, help: string, type: ValueType<Value>): Option {
+  const option = new Option(flag, help);
+  if (type.choices) option.choices(type.choices);
+  return option.argParser((text) => parse(type, flag.split(" ")[0] as string, text));
 }
 
 /** OpenMP's variable may list a count for each level of nesting, and we have one level. */

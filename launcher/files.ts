@@ -41,7 +41,8 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 /** With its parents. Node's own `recursive` never returns where a file system denies that a folder exists, as /proc does. */
 export function makeFolder(path: string): void {
   if (existsSync(path)) return;
-  makeFolder(dirname(path));
+  // A drive that isn't there is its own parent.
+  if (dirname(path) !== path) makeFolder(dirname(path));
   try {
     mkdirSync(path);
   } catch (error) {
@@ -50,30 +51,54 @@ export function makeFolder(path: string): void {
   }
 }
 
+/** Windows refuses to rename or delete a file while another process has it open, as a virus scanner briefly does. */
+const WHILE_IN_USE = { maxRetries: 10, retryDelay: 50 };
+
+export function rename(from: string, to: string): void {
+  for (let tries = 1; ; tries++) {
+    try {
+      renameSync(from, to);
+      return;
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      const inUse = process.platform === "win32" && (code === "EPERM" || code === "EBUSY");
+      if (!inUse || tries > WHILE_IN_USE.maxRetries) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, tries * WHILE_IN_USE.retryDelay);
+    }
+  }
+}
+
 export function writeAtomically(path: string, data: string | Uint8Array): void {
   makeFolder(dirname(path));
   const partial = `${path}.${process.pid}.partial`;
   try {
     writeFileSync(partial, data);
-    renameSync(partial, path);
+    rename(partial, path);
   } finally {
     rmSync(partial, { force: true });
   }
 }
 
+const temporaryFolders = new Set<string>();
+
+function discard(folder: string): void {
+  rmSync(folder, { recursive: true, force: true, ...WHILE_IN_USE });
+  temporaryFolders.delete(folder);
+}
+
 /** Runs `use`, and then deletes `folder`, even if a signal ends the process first. */
 export async function discardingAfter<Result>(folder: string, use: () => Promise<Result>): Promise<Result> {
-  const discard = (): void => rmSync(folder, { recursive: true, force: true });
+  // On Windows the first listener's signal ends the process at once, so that listener discards for all.
   const interrupted = (signal: NodeJS.Signals): void => {
-    discard();
+    for (const each of temporaryFolders) discard(each);
     process.kill(process.pid, signal);
   };
-  // The innermost goes first, since the last listener's signal ends the process.
+  temporaryFolders.add(folder);
   process.prependOnceListener("SIGINT", interrupted).prependOnceListener("SIGTERM", interrupted);
   try {
     return await use();
   } finally {
     process.off("SIGINT", interrupted).off("SIGTERM", interrupted);
-    discard();
+    discard(folder);
   }
 }

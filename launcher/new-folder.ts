@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, realpathSync, renameSync, statfsSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statfsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { Refusal } from "./errors.ts";
-import { discardingAfter, makeFolder } from "./files.ts";
+import { discardingAfter, makeFolder, rename } from "./files.ts";
 import { formatBytes } from "./progress.ts";
 
 /** Fills a folder beside `path` and renames it into place, so `path` is either complete or as it was. */
@@ -27,7 +27,12 @@ export async function createFolder(
   await discardingAfter(partial, async () => {
     makeFolder(partial);
     await fill(partial);
-    renameSync(partial, target);
+    if (exists && process.platform === "win32") {
+      // Windows renames nothing onto a folder, and can't delete one that is a shell's current folder.
+      for (const name of readdirSync(partial)) rename(join(partial, name), join(target, name));
+    } else {
+      rename(partial, target);
+    }
   });
   return target;
 }

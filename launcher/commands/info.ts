@@ -1,8 +1,9 @@
-import { cpus, freemem, totalmem } from "node:os";
+import { cpus, totalmem } from "node:os";
 import type { Command } from "commander";
 import { askEngine } from "../engine/process.ts";
 import { familySummary, hostPlatform } from "../families.ts";
 import type { Host } from "../host.ts";
+import { availableMemory } from "../memory.ts";
 import { planModel } from "../model/plan.ts";
 import { print, printJson, table } from "../output.ts";
 import { formatBytes } from "../progress.ts";
@@ -34,7 +35,7 @@ async function info(host: Host, options: Settings & { json?: boolean }): Promise
     cores,
     isas,
     memory_bytes: totalmem(),
-    available_bytes: freemem(),
+    available_bytes: availableMemory(),
   };
   if (options.json) return printJson({ version: host.version, platform: hostPlatform(), ...machine, families, model });
 

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
-import { createReadStream, existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { createReadStream, existsSync, rmSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { lock } from "proper-lockfile";
+import { rename } from "../files.ts";
 import type { ModelCache } from "./cache.ts";
 import { Interruption, type RemoteFile } from "./repository.ts";
 
@@ -31,7 +32,7 @@ export async function fetchBlob(cache: ModelCache, file: RemoteFile, transfer: T
       try {
         await append(partialPath(cache, file), file, transfer);
         await verify(partialPath(cache, file), file);
-        renameSync(partialPath(cache, file), path);
+        rename(partialPath(cache, file), path);
       } catch (error) {
         if (!(error instanceof Interruption) || tries === TRIES) throw error;
         await sleep(PAUSE_MS * tries, undefined, { signal: transfer.signal });

@@ -1,6 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, renameSync, symlinkSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { isRecord, readJsonObject, readText, writeAtomically } from "../files.ts";
+import { isRecord, readJsonObject, readText, rename, writeAtomically } from "../files.ts";
 import { TOKENIZER_FORMS } from "../text/tokenizer-forms.ts";
 import { cacheFolder } from "./environment.ts";
 import { CONFIG, companionFiles, INDEX, type Need, SINGLE_WEIGHTS, settingsFiles, weightFiles } from "./selection.ts";
@@ -41,7 +41,8 @@ export class ModelCache {
     return existsSync(join(this.snapshot(commit), name));
   }
 
-  link(commit: string, name: string, blob: string): void {
+  /** `shared` says that another name will be linked to the same blob. */
+  link(commit: string, name: string, blob: string, shared: boolean): void {
     const path = join(this.snapshot(commit), name);
     const target = join(this.blobs, blob);
     mkdirSync(dirname(path), { recursive: true });
@@ -52,9 +53,9 @@ export class ModelCache {
     } catch (error) {
       // Windows without developer mode, and exFAT drives, have no links. Python moves the blob there too.
       if (!["EPERM", "ENOTSUP", "ENOSYS", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) throw error;
-      renameSync(target, temporary);
+      (shared ? copyFileSync : rename)(target, temporary);
     }
-    renameSync(temporary, path);
+    rename(temporary, path);
   }
 
   /** Records that the repository lacks these, which `completeness` looks for. */

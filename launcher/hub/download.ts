@@ -26,7 +26,10 @@ export async function downloadModel(id: string, need: Need, companions: string[]
       .filter((name) => !cache.has(commit, name))
       .flatMap((name) => files.filter((file) => file.name === name));
     await fetchBlobs(label, repository, commit, missing, cache);
-    for (const { name, blob } of missing) cache.link(commit, name, blob);
+    for (const [at, { name, blob }] of missing.entries()) {
+      const shared = missing.slice(at + 1).some((later) => later.blob === blob);
+      cache.link(commit, name, blob, shared);
+    }
   }
 
   async function bringCompanions(): Promise<void> {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { freemem, totalmem } from "node:os";
 import { join } from "node:path";
+import { availableMemory } from "../memory.ts";
 import { TOKENIZER, tokenizerFilesIn } from "../text/tokenizer-forms.ts";
 
 const SHARE_OF_AVAILABLE = 0.88;
@@ -12,10 +12,7 @@ const TOKENIZER_GROWTH = 22;
 const TERSE_TOKENIZER_GROWTH = 33;
 
 export function budgetBytes(ramGb: number | undefined): number {
-  if (ramGb) return Math.round(ramGb * 1e9);
-  // macOS counts its file cache as used, so its free memory says little.
-  const available = process.platform === "darwin" ? totalmem() * 0.8 : freemem();
-  return Math.round(SHARE_OF_AVAILABLE * Math.min(available, process.constrainedMemory() || Number.POSITIVE_INFINITY));
+  return Math.round(ramGb ? ramGb * 1e9 : SHARE_OF_AVAILABLE * availableMemory());
 }
 
 /** The merges come last in a tokenizer.json. */

@@ -1,0 +1,15 @@
+import { execFileSync } from "node:child_process";
+import { freemem } from "node:os";
+
+/** Free memory and what Activity Monitor calls cached files, from the output of macOS's vm_stat. */
+export function availableInVmStat(report: string): number {
+  const pageBytes = Number(/page size of (\d+) bytes/.exec(report)?.[1]);
+  const counts = report.matchAll(/^(?:Pages free|Pages purgeable|File-backed pages):\s+(\d+)/gm);
+  return [...counts].reduce((sum, [, pages]) => sum + Number(pages) * pageBytes, 0);
+}
+
+/** Bytes that can be taken without swapping, within a container's limit. On macOS, Node leaves the file cache out. */
+export function availableMemory(): number {
+  if (process.platform === "darwin") return availableInVmStat(execFileSync("/usr/bin/vm_stat", { encoding: "utf8" }));
+  return Math.min(freemem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+}

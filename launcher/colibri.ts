@@ -31,7 +31,7 @@ const FOREIGN: readonly Foreign[] = [
     variables: "PIN|PIN_GB|AUTOPIN|REPIN|COLI_USAGE|COLI_USAGE_DECAY|USAGE_SAVE",
   },
   { what: "expert look-ahead", variables: "PILOT|PILOT_REAL|PILOT_K" },
-  { what: "another way of reading experts", variables: "DIRECT|PIPE|PIPE_WORKERS|URING|COLI_MMAP" },
+  { what: "another way of reading experts", variables: "PIPE|PIPE_WORKERS|URING|COLI_MMAP" },
   { what: "reading from several drives", variables: "COLI_MODEL_DIRS|COLI_MODEL_MIRROR|SNAP_MIRROR|COLI_DISK_WEIGHTS" },
   { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
   { what: "saving or compressing the KV cache", variables: "KVSAVE|KV8|KV_TQ" },

@@ -69,6 +69,16 @@ export const SETTINGS = {
     help: "quantise the weights; by default they run as stored",
     ...oneOf("int4", "int8"),
   },
+  direct: {
+    flag: "--direct <on|off>",
+    variables: ["DIRECT"],
+    help: "read experts past the system's file cache; by default off",
+    expects: "on or off, or 1 or 0",
+    schema: z
+      .string()
+      .trim()
+      .pipe(z.stringbool({ falsy: ["0", "off", "none", "no", "false"] })),
+  },
   draft: { flag: "--draft <N>", variables: ["DRAFT"], help: "draft tokens; only 0 is implemented", ...whole(0) },
   backend: {
     flag: "--backend <NAME>",
@@ -106,7 +116,7 @@ export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTI
   readonly exact?: boolean;
 };
 
-export const LOAD_SETTINGS = ["ram", "ctx", "threads", "cap", "chunk", "quant", "draft", "backend"] as const;
+export const LOAD_SETTINGS = ["ram", "ctx", "threads", "cap", "chunk", "quant", "direct", "draft", "backend"] as const;
 export const SAMPLING_SETTINGS = ["maxTokens", "temp", "topK", "topP", "seed"] as const;
 
 function parse<Value>({ schema, expects }: ValueType<Value>, source: string, text: string): Value {

@@ -3,6 +3,7 @@ import { Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
+import { log } from "../output.ts";
 import type { Settings } from "../settings.ts";
 import { type Frame, keyedFields } from "./frames.ts";
 import { EngineProcess } from "./process.ts";
@@ -30,6 +31,8 @@ export interface Stats {
   readonly expert_hits: number;
   readonly expert_misses: number;
   readonly bytes_read: number;
+  /** Those of `bytes_read` that passed the file cache by. */
+  readonly bytes_read_direct: number;
 }
 
 export interface Reply {
@@ -43,6 +46,8 @@ export interface Reply {
 
 export class EngineClient {
   private requests = 0;
+  /** As of the last reply. */
+  latest: Stats | undefined;
 
   constructor(
     private readonly engine: EngineProcess,
@@ -85,7 +90,8 @@ export class EngineClient {
         case "ERROR":
           throw new Refusal(frame.fields.slice(2).join(" "));
         case "DONE":
-          return { ids, logits, limited: frame.fields[8] === "1", stats: this.stats(frame) };
+          this.latest = this.stats(frame);
+          return { ids, logits, limited: frame.fields[8] === "1", stats: this.latest };
       }
     }
   }
@@ -103,6 +109,7 @@ export class EngineClient {
       expert_hits: Number(fields.expert_hits),
       expert_misses: Number(fields.expert_misses),
       bytes_read: Number(fields.bytes_read),
+      bytes_read_direct: Number(fields.bytes_read_direct),
     };
   }
 }
@@ -119,7 +126,7 @@ export async function withEngine<Result>(
   host: Host,
   checkpoint: Checkpoint,
   plan: Plan,
-  { threads, quant, exact }: Settings,
+  { threads, quant, exact, direct }: Settings,
   use: (engine: EngineClient) => Promise<Result>,
 ): Promise<Result> {
   if (!plan.fits) throw new Refusal(shortfall(plan));
@@ -131,10 +138,18 @@ export async function withEngine<Result>(
     threads,
     quant,
     exact,
+    direct,
   });
   const executable = await host.engine(checkpoint.family);
   return withDerived(checkpoint, (derived) =>
-    serve(new EngineProcess(executable, ["serve", ...flags, ...derived]), use),
+    serve(new EngineProcess(executable, ["serve", ...flags, ...derived]), async (engine) => {
+      const result = await use(engine);
+      if (direct && engine.latest?.bytes_read_direct === 0) {
+        const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
+        log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
+      }
+      return result;
+    }),
   );
 }
 

@@ -8,7 +8,7 @@
 
 static const char usage[] = "This engine is started by coli.\n"
                             "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
-                            "        [--quant int4|int8] [--exact] [--derived FILE]\n"
+                            "        [--quant int4|int8] [--exact] [--direct] [--derived FILE]\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N]\n"
                             "  info\n";
@@ -38,6 +38,8 @@ static bool parse_arguments(Arguments *arguments, char **words) {
   for (; *words; words++) {
     if (strcmp(*words, "--exact") == 0) {
       arguments->options.exact = true;
+    } else if (strcmp(*words, "--direct") == 0) {
+      arguments->options.direct = true;
     } else if (words[1] && parse_option(arguments, words[0], words[1])) {
       words++;
     } else {

@@ -1,7 +1,9 @@
 import { readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { copyOf, SHARDS, sharded, withConfig } from "../support/checkpoints.ts";
+import { casesOf } from "../../launcher/verify/cases.ts";
+import { allowsDirectReads } from "../engine/direct-reads.ts";
+import { copyOf, SHARDS, sharded, WEIGHTS, withConfig } from "../support/checkpoints.ts";
 import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
 import { answer, host, logitsOf, makeModel, serve } from "../support/engines.ts";
 import { byteLevel, bytesOf } from "../text/checkpoints.ts";
@@ -18,6 +20,20 @@ function run(folder: string, ...flags: unknown[]) {
 }
 
 describe.concurrent("coli run", () => {
+  it("reads experts past the file cache with DIRECT, or says why not", async () => {
+    const withDirect = (DIRECT: string, folder = model.folder, ...flags: string[]) =>
+      coli(["run", "--model", folder, "--ids", prompt, "--cap", 1, "--max-tokens", 6, "--json", "--logits", ...flags], {
+        env: { DIRECT },
+      });
+    const { last_logits, stats } = await json(withDirect("1"));
+    expect(last_logits).toEqual(logitsOf(greedy));
+    expect(stats.bytes_read_direct > 0).toBe(allowsDirectReads(join(model.folder, WEIGHTS)));
+    expect((await json(withDirect("1", model.folder, "--direct", "off"))).stats.bytes_read_direct).toBe(0);
+    expect(await refusal(withDirect("maybe"))).toContain('DIRECT is "maybe", but must be on or off');
+    const dense = await makeModel(scratch, casesOf(host.oracles, "llama")[0] as string);
+    expect((await withDirect("1", dense.folder)).stderr).toMatch(/DIRECT.* had no effect .*the model has no experts/);
+  });
+
   it("prints the documented JSON", async () => {
     const positive = expect.toSatisfy((value) => value > 0);
     expect(await json(run(model.folder, "--json", "--logits", "--threads", 3))).toEqual({
@@ -37,6 +53,7 @@ describe.concurrent("coli run", () => {
         expert_hits: positive,
         expert_misses: 0,
         bytes_read: positive,
+        bytes_read_direct: 0,
       },
     });
   });

@@ -28,7 +28,7 @@ ColiFile *coli_file_open(const char *path, ColiError *error) {
 void coli_file_close(ColiFile *file) {
   if (!file) return;
   if (file->buffered != COLI_NO_HANDLE) coli_handle_close(file->buffered);
-  if (file->direct != COLI_NO_HANDLE) coli_handle_close(file->direct);
+  if (coli_file_is_direct(file)) coli_handle_close(file->direct);
   free(file->path);
   free(file);
 }
@@ -67,24 +67,21 @@ static int64_t read_some_direct(ColiHandle direct, char *into, int64_t offset, i
   return read_staged(direct, into, offset, bytes) ? bytes : 0;
 }
 
-bool coli_file_allow_direct(ColiFile *file) {
-  if (file->direct != COLI_NO_HANDLE) return true;
-  ColiHandle direct = coli_handle_open_direct(file->path);
-  if (direct == COLI_NO_HANDLE) return false;
+bool coli_file_is_direct(const ColiFile *file) { return file->direct != COLI_NO_HANDLE; }
+
+void coli_file_allow_direct(ColiFile *file) {
+  if (!coli_file_is_direct(file)) file->direct = coli_handle_open_direct(file->path);
   // Some file systems accept the flag, and refuse the reads.
   char first;
-  if (!read_staged(direct, &first, 0, 1)) {
-    coli_handle_close(direct);
-    return false;
-  }
-  file->direct = direct;
-  return true;
+  if (!coli_file_is_direct(file) || read_staged(file->direct, &first, 0, 1)) return;
+  coli_handle_close(file->direct);
+  file->direct = COLI_NO_HANDLE;
 }
 
 ColiRead coli_file_read_direct(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error) {
   for (int64_t done = 0, got; done < bytes; done += got) {
     char *rest = (char *)into + done;
-    got = file->direct == COLI_NO_HANDLE ? 0 : read_some_direct(file->direct, rest, offset + done, bytes - done);
+    got = coli_file_is_direct(file) ? read_some_direct(file->direct, rest, offset + done, bytes - done) : 0;
     // If the file itself is at fault, the buffered read fails too, and says why.
     if (!got)
       return coli_file_read(file, rest, offset + done, bytes - done, error) ? COLI_READ_BUFFERED : COLI_READ_FAILED;

@@ -36,8 +36,9 @@ void coli_file_close(ColiFile *file);
 enum { COLI_DIRECT_BLOCK = 4096 };
 typedef enum { COLI_READ_FAILED, COLI_READ_BUFFERED, COLI_READ_DIRECT } ColiRead;
 
-// Prepares for direct reads, before threads share the file. False if its file system refuses.
-bool coli_file_allow_direct(ColiFile *file);
+// Prepares for direct reads, before threads share the file. It stays buffered if its file system refuses.
+void coli_file_allow_direct(ColiFile *file);
+bool coli_file_is_direct(const ColiFile *file);
 // Like coli_file_read, for any range and destination, and says how it read: buffered, unless direct reads are allowed
 // and work. If `into` and `offset` are equal modulo COLI_DIRECT_BLOCK, the whole blocks land there without a copy.
 ColiRead coli_file_read_direct(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error);

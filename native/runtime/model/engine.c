@@ -59,7 +59,7 @@ static bool bind(ColiEngine *engine, const ColiOptions *options, ColiError *erro
 static bool start_loader(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
   if ((engine->isa = coli_isa_choose(options->isa, error)) < 0) return false;
   ColiPool *pool = coli_pool_start(options->threads ? (int)options->threads : coli_os_cores(), error);
-  engine->loader = (ColiLoader){&engine->catalog, pool, coli_isa_recode(engine->isa)};
+  engine->loader = (ColiLoader){.catalog = &engine->catalog, .pool = pool, .recode = coli_isa_recode(engine->isa)};
   return pool;
 }
 
@@ -162,7 +162,7 @@ static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
   if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint(engine, error) &&
-      coli_store_open(&engine->experts, &engine->loader, options->cap, error)) {
+      coli_store_open(&engine->experts, &engine->loader, options->cap, options->direct, error)) {
     return engine;
   }
   coli_engine_close(engine);

@@ -13,6 +13,7 @@ typedef struct {
   int64_t threads;     // 0 for the physical cores
   ColiQuant quant;
   bool exact;
+  bool direct; // experts are read past the page cache
 } ColiOptions;
 
 typedef struct {

@@ -37,7 +37,7 @@ typedef struct {
   const char *folder;             // the caller's
   ColiNibbles nibbles;
   int64_t down_group; // columns under one scale of a mixed merged expert's down matrix; 0 for a row
-  _Atomic int64_t bytes_read;
+  _Atomic int64_t bytes_read, bytes_read_direct; // the second is part of the first
 } ColiCatalog;
 
 // Opens the shards that model.safetensors.index.json lists, or else every *.safetensors. Close it after a failure too.

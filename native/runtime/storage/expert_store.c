@@ -45,7 +45,7 @@ static bool fill(ColiExperts *layer, Slot *slot, Entry *entry, ColiError *error)
   if (slot->holds) slot->holds->slot = NULL;
   slot->holds = NULL; // a failed read leaves the slot empty, never half of one expert
   for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
-    if (!coli_source_load(layer->store->loader, &entry->sources[part], slot->memory[part], error)) return false;
+    if (!coli_source_load(&layer->store->loader, &entry->sources[part], slot->memory[part], error)) return false;
     slot->weights.parts[part] = coli_source_matrix(&entry->sources[part], slot->memory[part]);
   }
   slot->holds = entry;
@@ -74,8 +74,11 @@ static bool open_layer(ColiExperts *layer, ColiError *error) {
   return true;
 }
 
-bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, int64_t cap, ColiError *error) {
-  store->loader = loader;
+bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, int64_t cap, bool direct, ColiError *error) {
+  store->loader = *loader;
+  store->loader.direct = direct;
+  for (int64_t i = 0; direct && i < loader->catalog->shards.count; i++)
+    coli_file_allow_direct(loader->catalog->shards.items[i].file);
   for (int64_t i = 0; i < store->layers.count; i++) reserve_slots(store->layers.items[i], cap);
   bool ok = coli_arena_commit(&store->arena, "the expert cache", error);
   for (int64_t i = 0; ok && i < store->layers.count; i++) ok = open_layer(store->layers.items[i], error);
@@ -93,7 +96,10 @@ void coli_store_close(ColiExpertStore *store) {
 
 void coli_expert_prefetch(const ColiExperts *layer, int64_t expert) {
   const Entry *entry = &layer->entries[expert];
-  for (int part = 0; !entry->slot && part < COLI_EXPERT_PARTS; part++) coli_source_prefetch(&entry->sources[part]);
+  for (int part = 0; !entry->slot && part < COLI_EXPERT_PARTS; part++) {
+    // The hint fills the page cache, where a direct read doesn't look.
+    if (!coli_file_is_direct(entry->sources[part].tensor->file)) coli_source_prefetch(&entry->sources[part]);
+  }
 }
 
 static Slot *least_recently_leased(ColiExperts *layer) {

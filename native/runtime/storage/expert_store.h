@@ -14,7 +14,7 @@ typedef struct ColiExperts ColiExperts; // one layer's
 
 typedef struct {
   COLI_ARRAY(ColiExperts *) layers;
-  const ColiLoader *loader;
+  ColiLoader loader;
   ColiArena arena;
   int64_t clock;        // counts leases, to find the least recently used slot
   int64_t hits, misses; // leases
@@ -26,7 +26,8 @@ int64_t coli_experts_count(const ColiExperts *layer);
 ColiSource *coli_expert_sources(ColiExperts *layer, int64_t expert);
 
 // Gives each layer `cap` slots, or one for every expert if `cap` is 0. A layer that fits whole is loaded now.
-bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, int64_t cap, ColiError *error);
+// With `direct`, experts are read past the page cache, from the shards whose file system allows it.
+bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, int64_t cap, bool direct, ColiError *error);
 void coli_store_close(ColiExpertStore *store);
 
 // How many experts of the layer can be leased at once.

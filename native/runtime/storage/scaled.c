@@ -158,8 +158,7 @@ bool coli_scaled_arrange(const ColiLoader *loader, const ColiSource *source, cha
   const ColiMatrix *matrix = &source->stored;
   int64_t start = scales_at(source, row), bytes = scales_end(source, row + count - 1) - start;
   char *scales = coli_allocate(bytes, 1, error);
-  bool ok = scales && coli_file_read(source->scales.tensor->file, scales, start, bytes, error);
-  loader->catalog->bytes_read += bytes;
+  bool ok = scales && coli_loader_read(loader, source->scales.tensor->file, scales, start, bytes, error);
   int64_t code_bytes = coli_code_bytes(matrix->format, matrix->columns), row_bytes = coli_rows_bytes(matrix, 1),
           padded = coli_scales_offset(matrix), groups = coli_row_groups(matrix);
   const char *codes = rows + count * (row_bytes - code_bytes);

@@ -156,6 +156,15 @@ static int64_t file_offset(const ColiSource *source, int64_t row) {
   return source->tensor->offset + source->offset + file_bytes(source, source->rows.first + row * source->rows.step);
 }
 
+bool coli_loader_read(const ColiLoader *loader, const ColiFile *file, void *into, int64_t offset, int64_t bytes,
+                      ColiError *error) {
+  loader->catalog->bytes_read += bytes;
+  if (!loader->direct) return coli_file_read(file, into, offset, bytes, error);
+  ColiRead read = coli_file_read_direct(file, into, offset, bytes, error);
+  if (read == COLI_READ_DIRECT) loader->catalog->bytes_read_direct += bytes;
+  return read != COLI_READ_FAILED;
+}
+
 typedef struct {
   const ColiLoader *loader;
   const ColiSource *source;
@@ -169,8 +178,9 @@ static bool read_rows(const Load *load, char *into, int64_t row, int64_t count) 
   int64_t run = source->rows.step == 1 ? count : 1, bytes = file_bytes(source, run);
   char *next = into + coli_rows_bytes(&source->stored, count) - file_bytes(source, count);
   for (int64_t done = 0; done < count; done += run, next += bytes) {
-    if (!coli_file_read(source->tensor->file, next, file_offset(source, row + done), bytes, load->error)) return false;
-    load->loader->catalog->bytes_read += bytes;
+    if (!coli_loader_read(load->loader, source->tensor->file, next, file_offset(source, row + done), bytes,
+                          load->error))
+      return false;
   }
   return !source->scales.tensor || coli_scaled_arrange(load->loader, source, into, row, count, load->error);
 }
@@ -193,8 +203,8 @@ static void load_strip(const void *job, int64_t strip) {
 }
 
 bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error) {
-  // Strips that are recoded stay in the cache between the read and the recoding; plain reads are best long.
-  int64_t strip_bytes = source->stored.format == source->resident ? 512 << 10 : 64 << 10;
+  // Strips that are recoded stay in the cache between a buffered read and the recoding; other reads are best long.
+  int64_t strip_bytes = source->stored.format == source->resident || loader->direct ? 512 << 10 : 64 << 10;
   int64_t panels = coli_ceil_div(strip_bytes, coli_max(1, coli_rows_bytes(&source->stored, COLI_PANEL_ROWS)));
   Load load = {loader, source, memory, panels * COLI_PANEL_ROWS, error};
   coli_parallel(loader->pool, coli_ceil_div(source->stored.rows, load.strip_rows), load_strip, &load);

@@ -38,7 +38,12 @@ typedef struct {
   ColiCatalog *catalog;
   ColiPool *pool;
   ColiRecode *recode;
+  bool direct; // past the page cache, where the file allows it
 } ColiLoader;
+
+// Reads a range of a file in the loader's way, and counts it.
+bool coli_loader_read(const ColiLoader *loader, const ColiFile *file, void *into, int64_t offset, int64_t bytes,
+                      ColiError *error);
 
 // Finds those rows of tensor `name`, as published or as converted, checks the shape and claims the tensor.
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,

@@ -2,8 +2,8 @@
 import { filesUnder } from "../codegen/tree.ts";
 import { log } from "../launcher/output.ts";
 import { fuzz } from "./fuzz.ts";
-import { checkNeon } from "./neon.ts";
 import { runSteps, type Step, shell } from "./shell.ts";
+import { testTargets } from "./targets.ts";
 
 const STRICT = { COLI_WERROR: "1" };
 
@@ -30,7 +30,9 @@ const CHECKS: Record<string, Step> = {
     await $`npx vitest run test/engine test/launcher`;
   },
   fuzz,
-  neon: checkNeon,
+  release: (root) => shell(root, STRICT)`node bin/coli.js release --snapshot`,
+  targets: testTargets,
+  cross: (root) => shell(root, { ...STRICT, COLI_TEST_CROSS: "1" })`npx vitest run`,
 };
 
 const ON_REQUEST: Record<string, Step> = {

@@ -3,6 +3,8 @@ import type { FamilyEntry } from "./family-table.ts";
 /** Where the launcher runs: in a workspace, which builds engines on demand, or in a release archive. */
 export interface Host {
   readonly version: string;
+  /** The platform that its engines are built for. */
+  target(): string;
   /** Holds a folder of oracle cases for each family. */
   readonly oracles: string;
   families(): Promise<readonly FamilyEntry[]>;

@@ -1,30 +1,57 @@
+// Everything that a release will do, as data. The later steps decide nothing.
 import { join, resolve } from "node:path";
-import { Refusal } from "../launcher/errors.ts";
 import { hostPlatform } from "../launcher/families.ts";
+import type { Platform } from "../launcher/family-table.ts";
 import { readJsonObject } from "../launcher/files.ts";
-import { version } from "../package.json";
 import type { Engine } from "../workspace/engines.ts";
+import { selectTargets, TARGETS, ZIG_VERSION } from "../workspace/targets.ts";
+import { findZig } from "../workspace/zig.ts";
+import { type SkippedRun, type SmokeRun, smokeRuns } from "./emulators.ts";
 
-/** Everything that a release will do, as data. */
+export interface ReleaseRequest {
+  readonly version: string;
+  readonly snapshot: boolean;
+  readonly targets?: readonly string[] | undefined;
+  readonly out?: string | undefined;
+}
+
 export interface ReleasePlan {
   readonly version: string;
+  readonly snapshot: boolean;
   readonly out: string;
+  readonly steps: readonly string[];
   readonly archives: readonly ArchivePlan[];
 }
 
 export interface ArchivePlan {
-  readonly target: string;
+  readonly target: Platform;
   /** The one folder inside it. */
   readonly folder: string;
   readonly file: string;
+  /** `host` is the local compiler, which stands in for a missing zig in a snapshot of this machine's own target. */
+  readonly compiler: { readonly name: "zig" | "host"; readonly version: string };
   readonly engines: readonly Engine[];
+  /** Empty where the archive can only be audited. */
+  readonly smoke: readonly SmokeRun[];
+  /** Runs whose emulator this machine lacks. */
+  readonly skipped: readonly SkippedRun[];
 }
 
-export function snapshotPlan(root: string, out = join(root, "dist")): ReleasePlan {
-  const target = hostPlatform();
-  const engines = readJsonObject(join(root, "generated/release/engines.json"))[target] as Engine[] | undefined;
-  if (!engines) throw new Refusal(`${target} is not a release target, so this machine has no archive to pack.`);
-  const snapshot = `${version}-snapshot`;
-  const folder = `coli-${snapshot}-${target}`;
-  return { version: snapshot, out: resolve(out), archives: [{ target, folder, file: `${folder}.tar.gz`, engines }] };
+const STEPS = ["drift check", "plan", "build", "audit", "pack", "smoke", "checksums"];
+
+export function releasePlan(root: string, { version, snapshot, targets: names, out }: ReleaseRequest): ReleasePlan {
+  const targets = selectTargets(names);
+  const lists = readJsonObject(join(root, "generated/release/engines.json")) as Record<Platform, Engine[]>;
+  const zig = findZig();
+  const local = !zig && snapshot && targets.every((target) => target === hostPlatform());
+  const compiler: ArchivePlan["compiler"] = local
+    ? { name: "host", version: "unpinned" }
+    : { name: "zig", version: zig?.version ?? ZIG_VERSION };
+  const archives = targets.map((target): ArchivePlan => {
+    const folder = `coli-${version}-${target}`;
+    const file = `${folder}.${TARGETS[target].system === "Windows" ? "zip" : "tar.gz"}`;
+    return { target, folder, file, compiler, engines: lists[target], ...smokeRuns(target) };
+  });
+  const steps = snapshot ? STEPS : [...STEPS, "publish"];
+  return { version, snapshot, out: resolve(out ?? join(root, "dist")), steps, archives };
 }

@@ -1,28 +1,67 @@
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
-import { extract } from "tar";
-import { Refusal } from "../launcher/errors.ts";
+// Runs every family's oracle cases from an unpacked archive.
+import { join, relative } from "node:path";
+import type { KernelVerdict } from "../launcher/verify/kernels.ts";
 import type { Verdict } from "../launcher/verify/verify.ts";
 import { capture } from "../workspace/shell.ts";
+import type { SmokeRun } from "./emulators.ts";
 import type { ArchivePlan } from "./plan.ts";
+import { runLauncher } from "./unpacked.ts";
 
-/** Unpacks the archive into `folder`, away from the checkout, and runs every family's oracle cases from it. */
-export async function smoke(file: string, archive: ArchivePlan, folder: string): Promise<number> {
-  mkdirSync(folder);
-  await extract({ file, cwd: folder });
-  // As a user would have it: Node, and none of this shell's settings.
-  const env = { PATH: process.env.PATH, TMPDIR: folder };
-  const coli = join(folder, archive.folder, "bin/coli");
-  const result = await capture({ cwd: folder, env })`${coli} verify --json`;
-  const cases: Verdict[] = result.stdout ? JSON.parse(result.stdout).cases : [];
-  const problems = [
-    ...cases.filter(({ passed }) => !passed).map((verdict) => `${verdict.case}: ${verdict.problem}`),
-    ...archive.engines
-      .filter(({ id }) => !cases.some(({ family }) => family === id))
-      .map(({ id }) => `${id} did not run`),
-  ];
-  if (result.ok && problems.length === 0) return cases.length;
-  throw new Refusal(
-    `${archive.file} fails its smoke test, so nothing was released:\n${[...problems, result.stderr.trim()].join("\n")}`,
+export interface SmokeResult {
+  readonly name: string;
+  readonly isa: string;
+  readonly cases: number;
+  readonly problems: readonly string[];
+}
+
+type Variables = Readonly<Record<string, string>>;
+
+/** Wine gets a home of its own, which goes with the release's other scratch files. */
+async function withRunner<Result>(
+  { runner }: SmokeRun,
+  scratch: string,
+  use: (variables: Variables) => Promise<Result>,
+): Promise<Result> {
+  const variables = { COLI_RUNNER: runner.join(" ") };
+  if (runner[0] !== "wine") return use(variables);
+  const wine = {
+    WINEPREFIX: join(scratch, "wine"),
+    WINEDEBUG: "-all",
+    WINEDLLOVERRIDES: "mscoree,mshtml,winemenubuilder.exe=",
+    LC_ALL: "C.UTF-8",
+  };
+  const $ = capture({ env: { PATH: process.env.PATH, ...wine } });
+  return use({ ...variables, ...wine }).finally(() => $`wineserver -k; wineserver -w`);
+}
+
+async function versionProblems(folder: string, version: string, variables: Variables): Promise<string[]> {
+  const { ok, stdout, stderr } = await runLauncher(folder, ["info", "--json"], variables);
+  if (!ok) return [stderr.trim()];
+  const { version: launcher, engine_version: engine } = JSON.parse(stdout);
+  return Object.entries({ launcher, engine }).flatMap(([part, reported]) =>
+    reported === version || reported === null ? [] : [`the ${part} reports the version ${reported}, not ${version}`],
   );
+}
+
+export function smoke(folder: string, version: string, archive: ArchivePlan, run: SmokeRun): Promise<SmokeResult> {
+  return withRunner(run, join(folder, ".."), async (variables) => {
+    // Two threads, so that the pool works on every system, whatever this machine's cores.
+    const result = await runLauncher(folder, ["verify", "--threads", "2", "--json"], variables);
+    const { cases, kernels }: { cases: Verdict[]; kernels: KernelVerdict[] } = result.stdout
+      ? JSON.parse(result.stdout)
+      : { cases: [], kernels: [] };
+    const isas = [...new Set(cases.flatMap(({ isa }) => isa ?? []))];
+    const failures = [
+      ...cases.flatMap(({ case: path, problem }) => (problem ? [`${relative(folder, path)}: ${problem}`] : [])),
+      ...kernels.flatMap(({ quant, problem }) => (problem ? [`${quant} kernels: ${problem}`] : [])),
+    ];
+    if (!result.ok && failures.length === 0) failures.push(result.stderr.trim() || `ended by ${result.signal}`);
+    const gaps = async (): Promise<string[]> => [
+      ...archive.engines.flatMap(({ id }) => (cases.some(({ family }) => family === id) ? [] : [`${id} did not run`])),
+      ...isas.flatMap((isa) => (run.isa && isa !== run.isa ? [`the engines chose ${isa}, not ${run.isa}`] : [])),
+      ...(await versionProblems(folder, version, variables)),
+    ];
+    const problems = failures.length > 0 ? failures : await gaps();
+    return { name: run.name, isa: isas.join(", "), cases: cases.length, problems };
+  });
 }

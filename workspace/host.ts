@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { requireShipped } from "../launcher/families.ts";
+import { hostPlatform, requireShipped } from "../launcher/families.ts";
 import type { FamilyEntry } from "../launcher/family-table.ts";
 import type { Host } from "../launcher/host.ts";
 import { log } from "../launcher/output.ts";
@@ -21,6 +21,7 @@ export function workspaceHost(root: string): Host {
   let table: Promise<{ families: readonly FamilyEntry[] }> | undefined;
   return {
     version,
+    target: () => chosenFlavour().target ?? hostPlatform(),
     oracles: join(root, "families/oracle"),
     isShipped({ platforms }) {
       const { target } = chosenFlavour();

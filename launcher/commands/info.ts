@@ -1,6 +1,6 @@
 import { cpus, totalmem } from "node:os";
 import type { Command } from "commander";
-import { askEngine } from "../engine/process.ts";
+import { askEngine, canStart } from "../engine/process.ts";
 import { familySummary, hostPlatform } from "../families.ts";
 import type { Host } from "../host.ts";
 import { availableMemory } from "../memory.ts";
@@ -12,10 +12,12 @@ import { openModel } from "./open-model.ts";
 import { formatParameters } from "./plan.ts";
 
 /** What the processor offers, as an engine sees it. */
-async function processor(executable: string | undefined): Promise<{ cores: number | null; isas: string[] }> {
-  if (!executable) return { cores: null, isas: [] };
-  const { cores, isas } = await askEngine(executable, ["info"]);
-  return { cores: Number(cores), isas: String(isas).split(",") };
+async function processor(
+  executable: string | null | undefined,
+): Promise<{ cores: number | null; isas: string[]; version: string | null }> {
+  if (!executable) return { cores: null, isas: [], version: null };
+  const { cores, isas, version } = await askEngine(executable, ["info"]);
+  return { cores: Number(cores), isas: String(isas).split(","), version: String(version) };
 }
 
 async function info(host: Host, options: Settings & { json?: boolean }): Promise<void> {
@@ -29,7 +31,10 @@ async function info(host: Host, options: Settings & { json?: boolean }): Promise
     max_context: checkpoint.sizes.maxContext,
     ...planModel(checkpoint, {}, true),
   };
-  const { cores, isas } = await processor(families.find(({ engine }) => engine)?.engine ?? undefined);
+  const target = host.target();
+  const { cores, isas, version } = await processor(
+    canStart(target) ? families.find(({ engine }) => engine)?.engine : null,
+  );
   const machine = {
     cpu: cpus()[0]?.model.trim() ?? "unknown",
     cores,
@@ -37,14 +42,23 @@ async function info(host: Host, options: Settings & { json?: boolean }): Promise
     memory_bytes: totalmem(),
     available_bytes: availableMemory(),
   };
-  if (options.json) return printJson({ version: host.version, platform: hostPlatform(), ...machine, families, model });
+  if (options.json)
+    return printJson({
+      version: host.version,
+      engine_version: version,
+      platform: hostPlatform(),
+      target,
+      ...machine,
+      families,
+      model,
+    });
 
   const modelLine =
     model &&
     `${model.family}, ${formatParameters(model.params_total)} parameters, context up to ${model.max_context}, in ${model.folder}`;
   print(
     table([
-      ["coli", `${host.version} on ${hostPlatform()}`],
+      ["coli", `${host.version}${target === hostPlatform() ? "" : ` for ${target},`} on ${hostPlatform()}`],
       ["Processor", cores ? `${machine.cpu}, ${cores} cores, ${isas.join(", ")}` : machine.cpu],
       ["Memory", `${formatBytes(machine.available_bytes)} available of ${formatBytes(machine.memory_bytes)}`],
       ...(modelLine ? [["Model", modelLine]] : []),

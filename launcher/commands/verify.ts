@@ -7,6 +7,7 @@ import { print, printJson } from "../output.ts";
 import { collect } from "../program.ts";
 import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
 import { casesOf } from "../verify/cases.ts";
+import { type KernelVerdict, verifyKernels } from "../verify/kernels.ts";
 import { type Verdict, verifyCase } from "../verify/verify.ts";
 
 interface VerifyOptions extends Settings {
@@ -16,6 +17,8 @@ interface VerifyOptions extends Settings {
 
 async function ownCases(host: Host, ids: readonly string[] | undefined): Promise<string[]> {
   const families = selectFamilies(await host.families(), ids).filter((family) => ids || host.isShipped(family));
+  // What keeps an engine from running at all is said once, not for each case.
+  for (const family of families) await host.engine(family);
   return families.flatMap(({ id }) => {
     const cases = casesOf(host.oracles, id);
     if (cases.length === 0)
@@ -33,6 +36,11 @@ function line(verdict: Verdict): string {
   return `ok    ${name} (${verdict.family}, ${verdict.isa}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}`;
 }
 
+function kernelLine({ quant, isa, distance, problem }: KernelVerdict): string {
+  if (problem) return `FAIL  ${quant} kernels: ${problem}`;
+  return `ok    ${quant} kernels (${isa}): within ${distance?.toExponential(1)} of the portable ones`;
+}
+
 async function verify(host: Host, folders: readonly string[], options: VerifyOptions): Promise<void> {
   if (folders.length > 0 && options.family) throw new UsageError("Give either case folders or --family.");
   const cases: Verdict[] = [];
@@ -40,12 +48,17 @@ async function verify(host: Host, folders: readonly string[], options: VerifyOpt
     cases.push(await verifyCase(host, folder, options));
     if (!options.json) print(line(cases.at(-1) as Verdict));
   }
+  const kernels = folders.length > 0 || options.family ? [] : await verifyKernels(host, options);
+  if (!options.json) for (const verdict of kernels) print(kernelLine(verdict));
   const failed = cases.filter(({ passed }) => !passed);
-  if (options.json) printJson({ passed: failed.length === 0, cases });
+  const wrong = kernels.filter(({ passed }) => !passed);
+  if (options.json) printJson({ passed: failed.length + wrong.length === 0, cases, kernels });
   if (failed.length > 0)
     throw new Refusal(
       `${failed.length} of ${cases.length} oracle cases failed: ${failed.map((verdict) => verdict.case).join(", ")}`,
     );
+  if (wrong.length > 0)
+    throw new Refusal(`The ${wrong.map(({ quant }) => quant).join(" and ")} kernels are wrong on this machine.`);
 }
 
 export function addVerify(program: Command, host: Host): void {

@@ -1,11 +1,19 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { Refusal } from "../errors.ts";
+import { hostPlatform } from "../families.ts";
 import { type Frame, keyedFields, readFrames } from "./frames.ts";
 
 /** The words of a command that starts each engine, such as an emulator, a profiler or `taskset -c 0-3`. */
-export function engineRunner(): string[] {
+function engineRunner(): string[] {
   return process.env.COLI_RUNNER?.match(/\S+/g) ?? [];
+}
+
+/** macOS and Windows on Arm run x64 programs themselves. */
+export function canStart(platform: string): boolean {
+  const here = hostPlatform();
+  const translated = process.platform !== "linux" && platform === here.replace("arm64", "x64");
+  return platform === here || translated || engineRunner().length > 0;
 }
 
 /** A running engine executable. It exits by itself when its input closes, so it cannot outlive the launcher for long. */
@@ -18,9 +26,10 @@ export class EngineProcess {
   constructor(
     private readonly executable: string,
     args: readonly string[],
+    variables: Readonly<Record<string, string>> = {},
   ) {
     const [command = executable, ...words] = [...engineRunner(), executable, ...args];
-    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"] });
+    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"], env: { ...process.env, ...variables } });
     this.frames = readFrames(this.child.stdout);
     this.child.stdin.on("error", () => {}); // `ended` has the cause
     this.ended = new Promise((resolve) => {

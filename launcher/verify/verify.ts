@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Reply, withEngine } from "../engine/client.ts";
 import { messageOf, Refusal } from "../errors.ts";
+import { discardingAfter } from "../files.ts";
 import type { Host } from "../host.ts";
 import { openCheckpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
@@ -59,27 +60,29 @@ async function runCase(host: Host, oracle: OracleCase, weights: string, settings
   };
 }
 
+/** The case's own folder, or one with the weights that its seed gives, for the time of `use`. */
+export async function withWeights<Result>(
+  host: Host,
+  { folder, expected: { synth } }: OracleCase,
+  use: (weights: string) => Promise<Result>,
+): Promise<Result> {
+  if (!synth) return use(folder);
+  const out = mkdtempSync(join(tmpdir(), "coli-case-"));
+  return discardingAfter(out, async () => {
+    await synthesise(await host.families(), { config: join(folder, "config.json"), out, seed: synth.seed });
+    const weights = readFileSync(join(out, "model.safetensors"));
+    if (createHash("sha256").update(weights).digest("hex") === synth.sha256) return use(out);
+    throw new Refusal(
+      "its config and descriptor no longer give the weights that it was recorded with. Record it again with tools/record_oracle.py",
+    );
+  });
+}
+
 export async function verifyCase(host: Host, folder: string, settings: Settings): Promise<Verdict> {
-  let scratch: string | undefined;
   try {
     const oracle = readCase(folder);
-    const { synth } = oracle.expected;
-    if (!synth) return await runCase(host, oracle, folder, settings);
-    scratch = mkdtempSync(join(tmpdir(), "coli-case-"));
-    await synthesise(await host.families(), { config: join(folder, "config.json"), out: scratch, seed: synth.seed });
-    if (
-      createHash("sha256")
-        .update(readFileSync(join(scratch, "model.safetensors")))
-        .digest("hex") !== synth.sha256
-    ) {
-      throw new Refusal(
-        "its config and descriptor no longer give the weights that it was recorded with. Record it again with tools/record_oracle.py",
-      );
-    }
-    return await runCase(host, oracle, scratch, settings);
+    return await withWeights(host, oracle, (weights) => runCase(host, oracle, weights, settings));
   } catch (error) {
     return { case: folder, passed: false, problem: messageOf(error) };
-  } finally {
-    if (scratch) rmSync(scratch, { recursive: true, force: true });
   }
 }

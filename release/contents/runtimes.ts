@@ -38,8 +38,10 @@ export function linkedRuntimes(target: Platform, version: string, zigLib: string
     parts.push(part("zig-glibc-startup", "LGPL-2.1-or-later", ...files.map((file) => heading(`libc/glibc/${file}`))));
   }
   if (system === "Windows") {
-    const others = ["gdtoa/gdtoa.h", "winpthreads/thread.c"].map((file) => heading(`libc/mingw/${file}`));
-    parts.push(part("zig-mingw-w64", "ZPL-2.1 AND SMLNJ AND MIT", text("libc/mingw/COPYING"), ...others));
+    const others = ["libc/mingw/gdtoa/gdtoa.h", "libc/include/any-windows-any/pthread.h"].map(heading);
+    parts.push(
+      part("zig-mingw-w64", "ZPL-2.1 AND SMLNJ AND MIT AND BSD-3-Clause", text("libc/mingw/COPYING"), ...others),
+    );
   }
   return parts;
 }

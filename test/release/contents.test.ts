@@ -38,7 +38,7 @@ beforeAll(async () => {
   for (const path of [
     ...sources,
     "mingw/gdtoa/gdtoa.h",
-    "mingw/winpthreads/thread.c",
+    "include/any-windows-any/pthread.h",
     "mingw/COPYING",
     "musl/COPYRIGHT",
   ])
@@ -118,7 +118,7 @@ test("Windows gets .exe engines and a batch file with CRLF", () => {
 
 test.each([
   [{ target: "linux-x64" }, ["musl", "glibc"]],
-  [{ target: "windows-x64" }, ["musl", "mingw"]],
+  [{ target: "windows-x64" }, ["musl", "mingw", "include"]],
   [{ target: "macos-arm64" }, ["musl"]],
   [{ compiler: { name: "host", version: "12" } }, []],
 ])("%j has the notices of what is linked into its engines", (changes, projects) => {

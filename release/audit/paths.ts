@@ -11,7 +11,7 @@ const SOURCE_PATH = new RegExp(
 );
 
 /** What programs open on the user's machine, wherever they were built. */
-const SYSTEM_PATH = /^\/(?:proc\/|sys\/|dev\/|lib(?:64)?\/ld-|usr\/bin\/env|usr\/lib\/(?:dyld|libSystem))/;
+const SYSTEM_PATH = /^\/(?:proc\/|sys\/|dev\/|lib(?:64)?\/ld-|usr\/bin\/|usr\/lib\/(?:dyld|libSystem))/;
 
 /** The bytes as UTF-8, and as UTF-16 from an even and from an odd offset. */
 export function readings(bytes: Buffer): string[] {

@@ -144,6 +144,7 @@ describe("build paths", () => {
       "/proc/self/status",
       "/sys/fs/cgroup",
       "/dev/null",
+      "/usr/bin/vm_stat",
       "#!/usr/bin/env node",
       "/tmp",
       "/var/tmp/file",

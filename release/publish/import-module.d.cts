@@ -1,0 +1,1 @@
+export function importModule<Module>(name: string): Promise<Module>;

@@ -1,0 +1,123 @@
+// A versioned release: checks, then semantic-release with the pipeline as its plugin.
+import { join } from "node:path";
+import { messageOf, Refusal } from "../../launcher/errors.ts";
+import { writeAtomically } from "../../launcher/files.ts";
+import { log } from "../../launcher/output.ts";
+import { copyCandidate, writeCandidate } from "./candidate.ts";
+import { gitHubOf } from "./github.ts";
+import { deliver, withStaging } from "./output-folder.ts";
+import { openRepository, requireCommitted, requireTagFree, requireTagsPushed } from "./repository.ts";
+import { rollBack } from "./roll-back.ts";
+import { type Plugin, runSemanticRelease } from "./semantic-release.ts";
+import { NOTHING_TO_RELEASE, nextVersion } from "./versions.ts";
+
+interface Plan {
+  readonly archives: readonly { readonly file: string }[];
+}
+
+/** As release/pipeline.ts has them. */
+export interface Pipeline<Planned extends Plan> {
+  planRelease(root: string, options: { version: string; snapshot: boolean; out: string }): Promise<Planned>;
+  runRelease(root: string, plan: Planned): Promise<{ readonly files: readonly string[] }>;
+}
+
+export interface PublishOptions<Planned extends Plan> {
+  readonly pipeline: Pipeline<Planned>;
+  /** An absolute path. */
+  readonly out: string;
+  /** A candidate's folder, whose files are published in place of a build. */
+  readonly from?: string;
+}
+
+export interface Outcome {
+  readonly published: boolean;
+  /** null when there is nothing to release. */
+  readonly version: string | null;
+  readonly commit: string;
+  readonly tag?: string;
+  /** The release's page on GitHub. */
+  readonly url?: string;
+  readonly files: readonly string[];
+  readonly message: string;
+}
+
+function nothingToRelease(commit: string): Outcome {
+  return { published: false, version: null, commit, files: [], message: NOTHING_TO_RELEASE };
+}
+
+/** Builds the next version's archives, for a later `publishRelease` with `from`. It needs no right to push. */
+export async function buildCandidate<Planned extends Plan>(
+  root: string,
+  { pipeline, out }: Omit<PublishOptions<Planned>, "from">,
+): Promise<Outcome> {
+  const repository = openRepository(root);
+  const { commit } = repository;
+  requireCommitted(repository);
+  const version = await nextVersion(repository);
+  if (!version) return nothingToRelease(commit);
+  return withStaging(out, async (staging) => {
+    const plan = await pipeline.planRelease(root, { version, snapshot: false, out: staging });
+    const built = (await pipeline.runRelease(root, plan)).files;
+    requireCommitted(repository);
+    const files = deliver([...built, writeCandidate(staging, version, commit, built)], out);
+    const message = `Built ${version}, with no tag. \`coli release --from ${out}\` publishes it.`;
+    return { published: false, version, commit, files, message };
+  });
+}
+
+export async function publishRelease<Planned extends Plan>(
+  root: string,
+  { pipeline, out, from }: PublishOptions<Planned>,
+): Promise<Outcome> {
+  const repository = openRepository(root);
+  const { commit } = repository;
+  requireCommitted(repository);
+  requireTagsPushed(repository);
+  const gitHub = await gitHubOf(repository.url);
+
+  return withStaging(out, async (staging) => {
+    let files: readonly string[] = [];
+    let url: string | undefined;
+    /** Set just before the tag is made. */
+    let undo: (() => string) | undefined;
+    const plugin: Plugin = {
+      verifyConditions: async (_, context) => gitHub?.verify(context),
+      async prepare(_, { nextRelease: { version, gitTag }, options }) {
+        requireTagFree(repository, gitTag);
+        const plan = await pipeline.planRelease(root, { version, snapshot: false, out: staging });
+        files = from
+          ? copyCandidate(from, staging, { version, commit, archives: plan.archives.map(({ file }) => file) })
+          : (await pipeline.runRelease(root, plan)).files;
+        // A build takes minutes.
+        requireCommitted(repository);
+        requireTagFree(repository, gitTag);
+        undo = () => rollBack(root, options?.repositoryUrl ?? repository.url, gitTag);
+      },
+      async publish(_, context) {
+        url = await gitHub?.publish(files, context);
+      },
+    };
+
+    // withStaging's listeners come after this one, and end the process.
+    const interrupted = (): void => undo && log(undo());
+    process.prependOnceListener("SIGINT", interrupted).prependOnceListener("SIGTERM", interrupted);
+    const result = await runSemanticRelease(repository, { plugin, env: gitHub?.env })
+      .catch((error: unknown) => {
+        throw undo ? new Refusal(`${messageOf(error)}\n${undo()}`) : error;
+      })
+      .finally(() => process.off("SIGINT", interrupted).off("SIGTERM", interrupted));
+    if (!result) {
+      // It answers the same when origin has moved on since our checks.
+      openRepository(root);
+      return nothingToRelease(commit);
+    }
+
+    const { version, gitTag: tag, notes = "" } = result.nextRelease;
+    const notesFile = join(staging, "RELEASE_NOTES.md");
+    writeAtomically(notesFile, `${notes.trim()}\n`);
+    const message = url
+      ? `Published ${tag}: ${url}`
+      : `Tagged and pushed ${tag}. origin is not on GitHub, so nothing was uploaded: the archives and RELEASE_NOTES.md are in ${out}.`;
+    return { published: true, version, commit, tag, url, files: deliver([...files, notesFile], out), message };
+  });
+}

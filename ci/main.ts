@@ -2,6 +2,7 @@
 import { filesUnder } from "../codegen/tree.ts";
 import { log } from "../launcher/output.ts";
 import { fuzz } from "./fuzz.ts";
+import { RELEASE_STEPS } from "./release.ts";
 import { runSteps, type Step, shell } from "./shell.ts";
 import { testTargets } from "./targets.ts";
 
@@ -36,6 +37,7 @@ const CHECKS: Record<string, Step> = {
 };
 
 const ON_REQUEST: Record<string, Step> = {
+  ...RELEASE_STEPS,
   async format(root) {
     const $ = shell(root);
     await $`npx biome check --write .`;

@@ -5,15 +5,8 @@ import { referencesOf } from "./check/oracles.ts";
 import { emit, type Output } from "./emit/index.ts";
 import { formatScripts } from "./format.ts";
 import type { Family } from "./model.ts";
+import { MANIFEST, type Manifest, requireNoneHandWritten, strayFiles } from "./owned.ts";
 import { digest, filesUnder, kindOf, readSource } from "./tree.ts";
-
-export const MANIFEST = "generated/manifest.json";
-
-/** Digests by path. They let the drift check name the source that changed, and tell it from an edited output. */
-export interface Manifest {
-  readonly inputs: Readonly<Record<string, string>>;
-  readonly outputs: Readonly<Record<string, string>>;
-}
 
 function digests(files: Iterable<readonly [string, string]>): Record<string, string> {
   return Object.fromEntries(
@@ -21,7 +14,7 @@ function digests(files: Iterable<readonly [string, string]>): Record<string, str
   );
 }
 
-/** What generated/ should hold, by path from the root. It writes nothing there. */
+/** Every generated file's text, by path from the root. It writes nothing. */
 export function render(root: string, families: readonly Family[]): Output {
   const sources = ["families", "codegen/blocks", "templates"].flatMap((folder) => filesUnder(root, folder));
   const inputs = sources
@@ -30,9 +23,9 @@ export function render(root: string, families: readonly Family[]): Output {
   const templates = inputs.flatMap(([path, text]) =>
     path.endsWith(".hbs") ? [[path.slice("templates/".length, -4), text] as const] : [],
   );
-  const emitted = emit(families, new Map(templates), new Map(families.map(({ id }) => [id, referencesOf(root, id)])));
-  formatScripts(root, emitted);
-  const output: Output = new Map([...emitted].map(([path, text]) => [`generated/${path}`, text]));
+  const output = emit(families, new Map(templates), new Map(families.map(({ id }) => [id, referencesOf(root, id)])));
+  requireNoneHandWritten(root, output);
+  formatScripts(root, output);
   const manifest: Manifest = { inputs: digests(inputs), outputs: digests(output) };
   return output.set(MANIFEST, `${JSON.stringify(manifest, null, 2)}\n`);
 }
@@ -42,9 +35,9 @@ export interface Changes {
   readonly removed: string[];
 }
 
-/** Makes generated/ hold exactly this output. Unchanged files keep their times, so that builds stay incremental. */
+/** Makes the generated files exactly this output. Unchanged files keep their times, so that builds stay incremental. */
 export function write(root: string, output: Output): Changes {
-  const removed = filesUnder(root, "generated").filter((path) => !output.has(path));
+  const removed = strayFiles(root, output);
   for (const path of removed) {
     unlinkSync(join(root, path));
     for (let folder = dirname(path); readdirSync(join(root, folder)).length === 0; folder = dirname(folder))

@@ -1,18 +1,8 @@
-import { z } from "zod";
 import type { Output } from "../emit/index.ts";
-import { MANIFEST, type Manifest } from "../generate.ts";
-import { digest, filesUnder, kindOf, readSource } from "../tree.ts";
+import { MANIFEST, type Manifest, recordedManifest, strayFiles } from "../owned.ts";
+import { digest, kindOf, readSource } from "../tree.ts";
 
 const REGENERATE = "Run `coli-gen generate`.";
-const digestsSchema = z.record(z.string(), z.string());
-
-function recordedManifest(root: string): Manifest | undefined {
-  try {
-    return z.object({ inputs: digestsSchema, outputs: digestsSchema }).parse(JSON.parse(readSource(root, MANIFEST)));
-  } catch {
-    return undefined; // reported below, as a missing or edited file
-  }
-}
 
 function changedInputs(recorded: Manifest, current: Manifest): string[] {
   const paths = new Set([...Object.keys(recorded.inputs), ...Object.keys(current.inputs)]);
@@ -24,7 +14,7 @@ function changedInputs(recorded: Manifest, current: Manifest): string[] {
     });
 }
 
-/** Where generated/ differs from what the sources give now. */
+/** Where the generated files differ from what the sources give now. */
 export function checkGenerated(root: string, expected: Output): string[] {
   const recorded = recordedManifest(root);
   const problems = recorded ? changedInputs(recorded, JSON.parse(expected.get(MANIFEST) as string)) : [];
@@ -41,7 +31,7 @@ export function checkGenerated(root: string, expected: Output): string[] {
       `${path}: ${stale ? "out of date." : "edited by hand; change its descriptor, block or template instead."} ${REGENERATE}`,
     );
   }
-  const strays = filesUnder(root, "generated").filter((path) => !expected.has(path));
+  const strays = strayFiles(root, expected);
   return [
     ...problems,
     ...strays.map((path) => `${path}: stray; no descriptor generates it. Run \`coli-gen generate\`, which deletes it.`),

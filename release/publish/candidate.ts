@@ -1,12 +1,12 @@
 // A release that is built but not published: `--no-publish` records it, and `--from` publishes exactly those bytes.
-import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { z } from "zod";
 import { Refusal } from "../../launcher/errors.ts";
 import { readText, writeAtomically } from "../../launcher/files.ts";
+import { sha256 } from "../contents/sha256.ts";
 
-export const CANDIDATE = "candidate.json";
+const CANDIDATE = "candidate.json";
 
 const REBUILD = "Build it again with `coli release --no-publish`.";
 
@@ -17,11 +17,7 @@ const candidateSchema = z.object({
   files: z.record(z.string().regex(/^\w[\w.+-]*$/), z.string()),
 });
 
-export type Candidate = z.infer<typeof candidateSchema>;
-
-function sha256(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
+type Candidate = z.infer<typeof candidateSchema>;
 
 /** Answers the record's path. */
 export function writeCandidate(folder: string, version: string, commit: string, files: readonly string[]): string {
@@ -31,7 +27,7 @@ export function writeCandidate(folder: string, version: string, commit: string, 
   return join(folder, CANDIDATE);
 }
 
-export function readCandidate(folder: string): Candidate {
+function readCandidate(folder: string): Candidate {
   const path = join(folder, CANDIDATE);
   try {
     return candidateSchema.parse(JSON.parse(readText(path)));
@@ -41,7 +37,7 @@ export function readCandidate(folder: string): Candidate {
 }
 
 /** A file's bytes, once they match the record. */
-export function checkedFile(folder: string, candidate: Candidate, name: string): Buffer {
+function checkedFile(folder: string, candidate: Candidate, name: string): Buffer {
   const path = join(folder, name);
   if (!Object.hasOwn(candidate.files, name) || !existsSync(path))
     throw new Refusal(`${path} is missing from the release. ${REBUILD}`);
@@ -50,14 +46,8 @@ export function checkedFile(folder: string, candidate: Candidate, name: string):
   return bytes;
 }
 
-interface Expected {
-  readonly version: string;
-  readonly commit: string;
-  readonly archives: readonly string[];
-}
-
 /** Copies the candidate in `from` into `to`, if it is whole and is this release. Answers the copies. */
-export function copyCandidate(from: string, to: string, expected: Expected): string[] {
+export function copyCandidate(from: string, to: string, expected: Pick<Candidate, "version" | "commit">): string[] {
   const candidate = readCandidate(from);
   for (const field of ["commit", "version"] as const) {
     if (candidate[field] === expected[field]) continue;
@@ -65,7 +55,11 @@ export function copyCandidate(from: string, to: string, expected: Expected): str
       `${from} was built for the ${field} ${candidate[field]}, but this release is ${expected[field]}. ${REBUILD}`,
     );
   }
-  return [...new Set([...expected.archives, ...Object.keys(candidate.files)])].map((name) => {
+  const summed =
+    checkedFile(from, candidate, "SHA256SUMS.txt")
+      .toString()
+      .match(/(?<= {2}).+/g) ?? [];
+  return [...new Set([...summed, ...Object.keys(candidate.files)])].map((name) => {
     writeAtomically(join(to, name), checkedFile(from, candidate, name));
     return join(to, name);
   });

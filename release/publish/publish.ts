@@ -11,18 +11,14 @@ import { rollBack } from "./roll-back.ts";
 import { type Plugin, runSemanticRelease } from "./semantic-release.ts";
 import { NOTHING_TO_RELEASE, nextVersion } from "./versions.ts";
 
-interface Plan {
-  readonly archives: readonly { readonly file: string }[];
-}
-
 /** As release/pipeline.ts has them. */
-export interface Pipeline<Planned extends Plan> {
-  planRelease(root: string, options: { version: string; snapshot: boolean; out: string }): Promise<Planned>;
-  runRelease(root: string, plan: Planned): Promise<{ readonly files: readonly string[] }>;
+export interface Pipeline<Plan> {
+  planRelease(root: string, options: { version: string; snapshot: boolean; out: string }): Promise<Plan>;
+  runRelease(root: string, plan: Plan): Promise<{ readonly files: readonly string[] }>;
 }
 
-export interface PublishOptions<Planned extends Plan> {
-  readonly pipeline: Pipeline<Planned>;
+export interface PublishOptions<Plan> {
+  readonly pipeline: Pipeline<Plan>;
   /** An absolute path. */
   readonly out: string;
   /** A candidate's folder, whose files are published in place of a build. */
@@ -45,10 +41,20 @@ function nothingToRelease(commit: string): Outcome {
   return { published: false, version: null, commit, files: [], message: NOTHING_TO_RELEASE };
 }
 
-/** Builds the next version's archives, for a later `publishRelease` with `from`. It needs no right to push. */
-export async function buildCandidate<Planned extends Plan>(
+async function build<Plan>(
   root: string,
-  { pipeline, out }: Omit<PublishOptions<Planned>, "from">,
+  pipeline: Pipeline<Plan>,
+  version: string,
+  out: string,
+): Promise<readonly string[]> {
+  const plan = await pipeline.planRelease(root, { version, snapshot: false, out });
+  return (await pipeline.runRelease(root, plan)).files;
+}
+
+/** Builds the next version's archives, for a later `publishRelease` with `from`. It needs no right to push. */
+export async function buildCandidate<Plan>(
+  root: string,
+  { pipeline, out }: Omit<PublishOptions<Plan>, "from">,
 ): Promise<Outcome> {
   const repository = openRepository(root);
   const { commit } = repository;
@@ -56,8 +62,7 @@ export async function buildCandidate<Planned extends Plan>(
   const version = await nextVersion(repository);
   if (!version) return nothingToRelease(commit);
   return withStaging(out, async (staging) => {
-    const plan = await pipeline.planRelease(root, { version, snapshot: false, out: staging });
-    const built = (await pipeline.runRelease(root, plan)).files;
+    const built = await build(root, pipeline, version, staging);
     requireCommitted(repository);
     const files = deliver([...built, writeCandidate(staging, version, commit, built)], out);
     const message = `Built ${version}, with no tag. \`coli release --from ${out}\` publishes it.`;
@@ -65,9 +70,9 @@ export async function buildCandidate<Planned extends Plan>(
   });
 }
 
-export async function publishRelease<Planned extends Plan>(
+export async function publishRelease<Plan>(
   root: string,
-  { pipeline, out, from }: PublishOptions<Planned>,
+  { pipeline, out, from }: PublishOptions<Plan>,
 ): Promise<Outcome> {
   const repository = openRepository(root);
   const { commit } = repository;
@@ -84,10 +89,9 @@ export async function publishRelease<Planned extends Plan>(
       verifyConditions: async (_, context) => gitHub?.verify(context),
       async prepare(_, { nextRelease: { version, gitTag }, options }) {
         requireTagFree(repository, gitTag);
-        const plan = await pipeline.planRelease(root, { version, snapshot: false, out: staging });
         files = from
-          ? copyCandidate(from, staging, { version, commit, archives: plan.archives.map(({ file }) => file) })
-          : (await pipeline.runRelease(root, plan)).files;
+          ? copyCandidate(from, staging, { version, commit })
+          : await build(root, pipeline, version, staging);
         // A build takes minutes.
         requireCommitted(repository);
         requireTagFree(repository, gitTag);

@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import { cpus } from "node:os";
+import { join } from "node:path";
 import { Refusal } from "../launcher/errors.ts";
 import { log } from "../launcher/output.ts";
 import { ensureGguf } from "./gguf/random-model.ts";
-import { ensureCheckpoint, measureOurs } from "./ours.ts";
+import { ensureCheckpoint, measureOurs, type OurRound } from "./ours.ts";
 import { ensurePeer } from "./peer/install.ts";
 import type { Speed } from "./peer/protocol.ts";
 import { bundleChild, measurePeer } from "./peer/round.ts";
@@ -16,11 +18,14 @@ export interface CompareOptions {
   layers: number;
   threads?: number;
   scratch: string;
+  archive?: string;
 }
 
 /** Prepares both engines and their models, then runs them in turn. */
 export function compare(packageRoot: string, options: CompareOptions): Report {
   const geometry = { ...GEOMETRY, num_hidden_layers: options.layers };
+  const shipped = options.archive && join(options.archive, "bin/coli");
+  if (shipped && !existsSync(shipped)) throw new Refusal(`--archive: ${shipped} is missing. Give the unpacked folder.`);
   const scratch = openScratch(options.scratch);
   const child = bundleChild(packageRoot, ensurePeer(scratch));
   const checkpoint = ensureCheckpoint(packageRoot, scratch, geometry);
@@ -28,14 +33,20 @@ export function compare(packageRoot: string, options: CompareOptions): Report {
 
   const playRound = (number: number): Round => {
     log(`Round ${number} of ${options.rounds}`);
-    const ours = measureOurs(packageRoot, checkpoint, options.threads);
+    const fromArchive = (): OurRound | undefined =>
+      shipped ? measureOurs(shipped, checkpoint, options.threads) : undefined;
+    // The two builds take turns to go first.
+    const early = number % 2 === 0 ? fromArchive() : undefined;
+    const ours = measureOurs(join(packageRoot, "bin/coli.js"), checkpoint, options.threads);
+    const archive = early ?? fromArchive();
     showSpeed("coli", ours);
+    if (archive) showSpeed("coli from the archive", archive);
     const peer = measurePeer(child, { model: gguf, threads: ours.threads });
     for (const [setting, speed] of Object.entries(peer.flash_attention)) {
       showSpeed(`llama.cpp, flash attention ${setting}`, speed);
     }
     requireEqualKernels(ours.isa, peer.build.features);
-    return { ours, peer };
+    return { ours, peer, archive };
   };
   const rounds: [Round, ...Round[]] = [playRound(1)];
   while (rounds.length < options.rounds) rounds.push(playRound(rounds.length + 1));

@@ -33,6 +33,7 @@ function command(): Command {
     .option("--layers <N>", "cut the model to this many layers", countUpTo(layers), layers)
     .option("--threads <N>", "threads for both engines (default: all cores)", countUpTo(512))
     .option("--scratch <FOLDER>", "keeps llama.cpp and both models, about 8 GB", join(tmpdir(), "coli-bench"))
+    .option("--archive <FOLDER>", "an unpacked release, whose engine runs in each round too")
     .option("--json", "print the report as one JSON value")
     .exitOverride();
 }

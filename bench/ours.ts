@@ -31,7 +31,8 @@ export function ensureCheckpoint(packageRoot: string, scratch: string, geometry:
   return folder;
 }
 
-export function measureOurs(packageRoot: string, model: string, threads: number | undefined): OurRound {
+/** `launcher` is the script that starts coli. */
+export function measureOurs(launcher: string, model: string, threads: number | undefined): OurRound {
   const args = flags({
     model,
     "prompt-tokens": WORKLOAD.promptTokens,
@@ -40,7 +41,7 @@ export function measureOurs(packageRoot: string, model: string, threads: number 
     repeats: 1,
     threads,
   });
-  return runForJson("coli bench", [join(packageRoot, "bin/coli.js"), "bench", ...args, "--json"], ourRound);
+  return runForJson("coli bench", [launcher, "bench", ...args, "--json"], ourRound);
 }
 
 function flags(values: Record<string, string | number | undefined>): string[] {

@@ -1,6 +1,6 @@
 import { PEER } from "./peer/install.ts";
 import type { PeerRound } from "./peer/protocol.ts";
-import { type Medians, type Phase, type Round, type Summary, summarise } from "./summary.ts";
+import { type Medians, type Round, type Spread, type Summary, summarise } from "./summary.ts";
 import { type Geometry, WORKLOAD } from "./workload.ts";
 
 export interface Report extends Summary {
@@ -32,7 +32,7 @@ export function buildReport(cpu: string, geometry: Geometry, rounds: [Round, ...
 }
 
 export function formatReport(report: Report): string {
-  const { peer, prefill_tps: prefill, decode_tps: decode } = report;
+  const { peer, archive, prefill_tps: prefill, decode_tps: decode } = report;
   const build = [
     `${peer.release} from ${peer.package}`,
     peer.library,
@@ -47,10 +47,13 @@ export function formatReport(report: Report): string {
     `           flash attention ${prefill.peer_flash_attention} for prefill, ${decode.peer_flash_attention} for decode`,
     "",
     row(`Median of ${report.rounds.length}`, "coli", "llama.cpp", "coli / llama.cpp (range)"),
-    row(`prefill ${report.prompt_tokens}, tok/s`, ...pair(prefill, 1), ratio(prefill)),
-    row(`decode ${report.decode_tokens}, tok/s`, ...pair(decode, 1), ratio(decode)),
+    row(`prefill ${report.prompt_tokens}, tok/s`, ...pair(prefill, 1), ratio(prefill.ratio)),
+    row(`decode ${report.decode_tokens}, tok/s`, ...pair(decode, 1), ratio(decode.ratio)),
     row("load, s", ...pair(report.load_s, 1)),
     row("peak RSS, GB", ...pair(report.peak_rss_bytes, 2, 1e9)),
+    ...(archive
+      ? ["", `Archive / local build: prefill ${ratio(archive.prefill_tps)}, decode ${ratio(archive.decode_tps)}`]
+      : []),
   ].join("\n");
 }
 
@@ -62,6 +65,6 @@ function pair({ ours, peer }: Medians, digits: number, unit: number = 1): [strin
   return [(ours / unit).toFixed(digits), (peer / unit).toFixed(digits)];
 }
 
-function ratio({ ratio: { median, min, max } }: Phase): string {
+function ratio({ median, min, max }: Spread): string {
   return `${median.toFixed(2)}x (${min.toFixed(2)}-${max.toFixed(2)})`;
 }

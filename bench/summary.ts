@@ -5,6 +5,7 @@ import type { PeerRound, Speed } from "./peer/protocol.ts";
 export interface Round {
   ours: OurRound;
   peer: PeerRound;
+  archive?: OurRound | undefined;
 }
 
 /** Each engine's median. */
@@ -13,9 +14,15 @@ export interface Medians {
   peer: number;
 }
 
+export interface Spread {
+  median: number;
+  min: number;
+  max: number;
+}
+
 export interface Phase extends Medians {
   /** Ours over the peer's, round by round: neighbours in time share most of the machine's noise. */
-  ratio: { median: number; min: number; max: number };
+  ratio: Spread;
   peer_flash_attention: "on" | "off";
 }
 
@@ -24,6 +31,12 @@ export interface Summary {
   decode_tps: Phase;
   load_s: Medians;
   peak_rss_bytes: Medians;
+  /** The archive's engine over the locally built one. */
+  archive?: Record<keyof Speed, Spread> | undefined;
+}
+
+function spread(ratios: number[]): Spread {
+  return { median: median(ratios), min: Math.min(...ratios), max: Math.max(...ratios) };
 }
 
 export function summarise(rounds: Round[]): Summary {
@@ -31,7 +44,10 @@ export function summarise(rounds: Round[]): Summary {
     ours: median(rounds.map(({ ours }) => ours[key])),
     peer: median(rounds.map(({ peer }) => peer[key])),
   });
+  const shipped = (key: keyof Speed): Spread =>
+    spread(rounds.flatMap(({ ours, archive }) => (archive ? [archive[key] / ours[key]] : [])));
   return {
+    archive: rounds[0]?.archive && { prefill_tps: shipped("prefill_tps"), decode_tps: shipped("decode_tps") },
     prefill_tps: comparePhase(rounds, "prefill_tps"),
     decode_tps: comparePhase(rounds, "decode_tps"),
     load_s: medians("load_s"),
@@ -48,7 +64,7 @@ function comparePhase(rounds: Round[], key: keyof Speed): Phase {
   return {
     ours: median(rounds.map(({ ours }) => ours[key])),
     peer: peerMedian(faster),
-    ratio: { median: median(ratios), min: Math.min(...ratios), max: Math.max(...ratios) },
+    ratio: spread(ratios),
     peer_flash_attention: faster,
   };
 }

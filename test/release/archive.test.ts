@@ -1,35 +1,63 @@
-// The one test workspace that compiles. It gains a family, which then has to ship with no other edit.
+// The one test workspace that compiles, without zig. It gains a family, which then has to ship with no other edit.
 import { cpSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { create, extract } from "tar";
+import { extract } from "tar";
 import { beforeAll, expect, test } from "vitest";
 import { hostPlatform } from "../../launcher/families.ts";
 import { version } from "../../package.json";
 import { smoke } from "../../release/smoke.ts";
-import { coli, coliGen, execute, json, type Options, refusal, scratchFolder } from "../support/commands.ts";
-import { isOnPath, pathWithout, put, read, replace, sha256Of, smallWorkspace, treeOf } from "../support/workspace.ts";
+import { dispatchProblems, manifestProblems } from "../../release/unpacked.ts";
+import {
+  coli,
+  coliGen,
+  execute,
+  json,
+  type Options,
+  type Result,
+  refusal,
+  scratchFolder,
+} from "../support/commands.ts";
+import {
+  isOnPath,
+  pathWithout,
+  put,
+  read,
+  remove,
+  replace,
+  sha256Of,
+  smallWorkspace,
+  treeOf,
+  ZIG,
+} from "../support/workspace.ts";
 
 const FOLDER = `coli-${version}-snapshot-${hostPlatform()}`;
 const FILE = `${FOLDER}.tar.gz`;
 const ENGINES = ["olmoe", "quokka"].map((id) => ({ id, binary: `coli-${id}` }));
+
+const ARCHIVE = { target: hostPlatform(), engines: ENGINES };
+const ELSEWHERE = "windows-x64";
 
 const scratch = scratchFolder();
 const out = join(scratch, "out");
 const model = join(scratch, "model");
 const unpacked = join(scratch, FOLDER);
 // The repository's own build prefers Ninja, so this one covers Make.
-const PATH = pathWithout(isOnPath("make") ? ["ninja"] : []);
+const PATH = pathWithout([...(isOnPath("make") ? ["ninja"] : []), ...ZIG, "qemu-x86_64", "qemu-aarch64"]);
+const RELEASE = ["release", "--snapshot", "--target", hostPlatform()];
 let root: string;
+let released: Result;
 let workspace: Options;
 
 beforeAll(async () => {
-  root = await smallWorkspace(scratch, ["olmoe"]);
+  root = await smallWorkspace(scratch, ["llama", "olmoe"]);
+  replace(root, "families/llama.ts", "defaultModel:", `platforms: ["${ELSEWHERE}"],\n  defaultModel:`);
   workspace = { root, env: { PATH, COLI_SANITIZE: "" } };
-  await json(coli(["build", "--json"], workspace));
+  await json(coli(["build", "--family", "olmoe", "--json"], workspace));
   await json(coliGen(["family", "add", "quokka", "--from", "olmoe", "--model-type", "wombat", "--json"], workspace));
   const config = "families/oracle/quokka/plain/config.json";
   await json(coliGen(["synth", "--config", config, "--out", model, "--seed", 1, "--json"], workspace));
-  await json(coli(["release", "--snapshot", "--out", out, "--json"], workspace));
+  released = await coli([...RELEASE, "--out", out], workspace);
+  expect(released.status, released.stderr).toBe(0);
   await extract({ file: join(out, FILE), cwd: scratch });
 });
 
@@ -38,7 +66,7 @@ function fromArchive(args: unknown[]) {
 }
 
 test("the archive lies beside its checksum", () => {
-  expect(readdirSync(out).sort()).toEqual(["SHA256SUMS.txt", FILE]);
+  expect(readdirSync(out).sort()).toEqual(["SHA256SUMS.txt", FILE, "release-report.json"]);
   expect(read(out, "SHA256SUMS.txt")).toBe(`${sha256Of(join(out, FILE))}  ${FILE}\n`);
 });
 
@@ -77,20 +105,79 @@ test("the added family gives its oracle's tokens in the workspace and from the a
   expect(await json(fromArchive(run))).toMatchObject({ family: "quokka", ids: greedy_ids });
 });
 
-test("the smoke gate refuses an archive with a broken engine", async () => {
-  const folder = mkdtempSync(join(scratch, "broken-"));
-  cpSync(unpacked, join(folder, FOLDER), { recursive: true });
-  put(folder, `${FOLDER}/libexec/coli-quokka`, "#!/bin/sh\nexit 3\n");
-  await create({ file: join(folder, FILE), cwd: folder }, [FOLDER]);
-  const plan = { target: hostPlatform(), folder: FOLDER, file: FILE, engines: ENGINES };
-  await expect(smoke(join(folder, FILE), plan, join(folder, "smoke"))).rejects.toThrow(/smoke test.*quokka/s);
+test("without zig or emulators, the release says what it lacks, and what ran", () => {
+  expect(released.stderr).toMatch(/zig was not found.*install ziglang==/);
+  expect(released.stdout).toMatch(/ran \d+ cases: native/);
+  const [report] = JSON.parse(read(out, "release-report.json")).archives;
+  expect(report).toMatchObject({ status: "ran", runs: [{ name: "native" }], sha256: sha256Of(join(out, FILE)) });
+  expect(report.skipped).toHaveLength(process.platform === "linux" ? 2 : 0);
+  expect(JSON.parse(read(unpacked, "manifest.json"))).toMatchObject({
+    compiler: { name: "host" },
+    verification: { status: "ran", runs: [{ name: "native" }] },
+  });
+});
+
+test("the launcher and the engines report the release's version", async () => {
+  expect((await fromArchive(["--version"])).stdout).toBe(`${version}-snapshot\n`);
+  expect(await json(fromArchive(["info", "--json"]))).toMatchObject({ engine_version: `${version}-snapshot` });
+});
+
+test("a family that is not shipped for the platform is refused as such", async () => {
+  const other = join(scratch, "other model");
+  const config = "families/oracle/llama/plain/config.json";
+  await json(coliGen(["synth", "--config", config, "--out", other, "--json"], workspace));
+  const message = `llama is not shipped for ${hostPlatform()}, only for ${ELSEWHERE}`;
+  expect(await refusal(fromArchive(["run", "--model", other, "--ids", "1,2"]))).toContain(message);
+  expect(await refusal(fromArchive(["verify", "--family", "llama"]))).toContain(message);
+  expect(await refusal(coli(["build", "--family", "llama", "--target", hostPlatform()], workspace))).toContain(message);
+});
+
+function unpackedCopy() {
+  const folder = join(mkdtempSync(join(scratch, "copy-")), FOLDER);
+  cpSync(unpacked, folder, { recursive: true });
+  return folder;
+}
+
+test("another platform's archive says so, and still plans", async () => {
+  const folder = unpackedCopy();
+  const other = hostPlatform() === "linux-x64" ? "linux-arm64" : "linux-x64";
+  replace(folder, "manifest.json", `"target": "${hostPlatform()}"`, `"target": "${other}"`);
+  const launch = (args: string[]) => execute(join(folder, "bin/coli"), args, { root: scratch });
+  expect(await refusal(launch(["verify"]))).toContain(`for ${other}, but this machine is ${hostPlatform()}`);
+  expect(await json(launch(["plan", "--model", model, "--json"]))).toMatchObject({ family: "quokka" });
+});
+
+test("an engine dropped from the archive fails the manifest and dispatch gates", async () => {
+  const folder = unpackedCopy();
+  expect([...manifestProblems(folder), ...(await dispatchProblems(folder, ARCHIVE))]).toEqual([]);
+  remove(folder, "libexec/coli-quokka");
+  put(folder, "LICENSE", "changed");
+  expect(manifestProblems(folder)).toEqual([
+    "LICENSE is not the file that the manifest lists",
+    "libexec/coli-quokka is in the manifest, but not in the archive",
+  ]);
+  expect(await dispatchProblems(folder, ARCHIVE)).toEqual([
+    "dispatch names coli-quokka for the family quokka, but libexec lacks it",
+  ]);
+});
+
+test("the smoke test finds a broken engine, another version and the wrong instruction set", async () => {
+  const folder = unpackedCopy();
+  const native = { name: "native", runner: [] };
+  expect((await smoke(folder, "9.0.0", ARCHIVE, { ...native, isa: "mmx" })).problems).toEqual([
+    expect.stringMatching(/^the engines chose \w+, not mmx$/),
+    `the launcher reports the version ${version}-snapshot, not 9.0.0`,
+    `the engine reports the version ${version}-snapshot, not 9.0.0`,
+  ]);
+  put(folder, "libexec/coli-quokka", "#!/bin/sh\nexit 3\n");
+  expect((await smoke(folder, version, ARCHIVE, native)).problems[0]).toMatch(/quokka.*exited with 3/);
 });
 
 test("a release whose oracle case fails leaves no output", async () => {
   const path = "families/oracle/quokka/plain/expected.json";
   const original = read(root, path);
   replace(root, path, /"last_logits": \[[^,]+/, '"last_logits": [99');
-  const message = await refusal(coli(["release", "--snapshot"], workspace)).finally(() => put(root, path, original));
+  const message = await refusal(coli(RELEASE, workspace)).finally(() => put(root, path, original));
   expect(message).toMatch(/fails its smoke test.*quokka\/plain/s);
   expect(existsSync(join(root, "dist"))).toBe(false);
 });

@@ -1,7 +1,8 @@
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { hostPlatform } from "../../launcher/families.ts";
-import { coli, refusal, scratchFolder } from "../support/commands.ts";
-import { append, copyWorkspace, pathWithout, smallWorkspace, treeOf } from "../support/workspace.ts";
+import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
+import { append, copyWorkspace, pathWithout, put, smallWorkspace, treeOf, ZIG } from "../support/workspace.ts";
 
 const scratch = scratchFolder();
 let root: string;
@@ -31,4 +32,42 @@ test.each([
 ])("a build without %s says so in one line", async (tool, PATH) => {
   const env = { PATH, CC: "" };
   expect(await refusal(coli(["build"], { root, env }))).toMatch(new RegExp(`^coli: .*needs ${tool}.*Install it.*\n$`));
+});
+
+const withoutZig = { PATH: pathWithout(ZIG) };
+
+test.each([
+  ["release", "--snapshot"],
+  ["build", "--target", "windows-x64"],
+])("without zig, %s gives the line that installs it", async (...args) => {
+  const before = treeOf(root);
+  expect(await refusal(coli(args, { root, env: withoutZig }))).toMatch(
+    /^coli: .*needs zig.*`pip install ziglang==[\d.]+`/,
+  );
+  expect(treeOf(root)).toEqual(before);
+});
+
+test("the plan has every target, needs no zig, and changes nothing", async () => {
+  const before = treeOf(root);
+  const plan = await json(coli(["release", "--snapshot", "--plan"], { root, env: withoutZig }));
+  expect(plan.archives.map(({ file }) => file.replace(`coli-${plan.version}-`, ""))).toEqual([
+    "linux-x64.tar.gz",
+    "linux-arm64.tar.gz",
+    "windows-x64.zip",
+    "macos-arm64.tar.gz",
+    "macos-x64.tar.gz",
+  ]);
+  for (const archive of plan.archives) expect(archive.engines).toEqual([{ id: "llama", binary: "coli-llama" }]);
+  expect(treeOf(root)).toEqual(before);
+});
+
+test("a target named twice, in any case, is planned once", async () => {
+  const targets = ["--target", "MacOS-x64", "--target", "macos-x64"];
+  expect((await json(coli(["release", "--snapshot", "--plan", ...targets], { root }))).archives).toHaveLength(1);
+});
+
+test("an output folder that can't be made is refused before anything compiles", async () => {
+  put(scratch, "file", "");
+  const message = await refusal(coli(["release", "--snapshot", "--out", join(scratch, "file/dist")], { root }));
+  expect(message).toMatch(/^coli: .*file is not a folder.*--out/);
 });

@@ -10,6 +10,8 @@ import { ROOT } from "./commands.ts";
 
 const LEFT_OUT = new Set([".git", "node_modules", "build", "dist", "test", "bench"]);
 
+export const ZIG = ["zig", "python-zig"];
+
 export function copyWorkspace(parent: string, from = ROOT): string {
   const root = fs.mkdtempSync(join(parent, "work space-"));
   for (const name of fs.readdirSync(from).filter((name) => !LEFT_OUT.has(name)))

@@ -5,6 +5,7 @@ import { Refusal } from "../launcher/errors.ts";
 import type { Flavour } from "../workspace/engines.ts";
 import { ZIG_VERSION } from "../workspace/targets.ts";
 import { flavoursFor, INSTALL_ZIG } from "../workspace/zig.ts";
+import { archiveDate } from "./pack.ts";
 import type { ReleasePlan } from "./plan.ts";
 
 function requireWritable(out: string): void {
@@ -31,6 +32,7 @@ function requireEveryTool({ archives }: ReleasePlan): void {
 /** Answers how each archive's engines are built. */
 export function preflight(plan: ReleasePlan): Flavour[] {
   requireWritable(plan.out);
+  archiveDate();
   const flavours = flavoursFor(plan.archives.map(({ target }) => target));
   if (!plan.snapshot) requireEveryTool(plan);
   return flavours;

@@ -72,11 +72,10 @@ static void print_info`;
 });
 
 test("a float kernel that is wrong on one target stops the release", async () => {
-  const path = "native/kernels/residual/norm.c";
-  const wrong = "\n#ifdef __aarch64__\n#define sqrtf(x) sqrtf(2 * (x))\n#endif\n\n";
-  expect(
-    await brokenRelease("linux-arm64", path, "\n\n", wrong.replace("\n#define", "\n#include <math.h>\n#define")),
-  ).toMatch(/linux-arm64\.tar\.gz fails its smoke test.*llama.*over the tolerance/s);
+  const wrong = "\n#ifdef __aarch64__\n#define sqrtf(x) sqrtf(2 * (x))\n#endif\ntypedef";
+  expect(await brokenRelease("linux-arm64", "native/kernels/residual/norm.c", "\ntypedef", wrong)).toMatch(
+    /linux-arm64\.tar\.gz fails its smoke test.*llama.*over the tolerance/s,
+  );
 });
 
 test("so does a wrong integer kernel, which no oracle case runs", async () => {

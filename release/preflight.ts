@@ -8,7 +8,7 @@ import { flavoursFor, INSTALL_ZIG } from "../workspace/zig.ts";
 import { archiveDate } from "./pack.ts";
 import type { ReleasePlan } from "./plan.ts";
 
-function requireWritable(out: string): void {
+export function requireWritable(out: string): void {
   let existing = out;
   while (!existsSync(existing)) existing = dirname(existing);
   try {

@@ -35,7 +35,7 @@ function outcome({ runs, skipped }: ArchiveReport): string[] {
   ];
 }
 
-export function formatReport({ archives, files }: ReleaseReport): string {
+export function formatReport({ archives, files }: Pick<ReleaseReport, "archives" | "files">): string {
   const rows = archives.flatMap((archive) => {
     const { target, families, bytes } = archive;
     const head = [target, String(families.length), formatBytes(bytes)];

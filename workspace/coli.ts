@@ -23,6 +23,8 @@ export async function main(root: string): Promise<void> {
     .option("--snapshot", "mark the version as a snapshot, and publish nothing")
     .option("--target <TARGET>", `by default all of ${targets}`, collect)
     .option("--out <FOLDER>", "where the archives go; by default dist/")
+    .option("--no-publish", "build the next version, but make no tag")
+    .option("--from <FOLDER>", "publish what --no-publish built there")
     .option("--plan", "print the plan as JSON, and build nothing")
     .option("--json", "print one JSON value")
     .action(async (options: ReleaseOptions) => (await import("./release-command.ts")).release(root, options));

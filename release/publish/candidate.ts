@@ -5,6 +5,7 @@ import { z } from "zod";
 import { Refusal } from "../../launcher/errors.ts";
 import { readText, writeAtomically } from "../../launcher/files.ts";
 import { sha256 } from "../contents/sha256.ts";
+import { SUMS_FILE } from "../report.ts";
 
 const CANDIDATE = "candidate.json";
 
@@ -56,7 +57,7 @@ export function copyCandidate(from: string, to: string, expected: Pick<Candidate
     );
   }
   const summed =
-    checkedFile(from, candidate, "SHA256SUMS.txt")
+    checkedFile(from, candidate, SUMS_FILE)
       .toString()
       .match(/(?<= {2}).+/g) ?? [];
   return [...new Set([...summed, ...Object.keys(candidate.files)])].map((name) => {

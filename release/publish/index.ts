@@ -1,2 +1,2 @@
-export { buildCandidate, type Outcome, publishRelease } from "./publish.ts";
-export { nextRelease, snapshotVersion } from "./versions.ts";
+export { buildCandidate, publishRelease } from "./publish.ts";
+export { type NextRelease, nextRelease, snapshotVersion } from "./versions.ts";

@@ -1,24 +1,28 @@
 // A versioned release: checks, then semantic-release with the pipeline as its plugin.
-import { join } from "node:path";
+import { mkdtempSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
-import { writeAtomically } from "../../launcher/files.ts";
+import { discardingAfter, readText, writeAtomically } from "../../launcher/files.ts";
 import { log } from "../../launcher/output.ts";
+import { deliver } from "../deliver.ts";
+import type { planRelease, runRelease } from "../pipeline.ts";
+import { requireWritable } from "../preflight.ts";
+import { type ArchiveReport, REPORT_FILE } from "../report.ts";
 import { copyCandidate, writeCandidate } from "./candidate.ts";
 import { gitHubOf } from "./github.ts";
-import { deliver, withStaging } from "./output-folder.ts";
 import { openRepository, requireCommitted, requireTagFree, requireTagsPushed } from "./repository.ts";
 import { rollBack } from "./roll-back.ts";
 import { type Plugin, runSemanticRelease } from "./semantic-release.ts";
 import { NOTHING_TO_RELEASE, nextVersion } from "./versions.ts";
 
-/** As release/pipeline.ts has them. */
-export interface Pipeline<Plan> {
-  planRelease(root: string, options: { version: string; snapshot: boolean; out: string }): Promise<Plan>;
-  runRelease(root: string, plan: Plan): Promise<{ readonly files: readonly string[] }>;
+interface Pipeline {
+  readonly planRelease: typeof planRelease;
+  readonly runRelease: typeof runRelease;
 }
 
-export interface PublishOptions<Plan> {
-  readonly pipeline: Pipeline<Plan>;
+export interface PublishOptions {
+  readonly pipeline: Pipeline;
   /** An absolute path. */
   readonly out: string;
   /** A candidate's folder, whose files are published in place of a build. */
@@ -33,29 +37,35 @@ export interface Outcome {
   readonly tag?: string;
   /** The release's page on GitHub. */
   readonly url?: string;
+  readonly archives: readonly ArchiveReport[];
   readonly files: readonly string[];
   readonly message: string;
 }
 
 function nothingToRelease(commit: string): Outcome {
-  return { published: false, version: null, commit, files: [], message: NOTHING_TO_RELEASE };
+  return { published: false, version: null, commit, archives: [], files: [], message: NOTHING_TO_RELEASE };
 }
 
-async function build<Plan>(
-  root: string,
-  pipeline: Pipeline<Plan>,
-  version: string,
-  out: string,
-): Promise<readonly string[]> {
+/** Files wait in a scratch folder until the release has succeeded, so a failure leaves `out` as it was. */
+function withStaging(out: string, use: (staging: string) => Promise<Outcome>): Promise<Outcome> {
+  requireWritable(out);
+  const staging = mkdtempSync(join(tmpdir(), "coli-publish-"));
+  return discardingAfter(staging, () => use(staging));
+}
+
+function handOver(staging: string, files: readonly string[], out: string): Pick<Outcome, "archives" | "files"> {
+  const { archives } = JSON.parse(readText(join(staging, REPORT_FILE)));
+  const names = files.map((file) => basename(file));
+  return { archives, files: deliver(staging, names, out) };
+}
+
+async function build(root: string, pipeline: Pipeline, version: string, out: string): Promise<readonly string[]> {
   const plan = await pipeline.planRelease(root, { version, snapshot: false, out });
   return (await pipeline.runRelease(root, plan)).files;
 }
 
 /** Builds the next version's archives, for a later `publishRelease` with `from`. It needs no right to push. */
-export async function buildCandidate<Plan>(
-  root: string,
-  { pipeline, out }: Omit<PublishOptions<Plan>, "from">,
-): Promise<Outcome> {
+export async function buildCandidate(root: string, { pipeline, out }: Omit<PublishOptions, "from">): Promise<Outcome> {
   const repository = openRepository(root);
   const { commit } = repository;
   requireCommitted(repository);
@@ -64,16 +74,13 @@ export async function buildCandidate<Plan>(
   return withStaging(out, async (staging) => {
     const built = await build(root, pipeline, version, staging);
     requireCommitted(repository);
-    const files = deliver([...built, writeCandidate(staging, version, commit, built)], out);
+    const files = [...built, writeCandidate(staging, version, commit, built)];
     const message = `Built ${version}, with no tag. \`coli release --from ${out}\` publishes it.`;
-    return { published: false, version, commit, files, message };
+    return { published: false, version, commit, ...handOver(staging, files, out), message };
   });
 }
 
-export async function publishRelease<Plan>(
-  root: string,
-  { pipeline, out, from }: PublishOptions<Plan>,
-): Promise<Outcome> {
+export async function publishRelease(root: string, { pipeline, out, from }: PublishOptions): Promise<Outcome> {
   const repository = openRepository(root);
   const { commit } = repository;
   requireCommitted(repository);
@@ -122,6 +129,6 @@ export async function publishRelease<Plan>(
     const message = url
       ? `Published ${tag}: ${url}`
       : `Tagged and pushed ${tag}. origin is not on GitHub, so nothing was uploaded: the archives and RELEASE_NOTES.md are in ${out}.`;
-    return { published: true, version, commit, tag, url, files: deliver([...files, notesFile], out), message };
+    return { published: true, version, commit, tag, url, ...handOver(staging, [...files, notesFile], out), message };
   });
 }

@@ -35,9 +35,12 @@ export function nextVersion({ root, branch, remoteTags }: Repository): Promise<s
   });
 }
 
-export type NextRelease =
-  | { readonly version: string; readonly snapshot: false }
-  | { readonly version: string; readonly snapshot: true; readonly reason: string };
+export interface NextRelease {
+  readonly version: string;
+  readonly snapshot: boolean;
+  /** Why there is only a snapshot. */
+  readonly reason?: string;
+}
 
 /** The version that a release would get now; failing that, the snapshot's and the reason. It changes nothing. */
 export async function nextRelease(root: string): Promise<NextRelease> {

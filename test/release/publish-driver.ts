@@ -17,6 +17,7 @@ const pipeline = {
     const names = [...archives.map(({ file }) => file), "SHA256SUMS.txt", "release-report.json"];
     for (const name of names) writeFileSync(join(out, name), `${name} from ${process.pid}`);
     writeFileSync(join(out, "SHA256SUMS.txt"), archives.map(({ file }) => `0  ${file}\n`).join(""));
+    writeFileSync(join(out, "release-report.json"), JSON.stringify({ archives }));
     if (process.env.FAULT === "smoke") throw new Refusal("an archive fails its smoke test");
     if (process.env.FAULT === "commit")
       execFileSync("git", ["commit", "--allow-empty", "-m", "docs: late"], { cwd: root });

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { snapshotVersion } from "../../release/publish/index.ts";
-import { execute, json, refusal, scratchFolder } from "../support/commands.ts";
+import { coli, execute, json, refusal, scratchFolder } from "../support/commands.ts";
 import { append, put, read, remove, treeOf } from "../support/workspace.ts";
 import { commit, GIT_ENV, git, mockGitHub, withRemote } from "./publish-support.ts";
 
@@ -182,4 +182,9 @@ test("on GitHub the files are attached, and a failed upload takes back the draft
   expect(gitHub.releases[1].assets).toEqual(
     Object.fromEntries(attached.map((name) => [name, read(root, `dist/${name}`)])),
   );
+});
+
+test("a published release takes no --target, and the modes exclude each other", async () => {
+  expect(await refusal(coli(["release", "--target", "linux-x64"]))).toMatch(/every target.*--snapshot/);
+  expect(await refusal(coli(["release", "--snapshot", "--from", "dist"]), 2)).toContain("--snapshot and --from");
 });

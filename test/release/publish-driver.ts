@@ -26,6 +26,8 @@ const pipeline = {
 };
 
 export function main() {
+  // For a hook of the remote that interrupts the release.
+  process.env.DRIVER_PID = String(process.pid);
   const modes = { next: nextRelease, candidate: buildCandidate, publish: publishRelease };
   return runProgram(
     createProgram("coli", "", "0")

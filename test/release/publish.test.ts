@@ -124,6 +124,15 @@ test("a failure at any step leaves no tag and no output, and the next run succee
   expect(await json(drive("publish", root))).toMatchObject({ tag: "v1.0.0" });
 });
 
+test("a signal after the tag is pushed takes it back", async () => {
+  const { root, remote, expectNoTrace } = project();
+  for (const cwd of [root, remote]) git(cwd, "branch", "--move", "master");
+  put(remote, "hooks/update", '#!/bin/sh\ncase "$1" in refs/notes/*) kill $DRIVER_PID; sleep 5; exit 1;; esac\n');
+  chmodSync(join(remote, "hooks/update"), 0o755);
+  expect(await drive("publish", root)).toMatchObject({ status: null, stderr: expect.stringContaining("was removed") });
+  expectNoTrace();
+});
+
 test("a candidate is built with no tag, and only its own bytes, version and commit are published", async () => {
   const { root, remote, releaseRefs } = project();
   const dist = join(root, "dist");

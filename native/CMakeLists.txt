@@ -37,6 +37,11 @@ if(COLI_TRIPLE)
   # zig names every feature of the processor, on or off, so nothing is implied.
   list(APPEND COLI_FLAGS_avx512 -mevex512)
   set(COLI_FLAGS_neon -mcpu=baseline+v8_2a+dotprod)
+  # These are vectorised and unrolled by hand. Clang's own attempts at the loops around them take time, and bring masked
+  # loads whose unused lanes fault under qemu 7.
+  foreach(isa avx512 avx2 neon)
+    list(APPEND COLI_FLAGS_${isa} -fno-vectorize -fno-unroll-loops)
+  endforeach()
 endif()
 
 # Compiles the sources once for each instruction set, into `target`. NAME.ISA.c is for that instruction set alone.

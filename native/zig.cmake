@@ -12,5 +12,5 @@ set(CMAKE_AR "${COLI_ZIG}" CACHE FILEPATH "")
 set(CMAKE_USER_MAKE_RULES_OVERRIDE_C "${CMAKE_CURRENT_LIST_DIR}/zig-rules.cmake")
 
 # No debug information or symbols, which is where paths and times would be.
-set(CMAKE_C_FLAGS_INIT "-g0 -ffunction-sections -fdata-sections")
+set(CMAKE_C_FLAGS_INIT "-g0 -ffunction-sections -fdata-sections -DCOLI_ZIG")
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-s")

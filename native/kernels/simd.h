@@ -2,17 +2,15 @@
 // A partial vector goes through the same instructions as a full one, so a value's place in a row never changes it.
 #pragma once
 
+#include "kernels/intrinsics.h"
 #include "runtime/base/half.h"
 #include "runtime/storage/matrix.h"
 
 #if COLI_ISA_avx512
-#include <immintrin.h>
 enum { LANES = 16, REGISTERS = 32 };
 #elif COLI_ISA_avx2
-#include <immintrin.h>
 enum { LANES = 8, REGISTERS = 16 };
 #elif COLI_ISA_neon
-#include <arm_neon.h>
 enum { LANES = 4, REGISTERS = 32 };
 #else
 enum { LANES = 4, REGISTERS = 16 };

@@ -83,3 +83,9 @@ test("so does a wrong integer kernel, which no oracle case runs", async () => {
     /linux-arm64\.tar\.gz fails its smoke test.*int4 kernels: neon and portable logits differ/s,
   );
 });
+
+test("once they are mended, an incremental build gives the first release's bytes again", async () => {
+  const again = join(scratch, "again");
+  await json(coli(["release", "--snapshot", "--out", again, "--json"], { root }));
+  expect(treeOf(again)).toEqual(treeOf(out));
+});

@@ -18,6 +18,7 @@ const CHECKS: Record<string, Step> = {
     await $`npx biome ci --error-on-warnings .`;
     await $`npx tsc`;
     await $`clang-format --dry-run --Werror ${cSources(root, "native", "generated", "test")}`;
+    await $`actionlint`;
     await $`ruff check .`;
     await $`ruff format --check .`;
   },

@@ -6,19 +6,20 @@ import { hostPlatform } from "../../launcher/families.ts";
 import { PLATFORMS } from "../../launcher/family-table.ts";
 import { unpack } from "../../release/pack.ts";
 import { commit, GIT_ENV, git, withRemote } from "../release/publish-support.ts";
-import { coli, execute, json, refusal, scratchFolder } from "../support/commands.ts";
-import { append, smallWorkspace } from "../support/workspace.ts";
+import { coli, coliGen, execute, json, refusal, scratchFolder } from "../support/commands.ts";
+import { replace, smallWorkspace } from "../support/workspace.ts";
 
 const scratch = scratchFolder();
 
 test("the archives of a release report its tag's version", { timeout: 1_200_000 }, async () => {
   const root = await smallWorkspace(scratch, ["llama"]);
   const workspace = { root, env: GIT_ENV };
+  // The other four archives then have no engine to compile.
+  replace(root, "families/llama.ts", "defaultModel:", `platforms: ["${hostPlatform()}"],\n  defaultModel:`);
+  await json(coliGen(["generate", "--json"], workspace));
   const reason = expect.stringContaining("not a git repository");
   expect(await json(coli(["release", "--plan"], workspace))).toMatchObject({ snapshot: true, reason });
 
-  // The copy's node_modules is a link, which the rule for the folder doesn't cover.
-  append(root, ".gitignore", "node_modules");
   const remote = withRemote(root, scratch);
   git(remote, "tag", "v2.4.0", "main");
   commit(root, "fix: mend a leak");

@@ -51,9 +51,9 @@ function gate({ file }: ArchivePlan, check: string, problems: readonly string[])
     throw new Refusal(`${file} fails its ${check}, so nothing was released:\n${problems.join("\n")}`);
 }
 
-function build({ root, archives, version }: Release, flavours: readonly Flavour[]): Promise<EnginePaths[]> {
-  return mapConcurrently(archives, TARGETS_AT_ONCE, async ({ engines }, index) => {
-    const paths = await buildEngines(root, engines, flavours[index], version);
+function build({ root, work, archives, version }: Release, flavours: readonly Flavour[]): Promise<EnginePaths[]> {
+  return mapConcurrently(archives, TARGETS_AT_ONCE, async ({ target, engines }, index) => {
+    const paths = await buildEngines(root, engines, flavours[index], version, join(work, target));
     return Object.fromEntries(engines.map(({ id }, at) => [id, paths[at] as string]));
   });
 }

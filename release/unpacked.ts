@@ -1,4 +1,4 @@
-// Checks of an unpacked archive that start no engine, so they hold for every target.
+// Checks of an unpacked archive that need no emulator, so they hold for every target.
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { ProcessOutput } from "zx";

@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { lock } from "proper-lockfile";
 import type { ProcessOutput } from "zx";
 import { Refusal } from "../launcher/errors.ts";
@@ -103,12 +103,16 @@ async function compile(build: Build, engines: readonly Engine[], label: string):
   requireSuccess(build, await running.finally(() => clearInterval(ticker)));
 }
 
-/** Builds these engines and answers their paths. Several processes may ask at once; they take turns. */
+/**
+ * Builds these engines and answers their paths. Several processes may ask at once; they take turns. The next one may
+ * link another version in the same place, so a release has them copied to `keepIn` before its turn ends.
+ */
 export async function buildEngines(
   root: string,
   engines: readonly Engine[],
   flavour: Flavour = {},
   version = packageVersion,
+  keepIn?: string,
 ): Promise<string[]> {
   if (engines.length === 0) return [];
   const build = describeBuild(root, flavour, version);
@@ -127,8 +131,13 @@ export async function buildEngines(
     await compile(build, engines, label);
     for (const [path, stamp] of stamps) writeAtomically(path, stamp);
     log(`Built ${label} in ${((performance.now() - started) / 1000).toFixed(1)} s.`);
+    return engines.map((engine) => {
+      const path = enginePath(root, flavour, engine);
+      if (!keepIn) return path;
+      cpSync(path, join(keepIn, basename(path)));
+      return join(keepIn, basename(path));
+    });
   } finally {
     await unlock();
   }
-  return engines.map((engine) => enginePath(root, flavour, engine));
 }

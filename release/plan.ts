@@ -50,7 +50,9 @@ export function releasePlan(root: string, { version, snapshot, targets: names, o
   const archives = targets.map((target): ArchivePlan => {
     const folder = `coli-${version}-${target}`;
     const file = `${folder}.${TARGETS[target].system === "Windows" ? "zip" : "tar.gz"}`;
-    return { target, folder, file, compiler, engines: lists[target], ...smokeRuns(target) };
+    const engines = lists[target];
+    const runs = engines.length > 0 ? smokeRuns(target) : { smoke: [], skipped: [] };
+    return { target, folder, file, compiler, engines, ...runs };
   });
   const steps = snapshot ? STEPS : [...STEPS, "publish"];
   return { version, snapshot, out: resolve(out ?? join(root, "dist")), steps, archives };

@@ -17,6 +17,10 @@ interface VerifyOptions extends Settings {
 
 async function ownCases(host: Host, ids: readonly string[] | undefined): Promise<string[]> {
   const families = selectFamilies(await host.families(), ids).filter((family) => ids || host.isShipped(family));
+  if (families.length === 0)
+    throw new Refusal(
+      `No family is shipped for ${host.target()}, so there is nothing to verify. \`coli build\` in a clone builds the engines for this machine.`,
+    );
   // What keeps an engine from running at all is said once, not for each case.
   for (const family of families) await host.engine(family);
   return families.flatMap(({ id }) => {

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { hostPlatform } from "../../launcher/families.ts";
-import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
-import { append, copyWorkspace, pathWithout, put, smallWorkspace, treeOf, ZIG } from "../support/workspace.ts";
+import { coli, coliGen, json, refusal, scratchFolder } from "../support/commands.ts";
+import { append, copyWorkspace, pathWithout, put, replace, smallWorkspace, treeOf, ZIG } from "../support/workspace.ts";
 
 const scratch = scratchFolder();
 let root: string;
@@ -59,6 +59,16 @@ test("the plan has every target, needs no zig, and changes nothing", async () =>
   ]);
   for (const archive of plan.archives) expect(archive.engines).toEqual([{ id: "llama", binary: "coli-llama" }]);
   expect(treeOf(root)).toEqual(before);
+});
+
+test("a platform with no family has nothing to run, so it can't count as verified", async () => {
+  const narrow = copyWorkspace(scratch, root);
+  replace(narrow, "families/llama.ts", "defaultModel:", 'platforms: ["windows-x64"],\n  defaultModel:');
+  await json(coliGen(["generate", "--json"], { root: narrow }));
+  const plan = await json(coli(["release", "--snapshot", "--plan", "--target", "linux-x64"], { root: narrow }));
+  expect(plan.archives).toMatchObject([{ engines: [], smoke: [], skipped: [] }]);
+  const env = { COLI_TARGET: "linux-x64" };
+  expect(await refusal(coli(["verify"], { root: narrow, env }))).toContain("No family is shipped for linux-x64");
 });
 
 test("a target named twice, in any case, is planned once", async () => {

@@ -90,22 +90,31 @@ export async function publishRelease(root: string, { pipeline, out, from }: Publ
   return withStaging(out, async (staging) => {
     let files: readonly string[] = [];
     let url: string | undefined;
+    let handedOver: Pick<Outcome, "archives" | "files"> | undefined;
+    const handOverWith = (notes = ""): Pick<Outcome, "archives" | "files"> => {
+      const notesFile = join(staging, "RELEASE_NOTES.md");
+      writeAtomically(notesFile, `${notes.trim()}\n`);
+      return handOver(staging, [...files, notesFile], out);
+    };
     /** Set just before the tag is made. */
     let undo: (() => string) | undefined;
     const plugin: Plugin = {
       verifyConditions: async (_, context) => gitHub?.verify(context),
       async prepare(_, { nextRelease: { version, gitTag }, options }) {
         requireTagFree(repository, gitTag);
-        files = from
-          ? copyCandidate(from, staging, { version, commit })
-          : await build(root, pipeline, version, staging);
+        files =
+          from !== undefined
+            ? copyCandidate(from, staging, { version, commit })
+            : await build(root, pipeline, version, staging);
         // A build takes minutes.
         requireCommitted(repository);
         requireTagFree(repository, gitTag);
         undo = () => rollBack(root, options?.repositoryUrl ?? repository.url, gitTag);
       },
       async publish(_, context) {
-        url = await gitHub?.publish(files, context);
+        if (gitHub) url = await gitHub.publish(files, context);
+        // The output folder then has the only copy, so failing to write it takes the tag back.
+        else handedOver = handOverWith(context.nextRelease.notes);
       },
     };
 
@@ -123,12 +132,10 @@ export async function publishRelease(root: string, { pipeline, out, from }: Publ
       return nothingToRelease(commit);
     }
 
-    const { version, gitTag: tag, notes = "" } = result.nextRelease;
-    const notesFile = join(staging, "RELEASE_NOTES.md");
-    writeAtomically(notesFile, `${notes.trim()}\n`);
+    const { version, gitTag: tag, notes } = result.nextRelease;
     const message = url
       ? `Published ${tag}: ${url}`
       : `Tagged and pushed ${tag}. origin is not on GitHub, so nothing was uploaded: the archives and RELEASE_NOTES.md are in ${out}.`;
-    return { published: true, version, commit, tag, url, ...handOver(staging, [...files, notesFile], out), message };
+    return { published: true, version, commit, tag, url, ...(handedOver ?? handOverWith(notes)), message };
   });
 }

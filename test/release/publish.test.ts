@@ -124,6 +124,21 @@ test("a failure at any step leaves no tag and no output, and the next run succee
   expect(await json(drive("publish", root))).toMatchObject({ tag: "v1.0.0" });
 });
 
+test("archives that can't reach the output folder take their tag back", async () => {
+  const { root, releaseRefs } = project();
+  put(root, "dist/coli-1.0.0-a.tar.gz/in the way", "");
+  expect(await refusal(drive("publish", root))).toContain("v1.0.0 was removed");
+  expect(releaseRefs()).toBe("");
+});
+
+test("the loser of two releases at once leaves the winner's tag", async () => {
+  const { root, remote } = project();
+  put(remote, "hooks/post-receive", "#!/bin/sh\ngit update-ref refs/notes/semantic-release-v1.0.0 main\n");
+  chmodSync(join(remote, "hooks/post-receive"), 0o755);
+  expect(await refusal(drive("publish", root))).toContain("Another run has released v1.0.0");
+  expect(git(remote, "tag")).toBe("v1.0.0");
+});
+
 test("a signal after the tag is pushed takes it back", async () => {
   const { root, remote, expectNoTrace } = project();
   for (const cwd of [root, remote]) git(cwd, "branch", "--move", "master");
@@ -150,6 +165,7 @@ test("a candidate is built with no tag, and only its own bytes, version and comm
     expect(await refusal(drive("publish", root, {}, dist))).toContain(cause);
     put(dist, file, sound);
   }
+  expect(await refusal(drive("publish", root, {}, ""))).toContain("candidate.json is missing");
   expect(releaseRefs()).toBe("");
   expect(await json(drive("publish", root, {}, dist))).toMatchObject({ published: true });
   expect(treeOf(dist)).toMatchObject(built);

@@ -42,7 +42,7 @@ function line(verdict: Verdict): string {
 
 function kernelLine({ quant, isa, distance, problem }: KernelVerdict): string {
   if (problem) return `FAIL  ${quant} kernels: ${problem}`;
-  return `ok    ${quant} kernels (${isa}): within ${distance?.toExponential(1)} of the portable ones`;
+  return `ok    ${quant} kernels (${isa}): within ${distance?.toExponential(1)} of float32 arithmetic`;
 }
 
 async function verify(host: Host, folders: readonly string[], options: VerifyOptions): Promise<void> {
@@ -52,7 +52,7 @@ async function verify(host: Host, folders: readonly string[], options: VerifyOpt
     cases.push(await verifyCase(host, folder, options));
     if (!options.json) print(line(cases.at(-1) as Verdict));
   }
-  const kernels = folders.length > 0 || options.family ? [] : await verifyKernels(host, options);
+  const kernels = folders.length > 0 || options.family ? [] : await verifyKernels(host);
   if (!options.json) for (const verdict of kernels) print(kernelLine(verdict));
   const failed = cases.filter(({ passed }) => !passed);
   const wrong = kernels.filter(({ passed }) => !passed);

@@ -126,7 +126,7 @@ export async function withEngine<Result>(
   host: Host,
   checkpoint: Checkpoint,
   plan: Plan,
-  { threads, quant, exact, direct, isa }: Settings & { readonly isa?: string },
+  { threads, quant, exact, direct }: Settings,
   use: (engine: EngineClient) => Promise<Result>,
 ): Promise<Result> {
   if (!plan.fits) throw new Refusal(shortfall(plan));
@@ -142,17 +142,14 @@ export async function withEngine<Result>(
   });
   const executable = await host.engine(checkpoint.family);
   return withDerived(checkpoint, (derived) =>
-    serve(
-      new EngineProcess(executable, ["serve", ...flags, ...derived], isa ? { COLI_ISA: isa } : {}),
-      async (engine) => {
-        const result = await use(engine);
-        if (direct && engine.latest?.bytes_read_direct === 0) {
-          const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
-          log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
-        }
-        return result;
-      },
-    ),
+    serve(new EngineProcess(executable, ["serve", ...flags, ...derived]), async (engine) => {
+      const result = await use(engine);
+      if (direct && engine.latest?.bytes_read_direct === 0) {
+        const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
+        log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
+      }
+      return result;
+    }),
   );
 }
 

@@ -26,10 +26,9 @@ export class EngineProcess {
   constructor(
     private readonly executable: string,
     args: readonly string[],
-    variables: Readonly<Record<string, string>> = {},
   ) {
     const [command = executable, ...words] = [...engineRunner(), executable, ...args];
-    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"], env: { ...process.env, ...variables } });
+    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"] });
     this.frames = readFrames(this.child.stdout);
     this.child.stdin.on("error", () => {}); // `ended` has the cause
     this.ended = new Promise((resolve) => {

@@ -3,6 +3,7 @@
 
 #include "runtime/model/bandwidth.h"
 #include "runtime/model/convert.h"
+#include "runtime/model/self_check.h"
 #include "runtime/serve/codec.h"
 #include "runtime/serve/server.h"
 
@@ -11,6 +12,7 @@ static const char usage[] = "This engine is started by coli.\n"
                             "        [--quant int4|int8] [--exact] [--direct] [--derived FILE]\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N]\n"
+                            "  check --quant int4|int8\n"
                             "  info\n";
 
 typedef struct {
@@ -75,6 +77,15 @@ static void print_bandwidth(const Arguments *arguments, ColiError *error) {
   if (coli_ok(error)) printf("BANDWIDTH bytes_per_s=%.0f\n", rate);
 }
 
+static void print_check(const ColiOptions *options, ColiError *error) {
+  int isa = coli_isa_choose(options->isa, error);
+  if (isa < 0) return;
+  ColiKernelErrors errors =
+      coli_check_integer_kernels(isa, options->quant == COLI_QUANT_INT4 ? COLI_INT4 : COLI_INT8, error);
+  if (coli_ok(error))
+    printf("CHECK isa=%s kernel=%.3g rounding=%.3g\n", coli_isa_name(isa), errors.kernel, errors.rounding);
+}
+
 static int run(int count, char **words) {
   Arguments arguments = {.options = {.isa = getenv("COLI_ISA"), .chunk = COLI_DEFAULT_CHUNK}, .slots = 1};
   const char *command = count > 1 && parse_arguments(&arguments, words + 2) ? words[1] : "";
@@ -86,6 +97,8 @@ static int run(int count, char **words) {
     convert(&arguments, &error);
   } else if (strcmp(command, "bandwidth") == 0) {
     print_bandwidth(&arguments, &error);
+  } else if (strcmp(command, "check") == 0 && options->quant) {
+    print_check(options, &error);
   } else if (strcmp(command, "info") == 0) {
     print_info();
   } else {

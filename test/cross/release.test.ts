@@ -80,7 +80,7 @@ test("a float kernel that is wrong on one target stops the release", async () =>
 
 test("so does a wrong integer kernel, which no oracle case runs", async () => {
   expect(await brokenRelease("linux-arm64", "native/kernels/matmul/panels.neon.c", "both & 15", "both & 14")).toMatch(
-    /linux-arm64\.tar\.gz fails its smoke test.*int4 kernels: neon and portable logits differ/s,
+    /linux-arm64\.tar\.gz fails its smoke test.*int4 kernels: on neon, a product is off/s,
   );
 });
 

@@ -13,4 +13,5 @@ set(CMAKE_USER_MAKE_RULES_OVERRIDE_C "${CMAKE_CURRENT_LIST_DIR}/zig-rules.cmake"
 
 # No debug information or symbols, which is where paths and times would be.
 set(CMAKE_C_FLAGS_INIT "-g0 -ffunction-sections -fdata-sections -DCOLI_ZIG")
-set(CMAKE_EXE_LINKER_FLAGS_INIT "-s")
+# Unless the link is an optimised one, zig stamps a Windows program with the time.
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-s -O2")

@@ -155,6 +155,22 @@ export type StepOver<Leaf> =
 
 export type Step = StepOver<Declaration | Action>;
 
+/** The blocks as they nest, for people to read. */
+export type Outline =
+  | {
+      readonly kind: "block";
+      readonly name: string;
+      readonly at: string | undefined;
+      readonly inner: readonly Outline[];
+    }
+  | { readonly kind: "layers"; readonly count: Term; readonly inner: readonly Outline[] }
+  | {
+      readonly kind: "branch";
+      readonly condition: Term;
+      readonly yes: readonly Outline[];
+      readonly no: readonly Outline[];
+    };
+
 export interface Family {
   /** From the workspace's root, with forward slashes. */
   readonly file: string;
@@ -165,6 +181,7 @@ export interface Family {
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];
   readonly blocks: readonly string[];
+  readonly outline: readonly Outline[];
   /** The object in config.json whose keys come before those at its top. */
   readonly section?: string | undefined;
   /** The config keys that count the layers. */

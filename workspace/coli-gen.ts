@@ -2,7 +2,8 @@
 import type { Command } from "commander";
 import type { Changes } from "../codegen/generate.ts";
 import { loadFamilies } from "../codegen/load.ts";
-import { familySummary } from "../launcher/families.ts";
+import type { Family } from "../codegen/model.ts";
+import { familySummary, selectFamilies } from "../launcher/families.ts";
 import { print, printJson, table } from "../launcher/output.ts";
 import { collect, createProgram, runProgram } from "../launcher/program.ts";
 import { formatBytes } from "../launcher/progress.ts";
@@ -32,7 +33,7 @@ function report(changes: Changes, { json }: Printing, closing: string): void {
 }
 
 function addFamilyCommands(program: Command, root: string): void {
-  const family = program.command("family").description("add, remove or list families");
+  const family = program.command("family").description("add, remove, show or list families");
   subcommand(family, "add <ID>", "write families/ID.ts from another family, with its oracle cases, then generate")
     .option("--from <FAMILY_ID>", "the family to copy; by default the simplest")
     .option("--model-type <TYPE>", "the model_type that it runs; by default ID")
@@ -43,6 +44,14 @@ function addFamilyCommands(program: Command, root: string): void {
   subcommand(family, "remove <ID>", "delete a family's descriptor and oracle cases, then generate").action(
     async (id: string, options: Printing) => {
       report(await (await import("../codegen/edit-families.ts")).removeFamily(root, id), options, `Removed ${id}.`);
+    },
+  );
+  subcommand(family, "show <ID>", "print a family's layers, tensors, state and capabilities").action(
+    async (id: string, { json }: Printing) => {
+      const { familySheet, formatSheet } = await import("../codegen/reference/family.ts");
+      const sheet = familySheet(selectFamilies(await loadFamilies(root), [id])[0] as Family);
+      if (json) printJson(sheet);
+      else print(formatSheet(sheet));
     },
   );
   subcommand(family, "list", "show the families").action(async ({ json }: Printing) => {

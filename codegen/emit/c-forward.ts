@@ -1,6 +1,6 @@
 // An engine's forward pass: direct kernel calls, top to bottom.
 import { type Action, type Argument, type Family, leaves } from "../model.ts";
-import { braces, call, indent, type Piece, statement } from "./c-layout.ts";
+import { braces, call, comment, indent, type Piece, statement } from "./c-layout.ts";
 import { printSteps } from "./c-steps.ts";
 import { C, memberInC, print } from "./terms.ts";
 
@@ -37,7 +37,7 @@ function listItem(item: Argument): Piece {
 }
 
 function action(step: Action, depth: number): string[] {
-  if (step.kind === "note") return ["", `${indent(depth)}// ${step.text.replace(/[\r\n\\]+/g, " ")}`];
+  if (step.kind === "note") return ["", `${indent(depth)}// ${comment(step.text)}`];
   return [statement(call(step.kernel, "run", ...step.args.flatMap(argument)), depth)];
 }
 

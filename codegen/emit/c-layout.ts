@@ -23,6 +23,11 @@ export function cString(text: string): string {
   return `"${bytes.join("")}"`;
 }
 
+/** Text that stays inside a `//` comment: no line end, nor a backslash or its trigraph to join the next line. */
+export function comment(text: string): string {
+  return text.replace(/[\p{C}\p{Z}\\]+|\?(?=\?)/gu, " ").trim();
+}
+
 function flat(piece: Piece): string {
   return typeof piece === "string" ? piece : piece.open + piece.items.map(flat).join(", ") + piece.close;
 }

@@ -78,8 +78,9 @@ export function defineBlock<Shape extends z.ZodRawShape, Name extends string, Si
     return {
       role: role.name,
       build(b, site) {
-        b.blocks.add(name);
-        return under(name, () => definition.build(b, options, site));
+        const { at } = options as { at?: unknown };
+        const build = (): Result => under(name, () => definition.build(b, options, site));
+        return b.inBlock(name, typeof at === "string" ? at : undefined, build);
       },
     };
   };

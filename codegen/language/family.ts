@@ -150,6 +150,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     platforms: given.platforms,
     capabilities: capabilitiesOf(leaves(declarations)),
     blocks: [...builder.blocks].sort(),
+    outline: builder.outline,
     section: given.section,
     layerKeys: layerKeysOf(builder.steps, config, given.section),
     chat: given.chat && { ...given.chat, source: readTemplate(given.chat.template) },

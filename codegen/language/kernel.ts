@@ -74,12 +74,23 @@ export interface Kernel<P extends Parameters = Parameters> {
   readonly parameters: P;
 }
 
+/** These go into C as they are, not as literals. */
+function checked(text: string, pattern: RegExp, what: string): string {
+  if (!pattern.test(text)) throw new Mistake("", `${JSON.stringify(text)} is not a valid ${what} in C`);
+  return text;
+}
+
+function identifier(name: string): string {
+  return checked(name, /^[A-Za-z_]\w*$/, "name");
+}
+
 export function kernel<const P extends Parameters>(name: string, header: string, parameters: P): Kernel<P> {
-  return { name, header, parameters };
+  return { name: identifier(name), header: checked(header, /^\w[\w-]*(\/\w[\w.-]*)*\.h$/, "header"), parameters };
 }
 
 export function struct<const Fields extends Parameters>(name: string, fields: Fields): Struct<Fields> {
-  return { struct: name, fields };
+  Object.keys(fields).forEach(identifier);
+  return { struct: identifier(name), fields };
 }
 
 /** Passed as a count and an array. */

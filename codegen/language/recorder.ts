@@ -1,4 +1,4 @@
-import { type Action, type Declaration, leaves, type Member, type Step, type Term } from "../model.ts";
+import { type Action, type Declaration, leaves, type Member, type Outline, type Step, type Term } from "../model.ts";
 import { type Config, configOnly, dependsOn } from "./config.ts";
 import { type Arguments, type Kernel, lowerArguments } from "./kernel.ts";
 import { Members } from "./members.ts";
@@ -12,13 +12,24 @@ export class Recorder {
   readonly steps: Step[] = [];
   /** The blocks that took part. */
   readonly blocks = new Set<string>();
+  /** How they nest. */
+  readonly outline: Outline[] = [];
   protected current = this.steps;
+  private inside = this.outline;
   private module: readonly string[] = [];
   private prologue: Step[] | undefined; // set inside the loop over layers
   protected readonly members = new Members();
   private readonly shared = new Map<string, unknown>();
 
   constructor(private readonly config: Config) {}
+
+  /** `at` is the block's module, if it has one. */
+  inBlock<T>(name: string, at: string | undefined, body: () => T): T {
+    const inner: Outline[] = [];
+    this.blocks.add(name);
+    this.inside.push({ kind: "block", name, at, inner });
+    return this.outlining(inner, body);
+  }
 
   /** Tensor names in `body` lie under this module; an empty name changes nothing. */
   within<T>(name: string, body: () => T): T {
@@ -33,7 +44,9 @@ export class Recorder {
     if (this.prologue) throw new Mistake("", "layers can't be nested");
     const total = this.int(count);
     this.prologue = this.current;
-    const steps = this.record(body);
+    const inner: Outline[] = [];
+    this.inside.push({ kind: "layers", count: total, inner });
+    const steps = this.outlining(inner, () => this.record(body));
     this.prologue = undefined;
     this.current.push({ kind: "layers", count: total, body: steps });
   }
@@ -45,7 +58,10 @@ export class Recorder {
       (test.constant ? yes : no)();
       return;
     }
-    this.current.push({ kind: "branch", condition: this.lower(test), yes: this.record(yes), no: this.record(no) });
+    const branch = { kind: "branch", condition: this.lower(test), yes: [] as Outline[], no: [] as Outline[] } as const;
+    this.inside.push(branch);
+    const arm = (inner: Outline[], body: () => void): Step[] => this.outlining(inner, () => this.record(body));
+    this.current.push({ ...branch, yes: arm(branch.yes, yes), no: arm(branch.no, no) });
   }
 
   /** Runs `body` once for all layers, ahead of them. Calls with equal `inputs` share its result. */
@@ -96,6 +112,14 @@ export class Recorder {
 
   protected get scope(): Exclude<Member["scope"], "scratch"> {
     return this.prologue ? "layer" : "model";
+  }
+
+  private outlining<T>(inner: Outline[], body: () => T): T {
+    const outer = this.inside;
+    this.inside = inner;
+    const result = body();
+    this.inside = outer;
+    return result;
   }
 
   private record(body: () => void): Step[] {

@@ -1,10 +1,13 @@
 // `family add` and `family remove`. Either leaves the tree as it was if it fails.
-import { cpSync, existsSync, rmSync } from "node:fs";
+
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Project, SyntaxKind } from "ts-morph";
 import type { z } from "zod";
 import { Refusal } from "../launcher/errors.ts";
 import { writeAtomically } from "../launcher/files.ts";
+import { homeOf, isBuiltIn } from "../workspace/overlay.ts";
+import { copyBuiltInImports, removeUnusedCopies, withPortableImports } from "./built-in-imports.ts";
 import { readProductCode } from "./check/code.ts";
 import { mentions } from "./check/names.ts";
 import { ORACLES } from "./check/oracles.ts";
@@ -12,7 +15,7 @@ import { type Changes, render, write } from "./generate.ts";
 import { familyId, modelType } from "./language/family.ts";
 import { descriptorFiles, loadFamilies } from "./load.ts";
 import type { Family } from "./model.ts";
-import { filesUnder, readSource } from "./tree.ts";
+import { filesUnder, kindOf, readSource, removeEmptyFolders } from "./tree.ts";
 
 function requireValid(what: string, schema: z.ZodString, name: string): void {
   const issue = schema.safeParse(name).error?.issues[0];
@@ -20,13 +23,16 @@ function requireValid(what: string, schema: z.ZodString, name: string): void {
 }
 
 function requireUnclaimed(root: string, families: readonly Family[], id: string, type: string): void {
+  if (isBuiltIn(root, id)) throw new Refusal(`${id} is a built-in family. Choose another id.`);
   if (families.some((family) => family.id === id))
     throw new Refusal(`families/${id}.ts already exists. Choose another id.`);
   const taken = [`${ORACLES}/${id}`, `families/${id}.jinja`].find((path) => existsSync(join(root, path)));
   if (taken) throw new Refusal(`${taken} already exists. Move it away, or choose another id.`);
   const owner = families.find(({ modelTypes }) => modelTypes.includes(type));
-  if (owner)
-    throw new Refusal(`model_type "${type}" is already claimed by ${owner.file}. Pass another with --model-type.`);
+  if (owner) {
+    const claimant = isBuiltIn(root, owner.id) ? `the built-in family ${owner.id}` : owner.file;
+    throw new Refusal(`model_type "${type}" is already claimed by ${claimant}. Pass another with --model-type.`);
+  }
   const [mention] = mentions(readProductCode(root), [id, type]);
   if (mention) {
     throw new Refusal(
@@ -57,8 +63,11 @@ function renamed({ file, chat }: Family, source: string, id: string, type: strin
 }
 
 function copyCases(root: string, from: Family, id: string, type: string): void {
-  if (!existsSync(join(root, ORACLES, from.id))) return;
-  cpSync(join(root, ORACLES, from.id), join(root, ORACLES, id), { recursive: true, dereference: true });
+  const cases = join(homeOf(root, from.id), ORACLES, from.id);
+  if (!existsSync(cases)) return;
+  // By content, since a copy of a read-only package's files would be read-only too.
+  for (const name of readdirSync(cases, { recursive: true, encoding: "utf8" }))
+    if (kindOf(cases, name) === "file") writeAtomically(join(root, ORACLES, id, name), readFileSync(join(cases, name)));
   for (const path of filesUnder(root, `${ORACLES}/${id}`).filter((path) => path.endsWith(".json"))) {
     const retyped = readSource(root, path).replace(
       /("model_type"\s*:\s*)"([^"]*)"/g,
@@ -71,6 +80,8 @@ function copyCases(root: string, from: Family, id: string, type: string): void {
 function deleteSources(root: string, id: string): void {
   for (const name of [`${id}.ts`, `${id}.jinja`]) rmSync(join(root, "families", name), { force: true });
   rmSync(join(root, ORACLES, id), { recursive: true, force: true });
+  removeUnusedCopies(root);
+  for (const folder of [ORACLES, "families"]) removeEmptyFolders(root, folder);
 }
 
 /** The family that a new one starts from when none is named: the one with the fewest blocks. */
@@ -94,8 +105,11 @@ export async function addFamily(
     );
   }
   requireUnclaimed(root, families, id, type);
-  const descriptor = renamed(from, readSource(root, from.file), id, type);
+  const builtIn = isBuiltIn(root, from.id);
+  const source = readSource(homeOf(root, from.id), from.file);
+  const descriptor = renamed(from, builtIn ? withPortableImports(source) : source, id, type);
   try {
+    if (builtIn) copyBuiltInImports(root, from.file);
     writeAtomically(join(root, "families", `${id}.ts`), descriptor);
     if (from.chat) writeAtomically(join(root, "families", `${id}.jinja`), from.chat.source);
     copyCases(root, from, id, type);
@@ -111,11 +125,14 @@ export async function removeFamily(root: string, id: string): Promise<Changes> {
   const files = descriptorFiles(root);
   const others = files.filter((file) => file !== `families/${id}.ts`);
   if (others.length === files.length && !existsSync(join(root, ORACLES, id))) {
+    if (isBuiltIn(root, id)) throw new Refusal(`${id} is a built-in family. Only the project's own can be removed.`);
     throw new Refusal(`There is no family "${id}". \`coli-gen family list\` shows those there are.`);
   }
   // The family itself isn't loaded, so a broken one can be removed; the others must generate before anything goes.
   const families = await loadFamilies(root, others);
-  const importer = others.find((file) => readSource(root, file).includes(`"./${id}.ts"`));
+  const importer = others.find((file) =>
+    ["ts", "js"].some((end) => readSource(root, file).includes(`"./${id}.${end}"`)),
+  );
   if (importer) throw new Refusal(`${importer} imports families/${id}.ts. Remove or change it first.`);
   const borrower = families.find(({ chat }) => chat?.template === `${id}.jinja`);
   if (borrower) throw new Refusal(`${borrower.file} names families/${id}.jinja. Remove or change it first.`);

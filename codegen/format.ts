@@ -1,19 +1,18 @@
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import biomeConfig from "../biome.json";
 import type { Output } from "./emit/index.ts";
 
-/** Formats the TypeScript in place with the project's own formatter, in one run of it. */
-export function formatScripts(root: string, output: Output): void {
+/** Formats the TypeScript in place with this package's formatter, in one run of it. */
+export function formatScripts(output: Output): void {
   const paths = [...output.keys()].filter((path) => path.endsWith(".ts"));
   const folder = mkdtempSync(join(tmpdir(), "coli-format-"));
   try {
     writeFileSync(join(folder, "biome.json"), JSON.stringify({ formatter: biomeConfig.formatter }));
     for (const [index, path] of paths.entries()) writeFileSync(join(folder, `${index}.ts`), output.get(path) as string);
-    const biome = createRequire(join(root, "package.json")).resolve("@biomejs/biome/bin/biome");
+    const biome = require.resolve("@biomejs/biome/bin/biome");
     execFileSync(process.execPath, [biome, "format", "--write"], { cwd: folder, stdio: "pipe" });
     for (const [index, path] of paths.entries()) output.set(path, readFileSync(join(folder, `${index}.ts`), "utf8"));
   } finally {

@@ -1,12 +1,23 @@
-import { readdirSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
+import { rmSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeAtomically } from "../launcher/files.ts";
+import {
+  BLOCKS,
+  DISPATCH,
+  isBuiltIn,
+  isProject,
+  MANIFEST,
+  PACKAGE_INPUT,
+  packageDigest,
+  packageOf,
+} from "../workspace/overlay.ts";
+import { withPortableImports } from "./built-in-imports.ts";
 import { referencesOf } from "./check/oracles.ts";
 import { emit, type Output } from "./emit/index.ts";
 import { formatScripts } from "./format.ts";
 import type { Family } from "./model.ts";
-import { MANIFEST, type Manifest, requireNoneHandWritten, strayFiles } from "./owned.ts";
-import { digest, filesUnder, kindOf, readSource } from "./tree.ts";
+import { type Manifest, requireNoneHandWritten, strayFiles } from "./owned.ts";
+import { digest, filesUnder, kindOf, readSource, removeEmptyFolders } from "./tree.ts";
 
 function digests(files: Iterable<readonly [string, string]>): Record<string, string> {
   return Object.fromEntries(
@@ -14,19 +25,40 @@ function digests(files: Iterable<readonly [string, string]>): Record<string, str
   );
 }
 
-/** Every generated file's text, by path from the root. It writes nothing. */
-export function render(root: string, families: readonly Family[]): Output {
-  const sources = ["families", "codegen/blocks", "templates"].flatMap((folder) => filesUnder(root, folder));
-  const inputs = sources
+function sourcesUnder(root: string, folder: string): [string, string][] {
+  return filesUnder(root, folder)
     .filter((path) => /\/[^./][^/]*\.(ts|hbs|jinja)$/.test(path))
-    .map((path) => [path, readSource(root, path)] as const);
-  const templates = inputs.flatMap(([path, text]) =>
-    path.endsWith(".hbs") ? [[path.slice("templates/".length, -4), text] as const] : [],
+    .map((path) => [path, readSource(root, path)]);
+}
+
+/** What depends on a project's families. The rest is the same for everyone, and is used from the package. */
+const PER_PROJECT =
+  /^generated\/(launcher\/|release\/|docs\/families\.md|native\/engines\.cmake)|\/(model\.[ch]|forward\.c)$/;
+
+function projectPart(output: Output): Output {
+  const part = new Map([...output].filter(([path]) => PER_PROJECT.test(path)));
+  return part.set(DISPATCH, withPortableImports(output.get(DISPATCH) as string));
+}
+
+/** Every generated file's text, by path from the root. It writes nothing. A project has none for built-in families. */
+export function render(root: string, all: readonly Family[]): Output {
+  const project = isProject(root);
+  const families = all.filter(({ id }) => !isBuiltIn(root, id));
+  if (project && families.length === 0) return new Map();
+  const templateFiles = sourcesUnder(packageOf(root), "templates");
+  const templates = new Map(
+    templateFiles.flatMap(([path, text]) =>
+      path.endsWith(".hbs") ? [[path.slice("templates/".length, -4), text] as const] : [],
+    ),
   );
-  const output = emit(families, new Map(templates), new Map(families.map(({ id }) => [id, referencesOf(root, id)])));
+  if (project) templates.set("families-note.md", "");
+  const whole = emit(families, templates, new Map(families.map(({ id }) => [id, referencesOf(root, id)])));
+  const output = project ? projectPart(whole) : whole;
   requireNoneHandWritten(root, output);
-  formatScripts(root, output);
+  formatScripts(output);
+  const inputs = [...sourcesUnder(root, "families"), ...sourcesUnder(root, BLOCKS), ...(project ? [] : templateFiles)];
   const manifest: Manifest = { inputs: digests(inputs), outputs: digests(output) };
+  if (project) manifest.inputs[PACKAGE_INPUT] = packageDigest();
   return output.set(MANIFEST, `${JSON.stringify(manifest, null, 2)}\n`);
 }
 
@@ -40,8 +72,7 @@ export function write(root: string, output: Output): Changes {
   const removed = strayFiles(root, output);
   for (const path of removed) {
     unlinkSync(join(root, path));
-    for (let folder = dirname(path); readdirSync(join(root, folder)).length === 0; folder = dirname(folder))
-      rmdirSync(join(root, folder));
+    removeEmptyFolders(root, dirname(path));
   }
   const written = [...output.keys()].filter(
     (path) => kindOf(root, path) !== "file" || readSource(root, path) !== output.get(path),

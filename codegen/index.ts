@@ -1,5 +1,6 @@
 // The descriptor language. Blocks are imported one by one, from "coli/blocks/NAME".
 
+export { z } from "zod";
 export { LAYOUT, LIMITS } from "../launcher/limits.ts";
 export { type Block, type BlockOf, defineBlock, defineRole, option } from "./language/block.ts";
 export type { Builder, Random, Tensor } from "./language/builder.ts";

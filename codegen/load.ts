@@ -1,20 +1,13 @@
-import { readdirSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { Template } from "@huggingface/jinja";
 import { messageOf, Refusal } from "../launcher/errors.ts";
 import { loadSource } from "../workspace/load-source.ts";
+import { descriptorFiles, isProject, packageOf } from "../workspace/overlay.ts";
 import type { evaluateFamily } from "./language/family.ts";
 import type { Family } from "./model.ts";
 import { kindOf, readSource } from "./tree.ts";
 
-/** Paths from the root, in the order of the families' ids. */
-export function descriptorFiles(root: string): string[] {
-  const names = readdirSync(join(root, "families")).filter((name) => /^[^.].*\.ts$/.test(name));
-  return names
-    .map((name) => name.slice(0, -3))
-    .sort()
-    .map((id) => `families/${id}.ts`);
-}
+export { descriptorFiles };
 
 interface Bundle {
   evaluateFamily: typeof evaluateFamily;
@@ -39,13 +32,14 @@ function readTemplate(root: string, name: string): string {
 }
 
 /** Families that claim the same name, each clash with both files. */
-function clashes(families: readonly Family[]): string[] {
+function clashes(families: readonly Family[], builtIn: readonly Family[]): string[] {
   const owners = new Map<string, string>();
-  return families.flatMap(({ file, id, binary, modelTypes }) => {
+  return families.flatMap((family) => {
+    const { file, id, binary, modelTypes } = family;
     const claims = [["id", id], ["binary", binary], ...modelTypes.map((type) => ["model_type", type])];
     const problems = claims.flatMap(([field, name]) => {
       const owner = owners.get(`${field} ${name}`);
-      if (!owner) owners.set(`${field} ${name}`, file);
+      if (!owner) owners.set(`${field} ${name}`, builtIn.includes(family) ? `the built-in family ${id}` : file);
       return owner
         ? [`${file}: ${field} "${name}" is also claimed by ${owner}. Change one, then run \`coli-gen generate\`.`]
         : [];
@@ -55,21 +49,33 @@ function clashes(families: readonly Family[]): string[] {
   });
 }
 
-/** Evaluates every descriptor, and refuses with all their mistakes at once. */
-export async function loadFamilies(root: string, files = descriptorFiles(root)): Promise<Family[]> {
+/**
+ * Evaluates descriptors, and refuses with all their mistakes at once. By default it takes them all, a project's built-in
+ * ones first; `files` are some of the root's own.
+ */
+export async function loadFamilies(root: string, files?: readonly string[]): Promise<Family[]> {
+  const base = packageOf(root);
+  const builtIn = isProject(root) && !files ? descriptorFiles(base) : [];
+  const sources = [
+    ...builtIn.map((file) => ({ home: base, file })),
+    ...(files ?? descriptorFiles(root)).map((file) => ({ home: root, file })),
+  ];
+  const imports = sources.map(
+    ({ home, file }) => `() => require(${JSON.stringify(home === root ? `./${file}` : join(home, file))})`,
+  );
   // The evaluator is bundled with the descriptors, so that both see one copy of the language's classes.
   const bundle = await loadSource<Bundle>(
     root,
-    `export { evaluateFamily } from "./codegen/language/family.ts";
-     export const descriptors = [${files.map((file) => `() => require(${JSON.stringify(`./${file}`)})`).join(", ")}];`,
+    `export { evaluateFamily } from ${JSON.stringify(resolve(base, "codegen/language/family.ts"))};
+     export const descriptors = [${imports.join(", ")}];`,
     "Correct it, then run `coli-gen generate`.",
   );
   const problems: string[] = [];
-  const families = files.flatMap((file, index) => {
+  const families = sources.flatMap(({ home, file }, index) => {
     try {
       return [
         deepFreeze(
-          bundle.evaluateFamily(bundle.descriptors[index]?.().default, file, (name) => readTemplate(root, name)),
+          bundle.evaluateFamily(bundle.descriptors[index]?.().default, file, (name) => readTemplate(home, name)),
         ),
       ];
     } catch (error) {
@@ -77,7 +83,7 @@ export async function loadFamilies(root: string, files = descriptorFiles(root)):
       return [];
     }
   });
-  problems.push(...clashes(families));
+  problems.push(...clashes(families, families.slice(0, builtIn.length)));
   if (problems.length > 0) throw new Refusal(problems.join("\n"));
   return families;
 }

@@ -1,7 +1,7 @@
 // Reading the workspace. Paths are from its root, with forward slashes on every platform.
 import { createHash } from "node:crypto";
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { lstatSync, readdirSync, rmdirSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { readText } from "../launcher/files.ts";
 
 /** What file browsers, npm, Emacs and Vim leave beside the sources. */
@@ -25,6 +25,14 @@ export function filesUnder(root: string, folder: string): string[] {
       entry.isDirectory() ? filesUnder(root, `${folder}/${entry.name}`) : [`${folder}/${entry.name}`],
     )
     .sort();
+}
+
+/** Removes the folder, then its parents below the root, as long as they are empty. */
+export function removeEmptyFolders(root: string, folder: string): void {
+  if (folder === "." || kindOf(root, folder) !== "folder" || readdirSync(join(root, folder)).length > 0) return;
+  if (lstatSync(join(root, folder)).isSymbolicLink()) return;
+  rmdirSync(join(root, folder));
+  removeEmptyFolders(root, dirname(folder));
 }
 
 /** A checkout with CRLF line ends is the same source. */

@@ -5,8 +5,8 @@ export interface Host {
   readonly version: string;
   /** The platform that its engines are built for. */
   target(): string;
-  /** Holds a folder of oracle cases for each family. */
-  readonly oracles: string;
+  /** Holds this family's folder of oracle cases, under its id. */
+  oraclesOf(id: string): string;
   families(): Promise<readonly FamilyEntry[]>;
   /** An archive knows every family, but has engines only for those of its platform. */
   isShipped(family: FamilyEntry): boolean;

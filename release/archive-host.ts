@@ -21,7 +21,7 @@ export function archiveHost(root: string, families: readonly FamilyEntry[]): Hos
   return {
     version,
     target: () => target,
-    oracles: join(root, "share", "oracle"),
+    oraclesOf: () => join(root, "share", "oracle"),
     families: async () => families,
     isShipped,
     readyEngine: (family) => (isShipped(family) && existsSync(pathOf(family)) ? pathOf(family) : undefined),

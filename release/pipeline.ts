@@ -1,4 +1,5 @@
 // A release, cheap checks first: drift check, plan, build, audit, pack, smoke, checksums. publish/ comes after.
+
 import { mkdirSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,6 +11,7 @@ import { buildEngines, TARGETS_AT_ONCE } from "../workspace/build.ts";
 import { mapConcurrently } from "../workspace/concurrency.ts";
 import type { Flavour } from "../workspace/engines.ts";
 import { workspaceHost } from "../workspace/host.ts";
+import { layersOf } from "../workspace/overlay.ts";
 import { selectTargets } from "../workspace/targets.ts";
 import { findZig } from "../workspace/zig.ts";
 import { auditArchiveFolder } from "./audit/index.ts";
@@ -61,7 +63,7 @@ function build({ root, work, archives, version }: Release, flavours: readonly Fl
 async function stageAndAudit({ root, work, archives, version }: Release, built: readonly EnginePaths[]): Promise<void> {
   const contents = await prepareContents(root, version, await workspaceHost(root).families());
   const zigLib = findZig()?.lib;
-  const buildPaths = [root, realpathSync(root), work, ...(zigLib ? [zigLib] : [])];
+  const buildPaths = [...layersOf(root), realpathSync(root), work, ...(zigLib ? [zigLib] : [])];
   for (const [index, archive] of archives.entries()) {
     const folder = join(work, archive.folder);
     stage(contents, folder, archive, built[index] as EnginePaths, zigLib);

@@ -1,9 +1,11 @@
 // Everything that a release will do, as data. The later steps decide nothing.
+
 import { join, resolve } from "node:path";
 import { hostPlatform } from "../launcher/families.ts";
 import type { Platform } from "../launcher/family-table.ts";
 import { readJsonObject } from "../launcher/files.ts";
 import type { Engine } from "../workspace/engines.ts";
+import { generatedLayers } from "../workspace/family-table.ts";
 import { selectTargets, TARGETS, ZIG_VERSION } from "../workspace/targets.ts";
 import { findZig } from "../workspace/zig.ts";
 import { type SkippedRun, type SmokeRun, smokeRuns } from "./emulators.ts";
@@ -41,7 +43,9 @@ const STEPS = ["drift check", "plan", "build", "audit", "pack", "smoke", "checks
 
 export function releasePlan(root: string, { version, snapshot, targets: names, out }: ReleaseRequest): ReleasePlan {
   const targets = selectTargets(names);
-  const lists = readJsonObject(join(root, "generated/release/engines.json")) as Record<Platform, Engine[]>;
+  const lists = generatedLayers(root).map(
+    (layer) => readJsonObject(join(layer, "generated/release/engines.json")) as Record<Platform, Engine[]>,
+  );
   const zig = findZig();
   const local = !zig && snapshot && targets.every((target) => target === hostPlatform());
   const compiler: ArchivePlan["compiler"] = local
@@ -50,7 +54,7 @@ export function releasePlan(root: string, { version, snapshot, targets: names, o
   const archives = targets.map((target): ArchivePlan => {
     const folder = `coli-${version}-${target}`;
     const file = `${folder}.${TARGETS[target].system === "Windows" ? "zip" : "tar.gz"}`;
-    const engines = lists[target];
+    const engines = lists.flatMap((list) => list[target]);
     const runs = engines.length > 0 ? smokeRuns(target) : { smoke: [], skipped: [] };
     return { target, folder, file, compiler, engines, ...runs };
   });

@@ -1,5 +1,4 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
-import { createRequire } from "node:module";
+import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { lock } from "proper-lockfile";
@@ -8,13 +7,16 @@ import { Refusal } from "../launcher/errors.ts";
 import { writeAtomically } from "../launcher/files.ts";
 import { log } from "../launcher/output.ts";
 import { version as packageVersion } from "../package.json";
-import { buildFolder, type Engine, enginePath, type Flavour, sourceStamp, stampPath } from "./engines.ts";
+import { buildFolder, coreStamp, type Engine, enginePath, type Flavour, sourceStamp, stampPath } from "./engines.ts";
+import { makeIgnoredFolder } from "./ignored-folder.ts";
+import { isProject, layersWith, packageDigest, packageOf } from "./overlay.ts";
 import { capture } from "./shell.ts";
 import { findBuildTool, findCMake, findCompiler } from "./tools.ts";
 import { requireZig } from "./zig.ts";
 
 /** A build has stretches on one core, while CMake configures and zig prepares a C library; a second one fills them. */
 export const TARGETS_AT_ONCE = 2;
+const ENGINE_LIST = "generated/native/engines.cmake";
 const PROGRESS_MS = 10_000;
 /** Ninja's "[3/40]", or Make's "[ 7%]". */
 const PROGRESS = /^\[\s*(\d+)(?:\/(\d+)|%)\]/gm;
@@ -34,17 +36,21 @@ function describeBuild(root: string, flavour: Flavour, version: string): Build {
   const tools = [findCMake(), findBuildTool()];
   const zig = target && requireZig([target]);
   const compiler = zig ? zig.executable : findCompiler();
-  const toolchain = join(root, `generated/native/toolchains/${target}.cmake`);
+  const base = packageOf(root);
+  const toolchain = join(base, `generated/native/toolchains/${target}.cmake`);
   const settings = zig
-    ? [zig.version, ...[toolchain, join(root, "native/zig.cmake")].map((path) => readFileSync(path))]
+    ? [zig.version, ...[toolchain, join(base, "native/zig.cmake")].map((path) => readFileSync(path))]
     : [];
+  // An installed package's files may bear any time, so the build tool would miss an upgrade.
+  const installed = isProject(root) ? [base, coreStamp(root), packageDigest()] : [];
   return {
     root,
     folder: buildFolder(root, flavour),
     compiler,
-    identity: `${[root, compiler, ...tools, ...settings].join("\n")}\n`,
+    identity: `${[root, compiler, ...tools, ...settings, ...installed].join("\n")}\n`,
     options: {
       COLI_VERSION: version,
+      ...(isProject(root) && { COLI_PROJECT: root }),
       COLI_SANITIZE: sanitize ? "ON" : "OFF",
       COLI_WERROR: process.env.COLI_WERROR ? "ON" : "OFF",
       ...(zig && { CMAKE_TOOLCHAIN_FILE: toolchain, COLI_ZIG: compiler }),
@@ -73,16 +79,27 @@ async function configure(build: Build): Promise<void> {
   const { root, folder, compiler, identity, options } = build;
   const marker = join(folder, "configured.txt");
   // Make would not know a new family's target until CMake has run, so the list of engines counts too.
-  const wanted =
-    identity + JSON.stringify(options) + readFileSync(join(root, "generated/native/engines.cmake"), "utf8");
+  const lists = layersWith(root, ENGINE_LIST).map((layer) => readFileSync(join(layer, ENGINE_LIST), "utf8"));
+  const wanted = identity + JSON.stringify(options) + lists.join("");
   const configured = existsSync(marker) ? readFileSync(marker, "utf8") : "";
   if (configured === wanted) return;
   const stale = configured.startsWith(identity) ? [marker] : [marker, "CMakeCache.txt", "CMakeFiles", "native"];
   for (const path of stale) rmSync(resolve(folder, path), { recursive: true, force: true });
 
-  const cli = createRequire(join(root, "package.json")).resolve("cmake-js/bin/cmake-js");
+  const cli = require.resolve("cmake-js/bin/cmake-js");
   // Naming a C++ compiler too stops cmake-js from demanding one; no target uses it.
-  const common = ["--directory", root, "--out", folder, "--cc", compiler, "--cxx", compiler, "--log-level", "error"];
+  const common = [
+    "--directory",
+    packageOf(root),
+    "--out",
+    folder,
+    "--cc",
+    compiler,
+    "--cxx",
+    compiler,
+    "--log-level",
+    "error",
+  ];
   const definitions = Object.entries(options).map(([name, value]) => `--CD${name}=${value}`);
   requireSuccess(build, await shellFor(build)`${process.execPath} ${cli} configure ${common} ${definitions}`);
   writeAtomically(marker, wanted);
@@ -118,7 +135,7 @@ export async function buildEngines(
   const build = describeBuild(root, flavour, version);
   const what = engines.length === 1 ? engines[0]?.binary : `${engines.length} engines`;
   const label = `${what}${flavour.target ? ` for ${flavour.target}` : ""}`;
-  mkdirSync(build.folder, { recursive: true });
+  for (const folder of [join(root, "build"), build.folder]) makeIgnoredFolder(folder);
   const unlock = await lock(build.folder, {
     stale: 20_000,
     retries: { retries: 6000, factor: 1, minTimeout: 200 },

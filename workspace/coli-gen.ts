@@ -10,7 +10,9 @@ import { formatBytes } from "../launcher/progress.ts";
 import { oneOf, typedOption, whole } from "../launcher/settings.ts";
 import { type SynthOptions, synthesise } from "../launcher/synth/synth.ts";
 import { version } from "../package.json";
+import { findRoot } from "./find-root.ts";
 import { workspaceHost } from "./host.ts";
+import { isBuiltIn } from "./overlay.ts";
 
 interface Printing {
   readonly json?: boolean;
@@ -58,6 +60,7 @@ function addFamilyCommands(program: Command, root: string): void {
     const families = (await loadFamilies(root)).map((each) => ({
       ...familySummary(each),
       file: each.file,
+      built_in: isBuiltIn(root, each.id),
       blocks: each.blocks,
     }));
     if (json) return printJson(families);
@@ -71,7 +74,8 @@ function addFamilyCommands(program: Command, root: string): void {
   });
 }
 
-export async function main(root: string): Promise<void> {
+export async function main(): Promise<void> {
+  const root = findRoot();
   const program = createProgram(
     "coli-gen",
     "Generates engines, and all that must know of them, from family descriptors.",

@@ -1,12 +1,14 @@
-// `coli` in a clone: the launcher, plus the commands that need the toolchain. Those load their code when they run.
+// `coli` in a clone or a project: the launcher, plus the commands that need the toolchain. Those load their code when they run.
 import { launcherProgram } from "../launcher/cli.ts";
 import { PLATFORMS } from "../launcher/family-table.ts";
 import { collect, runProgram } from "../launcher/program.ts";
 import type { BuildOptions } from "./build-command.ts";
+import { findRoot } from "./find-root.ts";
 import { workspaceHost } from "./host.ts";
 import type { ReleaseOptions } from "./release-command.ts";
 
-export async function main(root: string): Promise<void> {
+export async function main(): Promise<void> {
+  const root = findRoot();
   const program = launcherProgram(workspaceHost(root));
   const targets = `${PLATFORMS.join(", ")}; may be repeated`;
   program

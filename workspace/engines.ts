@@ -1,10 +1,12 @@
 // Where a workspace's engines are, and whether they were built from the sources that are there now.
+
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { digest, filesUnder } from "../codegen/tree.ts";
 import { executableName, hostPlatform } from "../launcher/families.ts";
 import type { Platform } from "../launcher/family-table.ts";
 import { version } from "../package.json";
+import { homeOf, isProject, KERNELS, packageOf } from "./overlay.ts";
 
 export interface Engine {
   readonly id: string;
@@ -30,14 +32,25 @@ export function stampPath(root: string, flavour: Flavour, { binary }: Engine): s
   return join(buildFolder(root, flavour), "stamps", binary);
 }
 
-export function sourceStamp(root: string, { id }: Engine): string {
+function contentsOf(root: string, paths: readonly string[]): string[] {
+  return paths.flatMap((path) => [path, readFileSync(join(root, path), "latin1")]);
+}
+
+/** Of the package's sources that every engine is built from. */
+export function coreStamp(root: string): string {
+  const base = packageOf(root);
   const paths = [
     "generated/native/coli_limits.h",
-    ...filesUnder(root, "generated/native/toolchains"),
-    ...filesUnder(root, `generated/native/${id}`),
-    ...filesUnder(root, "native"),
+    ...filesUnder(base, "generated/native/toolchains"),
+    ...filesUnder(base, "native"),
   ];
-  return digest([version, ...paths.flatMap((path) => [path, readFileSync(join(root, path), "latin1")])].join("\0"));
+  return digest([version, ...contentsOf(base, paths)].join("\0"));
+}
+
+export function sourceStamp(root: string, { id }: Engine): string {
+  const home = homeOf(root, id);
+  const paths = [...filesUnder(home, `generated/native/${id}`), ...(isProject(home) ? filesUnder(home, KERNELS) : [])];
+  return digest([coreStamp(root), ...contentsOf(home, paths)].join("\0"));
 }
 
 export function isCurrent(root: string, flavour: Flavour, engine: Engine): boolean {

@@ -5,7 +5,8 @@ import type { Host } from "../launcher/host.ts";
 import { log } from "../launcher/output.ts";
 import { version } from "../package.json";
 import { enginePath, type Flavour, isCurrent } from "./engines.ts";
-import { loadSource } from "./load-source.ts";
+import { loadFamilyTable } from "./family-table.ts";
+import { homeOf, packageOf } from "./overlay.ts";
 import { targetNamed } from "./targets.ts";
 
 /** Which build of the engines commands and tests use. */
@@ -14,27 +15,24 @@ export function chosenFlavour(): Flavour {
   return { sanitize: COLI_SANITIZE === "1", target: COLI_TARGET ? targetNamed(COLI_TARGET, "COLI_TARGET") : undefined };
 }
 
-/** The launcher's host in a clone: the generated family table, and engines built when they are missing or stale. */
-export function workspaceHost(root: string): Host {
+/** The launcher's host in a clone or a project, which builds engines when they are missing or stale. */
+export function workspaceHost(root: string): Host & { readonly oracles: string } {
   const readyEngine = (family: FamilyEntry): string | undefined =>
     isCurrent(root, chosenFlavour(), family) ? enginePath(root, chosenFlavour(), family) : undefined;
-  let table: Promise<{ families: readonly FamilyEntry[] }> | undefined;
+  let table: Promise<readonly FamilyEntry[]> | undefined;
   return {
     version,
     target: () => chosenFlavour().target ?? hostPlatform(),
-    oracles: join(root, "families/oracle"),
+    oracles: join(packageOf(root), "families/oracle"),
+    oraclesOf: (id) => join(homeOf(root, id), "families/oracle"),
     isShipped({ platforms }) {
       const { target } = chosenFlavour();
       return !target || platforms.includes(target);
     },
     readyEngine,
-    async families() {
-      table ??= loadSource(
-        root,
-        'export { families } from "./generated/launcher/dispatch.ts";',
-        "Run `coli-gen generate`.",
-      );
-      return (await table).families;
+    families() {
+      table ??= loadFamilyTable(root);
+      return table;
     },
     async engine(family) {
       const flavour = chosenFlavour();

@@ -1,18 +1,24 @@
+import { realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { compileFunction } from "node:vm";
 import { type BuildFailure, build, type Plugin } from "esbuild";
+import { kindOf } from "../codegen/tree.ts";
 import { Refusal } from "../launcher/errors.ts";
+import { dependencies } from "../package.json";
+import { BLOCKS, packageOf } from "./overlay.ts";
 
-/** "coli" is this package's own source, and is bundled; other packages are loaded from node_modules. */
-function ownSource(require: NodeJS.Require): Plugin {
+/** "coli" is the package's own source, and is bundled; "coli/blocks/NAME" may also be a block of the project. */
+function ownSource(root: string, fromPackage: NodeJS.Require): Plugin {
   return {
     name: "own-source",
     setup(builder) {
       builder.onResolve({ filter: /^coli(\/|$)/ }, ({ path }) => {
         try {
-          return { path: require.resolve(path) };
+          return { path: fromPackage.resolve(path) };
         } catch {
+          const block = `${path.replace(/^coli\/blocks/, BLOCKS)}.ts`;
+          if (kindOf(root, block) === "file") return { path: realpathSync(join(root, block)) };
           return { errors: [{ text: `there is no module "${path}"` }] };
         }
       });
@@ -20,10 +26,15 @@ function ownSource(require: NodeJS.Require): Plugin {
   };
 }
 
+/** In place of whatever tsconfig.json lies above a source, so that it means the same in every project. */
+export const TSCONFIG = { compilerOptions: { alwaysStrict: true } };
+
 /** Evaluates TypeScript that imports from the workspace, as it is on disk now. `mend` follows each compile error. */
 export async function loadSource<Exports>(root: string, contents: string, mend: string): Promise<Exports> {
-  const filename = join(root, "package.json");
-  const require = createRequire(filename);
+  const fromPackage = createRequire(join(packageOf(root), "package.json"));
+  const fromProject = createRequire(join(root, "package.json"));
+  // The language and a project's blocks must share one zod, whichever the project has installed for itself.
+  const load = (name: string): unknown => (Object.hasOwn(dependencies, name) ? fromPackage : fromProject)(name);
   const result = await build({
     stdin: { contents, resolveDir: root, loader: "ts" },
     absWorkingDir: root,
@@ -33,7 +44,8 @@ export async function loadSource<Exports>(root: string, contents: string, mend: 
     format: "cjs",
     packages: "external",
     logLevel: "silent",
-    plugins: [ownSource(require)],
+    tsconfigRaw: TSCONFIG,
+    plugins: [ownSource(root, fromPackage)],
   }).catch(({ errors }: BuildFailure) => {
     const place = (file = "<stdin>", line = 0): string => (file === "<stdin>" ? "" : `${file}:${line}: `);
     throw new Refusal(
@@ -41,6 +53,6 @@ export async function loadSource<Exports>(root: string, contents: string, mend: 
     );
   });
   const module = { exports: {} };
-  compileFunction(result.outputFiles[0]?.text ?? "", ["module", "require"])(module, require);
+  compileFunction(result.outputFiles[0]?.text ?? "", ["module", "require"])(module, load);
   return module.exports as Exports;
 }

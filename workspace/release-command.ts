@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Refusal, UsageError } from "../launcher/errors.ts";
 import { log, print, printJson } from "../launcher/output.ts";
@@ -10,6 +11,8 @@ import {
   snapshotVersion,
 } from "../release/publish/index.ts";
 import { formatReport } from "../release/report.ts";
+import { ignoreInGit } from "./ignored-folder.ts";
+import { isProject } from "./overlay.ts";
 import { selectTargets } from "./targets.ts";
 
 export interface ReleaseOptions {
@@ -51,7 +54,7 @@ async function planOrSnapshot(root: string, options: ReleaseOptions): Promise<vo
   else print(formatReport(report));
 }
 
-export async function release(root: string, options: ReleaseOptions): Promise<void> {
+async function releaseInMode(root: string, options: ReleaseOptions): Promise<void> {
   requireOneMode(options);
   selectTargets(options.target);
   if (options.snapshot || options.plan) return planOrSnapshot(root, options);
@@ -63,4 +66,11 @@ export async function release(root: string, options: ReleaseOptions): Promise<vo
   if (options.json) return printJson(outcome);
   if (outcome.archives.length > 0) print(`${formatReport(outcome)}\n`);
   print(outcome.message);
+}
+
+export async function release(root: string, options: ReleaseOptions): Promise<void> {
+  const dist = join(root, "dist");
+  const existed = existsSync(dist);
+  await releaseInMode(root, options);
+  if (isProject(root) && !existed && existsSync(dist)) ignoreInGit(dist);
 }

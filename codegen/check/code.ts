@@ -1,5 +1,7 @@
 // Hand-written code, without its comments.
+
 import { ts } from "ts-morph";
+import { BLOCKS, isProject, KERNELS } from "../../workspace/overlay.ts";
 import { filesUnder, kindOf, readSource } from "../tree.ts";
 
 /** What ships or builds what ships. Tests, benchmarks and docs may name families. */
@@ -44,10 +46,16 @@ function withoutComments(path: string, source: string): string {
 /** The code of each product file, by path. */
 export type ProductCode = ReadonlyMap<string, readonly Fragment[]>;
 
+/** Of a project, only its blocks and kernels: the rest of it is none of our business. */
 export function readProductCode(root: string): ProductCode {
-  const paths = ["CMakeLists.txt", ...PRODUCT.flatMap((folder) => filesUnder(root, folder))].filter(
-    (path) => kindOf(root, path) === "file" && !/\.(md|png|jpg|svg|woff2?)$/.test(path),
-  );
+  return isProject(root) ? readCode(root, [BLOCKS, KERNELS]) : readCode(root, ["CMakeLists.txt", ...PRODUCT]);
+}
+
+/** `places` are files or folders. */
+export function readCode(root: string, places: readonly string[]): ProductCode {
+  const paths = places
+    .flatMap((place) => [place, ...filesUnder(root, place)])
+    .filter((path) => kindOf(root, path) === "file" && !/\.(md|png|jpg|svg|woff2?)$/.test(path));
   return new Map(
     paths.map((path) => {
       const source = readSource(root, path);

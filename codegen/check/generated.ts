@@ -1,5 +1,6 @@
+import { MANIFEST } from "../../workspace/overlay.ts";
 import type { Output } from "../emit/index.ts";
-import { MANIFEST, type Manifest, recordedManifest, strayFiles } from "../owned.ts";
+import { type Manifest, recordedManifest, strayFiles } from "../owned.ts";
 import { digest, kindOf, readSource } from "../tree.ts";
 
 const REGENERATE = "Run `coli-gen generate`.";
@@ -17,7 +18,8 @@ function changedInputs(recorded: Manifest, current: Manifest): string[] {
 /** Where the generated files differ from what the sources give now. */
 export function checkGenerated(root: string, expected: Output): string[] {
   const recorded = recordedManifest(root);
-  const problems = recorded ? changedInputs(recorded, JSON.parse(expected.get(MANIFEST) as string)) : [];
+  const current = expected.get(MANIFEST);
+  const problems = recorded && current ? changedInputs(recorded, JSON.parse(current)) : [];
   for (const [path, text] of expected) {
     if (kindOf(root, path) !== "file") {
       problems.push(`${path}: missing. ${REGENERATE}`);

@@ -1,4 +1,5 @@
 import { Refusal } from "../../launcher/errors.ts";
+import { isBuiltIn, isProject } from "../../workspace/overlay.ts";
 import { render } from "../generate.ts";
 import { loadFamilies } from "../load.ts";
 import { readProductCode } from "./code.ts";
@@ -6,6 +7,7 @@ import { checkGenerated } from "./generated.ts";
 import { checkNames } from "./names.ts";
 import { checkEngines, checkKernels } from "./native.ts";
 import { checkOracles } from "./oracles.ts";
+import { checkProjectKernels } from "./project-kernels.ts";
 
 /** The drift check: every problem, each with its file and the way to mend it. It changes nothing. */
 export async function driftProblems(root: string): Promise<string[]> {
@@ -16,8 +18,11 @@ export async function driftProblems(root: string): Promise<string[]> {
       ...checkGenerated(root, render(root, families)),
       ...checkNames(code, families),
       ...checkEngines(code),
-      ...checkKernels(code),
-      ...checkOracles(root, families),
+      ...(isProject(root) ? checkProjectKernels(root, code) : checkKernels(code)),
+      ...checkOracles(
+        root,
+        families.filter(({ id }) => !isBuiltIn(root, id)),
+      ),
     ];
   } catch (error) {
     if (error instanceof Refusal) return error.message.split("\n");

@@ -24,10 +24,10 @@ async function ownCases(host: Host, ids: readonly string[] | undefined): Promise
   // What keeps an engine from running at all is said once, not for each case.
   for (const family of families) await host.engine(family);
   return families.flatMap(({ id }) => {
-    const cases = casesOf(host.oracles, id);
+    const cases = casesOf(host.oraclesOf(id), id);
     if (cases.length === 0)
       throw new Refusal(
-        `The family ${id} has no oracle case in ${host.oracles}. \`coli-gen check\` says how to add one.`,
+        `The family ${id} has no oracle case in ${host.oraclesOf(id)}. \`coli-gen check\` says how to add one.`,
       );
     return cases;
   });

@@ -1,6 +1,11 @@
 // The launcher as one file, the same for every target.
+
 import { realpathSync } from "node:fs";
-import { build } from "esbuild";
+import { join } from "node:path";
+import { build, type Plugin } from "esbuild";
+import { familyTableSource } from "../../workspace/family-table.ts";
+import { TSCONFIG } from "../../workspace/load-source.ts";
+import { packageOf } from "../../workspace/overlay.ts";
 import { type BundledPackages, bundledPackages } from "./packages.ts";
 
 export const NODE_FLOOR = 20;
@@ -10,10 +15,25 @@ export interface Bundle extends BundledPackages {
   readonly code: string;
 }
 
+/** Gives the entry point the whole workspace's table in place of the package's. */
+function familyTable(root: string): Plugin {
+  return {
+    name: "family-table",
+    setup(builder) {
+      const namespace = "family-table";
+      builder.onResolve({ filter: /^\.\.\/generated\/launcher\/dispatch\.ts$/ }, () => ({ path: "all", namespace }));
+      builder.onLoad({ filter: /^all$/, namespace }, () => ({ contents: familyTableSource(root), resolveDir: root }));
+    },
+  };
+}
+
 export async function bundleLauncher(workspace: string): Promise<Bundle> {
   const root = realpathSync(workspace);
+  const base = packageOf(root);
   const { metafile, outputFiles } = await build({
-    absWorkingDir: root,
+    absWorkingDir: base,
+    plugins: [familyTable(root)],
+    tsconfigRaw: TSCONFIG,
     entryPoints: ["release/archive-main.ts"],
     bundle: true,
     write: false,
@@ -25,5 +45,8 @@ export async function bundleLauncher(workspace: string): Promise<Bundle> {
     target: `node${NODE_FLOOR}`,
     logLevel: "silent",
   });
-  return { code: outputFiles.map(({ text }) => text).join(""), ...bundledPackages(root, metafile) };
+  return {
+    code: outputFiles.map(({ text }) => text).join(""),
+    ...bundledPackages(base, metafile, join(root, "generated")),
+  };
 }

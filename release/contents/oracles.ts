@@ -1,7 +1,9 @@
 // The oracle cases that `coli verify` runs from an archive.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { filesUnder, kindOf, readSource } from "../../codegen/tree.ts";
+import { homeOf } from "../../workspace/overlay.ts";
 
 const TEXT = /\.(json|jinja|txt|md)$/i;
 /** Beyond what `filesUnder` leaves out: hidden files, and what editors, merges and Explorer leave. */
@@ -15,7 +17,7 @@ function filesThroughLinks(root: string, folder: string): string[] {
 
 /** By path in the archive. */
 export function oracleFiles(root: string, id: string): [string, string | Uint8Array][] {
-  const cases = join(root, "families/oracle");
+  const cases = join(homeOf(root, id), "families/oracle");
   return filesThroughLinks(cases, id)
     .filter((path) => !LITTER.test(path))
     .map((path) => [

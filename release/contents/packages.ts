@@ -1,6 +1,6 @@
 // The npm packages inside the bundle, and which of them imports which.
 import { existsSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import type { Metafile } from "esbuild";
 import { readJsonObject } from "../../launcher/files.ts";
 import { type Component, packageLicence } from "./licences.ts";
@@ -30,11 +30,17 @@ function purlOf({ name, version }: Owner): string {
   return `pkg:npm/${name.split("/").map(encodeURIComponent).join("/")}@${encodeURIComponent(version)}`;
 }
 
-export function bundledPackages(root: string, { inputs }: Metafile): BundledPackages {
+/** `root` is our package's folder. What lies in `generated` is ours too, though a project's package.json is above it. */
+export function bundledPackages(
+  root: string,
+  { inputs }: Metafile,
+  generated = join(root, "generated"),
+): BundledPackages {
   const product = readJsonObject(join(root, "package.json")).name;
   const owners = new Map<string, Owner>();
   const purlByInput = new Map<string, string>();
   for (const input of Object.keys(inputs)) {
+    if (resolve(root, input).startsWith(generated + sep)) continue;
     const owner = ownerOf(resolve(root, input));
     if (!owner || owner.name === product) continue;
     owners.set(purlOf(owner), owner);

@@ -1,9 +1,7 @@
 // The part of a release's contents that all its archives share.
-import { join } from "node:path";
-import { readSource } from "../../codegen/tree.ts";
 import type { FamilyEntry } from "../../launcher/family-table.ts";
-import { readJsonObject } from "../../launcher/files.ts";
 import { type Bundle, bundleLauncher } from "./bundle.ts";
+import { ownLicence } from "./own-licence.ts";
 
 export interface Contents {
   readonly root: string;
@@ -25,7 +23,6 @@ export async function prepareContents(
     version,
     families,
     bundle: await bundleLauncher(root),
-    licence: String(readJsonObject(join(root, "package.json")).license),
-    licenceText: readSource(root, "LICENSE"),
+    ...ownLicence(root),
   };
 }

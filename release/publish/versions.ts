@@ -17,7 +17,7 @@ export const NOTHING_TO_RELEASE =
 export function snapshotVersion(root: string): string {
   const tags = isRepository(root) ? linesOf(askGit(root, ["tag", "--merged", "HEAD", "--sort=-version:refname"])) : [];
   const latest = tags.find((tag) => VERSION_TAG.test(tag))?.slice(1);
-  return `${latest ?? readJsonObject(join(root, "package.json")).version}-snapshot`;
+  return `${latest ?? readJsonObject(join(root, "package.json")).version ?? "0.0.0"}-snapshot`;
 }
 
 /** Even a dry run fetches and needs the right to push, so it runs in a scratch clone that is its own remote. */

@@ -1,0 +1,33 @@
+// The launcher's table of families: the package's generated one, then the project's.
+import { resolve } from "node:path";
+import { kindOf, readSource } from "../codegen/tree.ts";
+import { Refusal } from "../launcher/errors.ts";
+import type { FamilyEntry } from "../launcher/family-table.ts";
+import { loadSource } from "./load-source.ts";
+import { DISPATCH, descriptorFiles, isProject, layersOf, MANIFEST, packageDigest, packageOf } from "./overlay.ts";
+
+const REGENERATE = "Run `coli-gen generate`.";
+
+/** The layers with generated code. A project that has no family of its own needs none. */
+export function generatedLayers(root: string): string[] {
+  return descriptorFiles(root).length > 0 ? layersOf(root) : [packageOf(root)];
+}
+
+/** The source of a module that exports `families`. */
+export function familyTableSource(root: string): string {
+  const tables = generatedLayers(root).map((layer) => JSON.stringify(resolve(layer, DISPATCH)));
+  const imports = tables.map((path, index) => `import { families as layer${index} } from ${path};\n`);
+  return `${imports.join("")}export const families = [${tables.map((_, index) => `...layer${index}`).join(", ")}];`;
+}
+
+/** Glue from another version of the package may still compile, and be wrong. */
+function requireSamePackage(root: string): void {
+  if (kindOf(root, MANIFEST) !== "file") throw new Refusal(`${MANIFEST}: missing. ${REGENERATE}`);
+  if (!readSource(root, MANIFEST).includes(packageDigest()))
+    throw new Refusal(`generated/ was written by another version of the package coli. ${REGENERATE}`);
+}
+
+export async function loadFamilyTable(root: string): Promise<readonly FamilyEntry[]> {
+  if (isProject(root) && generatedLayers(root).includes(root)) requireSamePackage(root);
+  return (await loadSource<{ families: FamilyEntry[] }>(root, familyTableSource(root), REGENERATE)).families;
+}

@@ -1,57 +1,35 @@
 import { z } from "zod";
-import { defineBlock, type Handle, kernel, option, struct } from "../index.ts";
-import { project, unquantised } from "./linear.ts";
+import { defineBlock, type Handle, option } from "../index.ts";
 import { routerRole } from "./roles.ts";
+import { grouping, groupsOption, routerLogits, scoredKernel } from "./scoring.ts";
 
-const routeKernel = kernel("coli_route_scored", "router/route.h", {
-  routes: "routes",
-  scores: "floats",
-  scoring: struct("ColiScoring", {
-    experts: "int",
-    top_k: "int",
-    root_softplus: "bool?",
-    bias: "vector?",
-    table: "integers?",
-    renormalise: "bool",
-    scale: "float",
-    groups: "int?",
-    kept_groups: "int?",
-  }),
-});
-
-/** COLI_MOST_GROUPS */
-const MOST_GROUPS = 64;
-
-/** Scores each expert alone. A learned bias moves the choice but not the weights. */
+/** Scores the experts and takes the top. A learned bias moves the choice but not the weights. */
 export const biasedRouter = defineBlock({
   name: "biasedRouter",
   role: routerRole,
   options: {
+    /** The module of the router's `weight`. */
     at: option.name,
+    /** How many experts a token goes through. */
+    topK: option.size,
     /** The tensor, beside `at`. */
     bias: option.name,
-    topK: option.size,
-    score: z.enum(["sigmoid", "root-softplus"]).default("sigmoid"),
+    /** The bias has the shape [1, experts]. */
+    biasAsRow: z.boolean().default(false),
+    /** What turns the logits into scores. */
+    score: z.enum(["sigmoid", "root-softplus", "softmax"]).default("sigmoid"),
+    /** The chosen experts' weights are divided by their sum. */
     renormalise: option.bool.prefault(true),
-    scale: option.float,
+    /** A factor on the weights. */
+    scale: option.float.prefault(1),
     /** Experts lie in `count` equal groups, and are chosen from the `kept` best. */
-    groups: z.strictObject({ count: option.size, kept: option.size }).optional(),
+    groups: groupsOption,
     /** In these layers a tensor gives each token id its experts, and there is no bias. */
     table: z.strictObject({ when: option.bool, name: option.name, vocabulary: option.size }).optional(),
   },
   build(b, o, { x, experts }) {
-    b.require(o.topK.le(experts), o.topK, "must be at most", experts);
-    if (o.groups) {
-      const { count, kept } = o.groups;
-      const size = experts.over(count);
-      b.require(count.le(MOST_GROUPS), count, `must be at most ${MOST_GROUPS}`);
-      b.require(experts.isMultipleOf(count), experts, "must be a multiple of", count);
-      b.require(count.le(kept).or(size.ge(2)), count, "must leave two experts to a group");
-      b.require(o.topK.le(size.times(kept)), kept, "leaves fewer experts than", o.topK);
-    }
-    const scores = b.scratch("scores", experts);
-    const routes = b.scratchOf("route", "routes", o.topK);
-    project(b, x, [scores, unquantised(b, `${o.at}.weight`, experts, x.width)]);
+    const { scores, routes } = routerLogits(b, o, { x, experts });
+    const groups = grouping(b, o, experts);
     const chooser: { table?: Handle<"integers">; bias?: Handle<"vector"> } = {};
     b.when(
       o.table?.when ?? false,
@@ -59,15 +37,18 @@ export const biasedRouter = defineBlock({
         if (o.table) chooser.table = b.integers({ name: o.table.name, shape: [o.table.vocabulary, o.topK] }, experts);
       },
       () => {
-        chooser.bias = b.vector({ name: o.bias, shape: [experts] }, { spread: 0.05 });
+        chooser.bias = b.vector({ name: o.bias, shape: o.biasAsRow ? [1, experts] : [experts] }, { spread: 0.05 });
       },
     );
-    const scoring = { experts, top_k: o.topK, root_softplus: o.score === "root-softplus" || undefined, ...chooser };
-    const groups = { groups: o.groups?.count, kept_groups: o.groups?.kept };
-    b.call(routeKernel, {
+    const score = {
+      root_softplus: o.score === "root-softplus" || undefined,
+      softmax: o.score === "softmax" || undefined,
+    };
+    const weights = { renormalise: o.renormalise, scale: o.scale };
+    b.call(scoredKernel, {
       routes,
       scores,
-      scoring: { ...scoring, ...groups, renormalise: o.renormalise, scale: o.scale },
+      scoring: { experts, top_k: o.topK, ...score, ...chooser, ...groups, ...weights },
     });
     return routes;
   },

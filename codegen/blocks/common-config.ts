@@ -1,4 +1,17 @@
-import { count, type FlagField, type FloatField, flag, float, type IntField, int, LIMITS } from "../index.ts";
+import {
+  count,
+  type FlagField,
+  type FloatField,
+  flag,
+  float,
+  type Int,
+  type IntField,
+  int,
+  isNull,
+  type LayerKindsField,
+  LIMITS,
+  layerKinds,
+} from "../index.ts";
 import { type RopeConfig, ropeConfig } from "./rope.ts";
 
 export type CommonConfig = Record<
@@ -19,6 +32,8 @@ export function commonConfig(defaults: {
   kvHeads?: number;
   headDim?: number;
   partialRope?: boolean;
+  mscale?: boolean;
+  alpha?: boolean;
 }): CommonConfig {
   const hidden = int("hidden_size");
   const heads = count("num_attention_heads");
@@ -36,6 +51,23 @@ export function commonConfig(defaults: {
     eps: float("rms_norm_eps").default(defaults.eps),
     tied: flag("tie_word_embeddings"),
     attentionBias: flag("attention_bias"),
-    rope: ropeConfig({ theta: defaults.theta ?? 10000, maxPositions, partial: defaults.partialRope ?? false }),
+    rope: ropeConfig({
+      theta: defaults.theta ?? 10000,
+      maxPositions,
+      partial: defaults.partialRope,
+      mscale: defaults.mscale,
+      alpha: defaults.alpha,
+    }),
   };
+}
+
+/** `sliding_window`, for the `window` of `groupedAttention`: 0 where it is null. */
+export function windowSize(defaultTokens: number): Int {
+  const tokens = int("sliding_window").atLeast(0).default(defaultTokens);
+  return defaultTokens === 0 ? tokens : isNull("sliding_window").pick(0, tokens);
+}
+
+/** Which layers have that window. */
+export function attentionKinds(): LayerKindsField<"full_attention" | "sliding_attention"> {
+  return layerKinds(["full_attention", "sliding_attention"], "layer_types");
 }

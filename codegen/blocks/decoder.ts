@@ -1,18 +1,6 @@
 import { z } from "zod";
-import {
-  type Builder,
-  defineBlock,
-  Float,
-  type Int,
-  kernel,
-  LOGITS,
-  layer,
-  listOf,
-  modelRole,
-  option,
-  type Rows,
-  struct,
-} from "../index.ts";
+import { defineBlock, Float, kernel, LOGITS, layer, listOf, type Matrix, modelRole, option, struct } from "../index.ts";
+import { scaleBy, softCap } from "./elementwise.ts";
 import { project } from "./linear.ts";
 import { normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
 
@@ -20,11 +8,6 @@ const embedKernel = kernel("coli_embed", "residual/embed.h", { out: "floats", ta
 const keepOutputsKernel = kernel("coli_keep_outputs", "residual/embed.h", {
   carried: listOf(struct("ColiCarried", { x: "floats", width: "int" })),
 });
-const scaleKernel = kernel("coli_scale", "residual/add.h", { x: "floats", width: "int", scale: "float" });
-
-function scaleBy(b: Builder, x: Rows | typeof LOGITS, width: Int, scale: Float | undefined): void {
-  if (scale) b.call(scaleKernel, { x, width, scale });
-}
 
 /** An embedding, layers of a mixer and a feed-forward around a residual stream, and a head. */
 export const decoder = defineBlock({
@@ -38,7 +21,12 @@ export const decoder = defineBlock({
     tied: option.bool.prefault(false),
     embeddingScale: option.float.optional(),
     embeddingNorm: z.strictObject({ at: option.name, norm: normRole.option }).optional(),
+    /** The head has a `bias`, even where it is tied. */
+    headBias: option.bool.prefault(false),
+    /** A factor on the logits. */
     logitScale: option.float.optional(),
+    /** If positive, a scaled logit becomes cap × tanh(logit / cap). */
+    logitCap: option.float.prefault(0),
     /** Rows of the head that are scored, if the rest are padding. */
     scored: option.size.optional(),
     /** Layers of a draft head that are numbered on from the last one. They aren't read. */
@@ -108,22 +96,25 @@ export const decoder = defineBlock({
       return { table, last: stream.merge() };
     });
 
-    const [head, otherHead] = [names.head].flat().map((name) => `${name}.weight`) as [string, string?];
-    const scoreWith = (name: string): void => {
+    const [head, otherHead] = [names.head].flat() as [string, string?];
+    const scoreWith = (module: string, tied?: Matrix): void => {
       const rows = o.scored && { rows: { first: 0, count: scored } };
-      project(b, last, [LOGITS, { matrix: b.matrix({ name, shape, ...rows }, { precision }) }]);
+      const matrix = tied ?? b.matrix({ name: `${module}.weight`, shape, ...rows }, { precision });
+      const bias = b.vectorIf(o.headBias, { name: `${module}.bias`, shape: [o.vocabulary] }, { spread: 0.2 });
+      project(b, last, [LOGITS, { matrix, bias }]);
     };
     b.when(
-      otherHead ? b.hasTensor(otherHead) : false,
+      otherHead ? b.hasTensor(`${otherHead}.weight`) : false,
       () => scoreWith(otherHead as string),
       () =>
         b.when(
-          o.tied.constant === false ? false : o.tied.and(b.hasTensor(head).not()),
-          () => project(b, last, [LOGITS, { matrix: table }]),
+          o.tied.constant === false ? false : o.tied.and(b.hasTensor(`${head}.weight`).not()),
+          () => scoreWith(head, table),
           () => scoreWith(head),
         ),
     );
     scaleBy(b, LOGITS, scored, o.logitScale);
+    softCap(b, LOGITS, scored, o.logitCap);
     return { vocabulary: o.vocabulary, logits: scored };
   },
 });

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { type Builder, defineBlock, type Int, kernel, option, type Rows, struct } from "../index.ts";
 import { convolve } from "./convolution.ts";
-import { gate, slice } from "./elementwise.ts";
+import { gate, slice, split } from "./elementwise.ts";
 import { linear, project, projected, unquantised } from "./linear.ts";
 import { normRole, sublayerRole } from "./roles.ts";
 
@@ -30,6 +30,28 @@ const deltaKernel = kernel("coli_delta_rule", "recurrent/delta.h", {
 const RATE = { mean: -1, spread: 0.5 };
 const DECAY_BIAS = { mean: -1.5, spread: 0.5 };
 
+/** Fills `qkv`, `opening`, `decay` and `beta` from two projections. `q`, `k` and `v` are overwritten. */
+function projectPacked(
+  b: Builder,
+  x: Rows,
+  keyHeads: Int,
+  { q, k, v, qkv, opening, decay, beta }: Record<"q" | "k" | "v" | "qkv" | "opening" | "decay" | "beta", Rows>,
+): void {
+  const wide = b.scratch("qkvz", qkv.width.plus(opening.width));
+  const narrow = b.scratch("betaAndDecay", beta.width.times(2));
+  project(
+    b,
+    x,
+    [wide, linear(b, "in_proj_qkvz", wide.width, x.width)],
+    [narrow, unquantised(b, "in_proj_ba.weight", narrow.width, x.width)],
+  );
+  split(b, wide, [q, k, v, opening], keyHeads);
+  split(b, narrow, [beta, decay], keyHeads);
+  slice(b, qkv, q, { count: q.width });
+  slice(b, qkv, k, { count: k.width, to: q.width });
+  slice(b, qkv, v, { count: v.width, to: q.width.times(2) });
+}
+
 /** Gated DeltaNet: one decay for each head, and one projection and convolution for queries, keys and values. */
 export const headDecayDelta = defineBlock({
   name: "headDecayDelta",
@@ -44,8 +66,10 @@ export const headDecayDelta = defineBlock({
     /** Of each head's output, which is then gated by a SiLU or else a sigmoid. */
     norm: normRole.option,
     siluGate: option.bool,
+    /** `in_proj_qkvz` and `in_proj_ba` replace the four projections, with their outputs grouped by key head. */
+    packed: z.boolean().default(false),
   },
-  build(b, { at, keyHeads, valueHeads, keyDim, valueDim, taps, norm, siluGate }, { out, x }) {
+  build(b, { at, keyHeads, valueHeads, keyDim, valueDim, taps, norm, siluGate, packed }, { out, x }) {
     b.require(valueHeads.isMultipleOf(keyHeads), valueHeads, "must be a multiple of", keyHeads);
     b.within(at, () => {
       const q = b.scratch("q", keyHeads.times(keyDim));
@@ -55,14 +79,16 @@ export const headDecayDelta = defineBlock({
       const mixed = b.scratch("convolved", qkv.width);
       const opening = b.scratch("opening", v.width);
       const [decay, beta] = [b.scratch("decay", valueHeads), b.scratch("beta", valueHeads)];
-      project(
-        b,
-        x,
-        [qkv, linear(b, "in_proj_qkv", qkv.width, x.width)],
-        [opening, linear(b, "in_proj_z", v.width, x.width)],
-        [decay, unquantised(b, "in_proj_a.weight", valueHeads, x.width)],
-        [beta, unquantised(b, "in_proj_b.weight", valueHeads, x.width)],
-      );
+      if (packed) projectPacked(b, x, keyHeads, { q, k, v, qkv, opening, decay, beta });
+      else
+        project(
+          b,
+          x,
+          [qkv, linear(b, "in_proj_qkv", qkv.width, x.width)],
+          [opening, linear(b, "in_proj_z", v.width, x.width)],
+          [decay, unquantised(b, "in_proj_a.weight", valueHeads, x.width)],
+          [beta, unquantised(b, "in_proj_b.weight", valueHeads, x.width)],
+        );
       convolve(b, "conv1d", mixed, qkv, { taps, silu: true });
       slice(b, q, mixed, { count: q.width });
       slice(b, k, mixed, { count: k.width, from: q.width });

@@ -1,10 +1,11 @@
-import { type BlockOf, type Builder, defineBlock, type Int, kernel, option, type Rows, struct } from "../index.ts";
-import { add } from "./elementwise.ts";
+import { z } from "zod";
+import { type BlockOf, type Builder, defineBlock, kernel, option, type Rows, struct } from "../index.ts";
+import { add, scaleBy } from "./elementwise.ts";
 import { expertLayoutRole, separateExperts } from "./expert-layout.ts";
-import { type Activation, activationOption, activationStruct, innerWidth } from "./gated-mlp.ts";
+import { activationOption, activationStruct, BIAS, biasesStruct, innerWidth } from "./gated-mlp.ts";
 import { routerRole, sublayerRole } from "./roles.ts";
 
-const mixtureKernel = kernel("coli_mixture", "expert/mixture.h", {
+const parameters = {
   out: "floats",
   in: "floats",
   experts: "experts",
@@ -13,25 +14,31 @@ const mixtureKernel = kernel("coli_mixture", "expert/mixture.h", {
   width: "int",
   activation: activationStruct,
   scratch: struct("ColiMixtureScratch", { order: "int32s", inner: "floats", results: "floats" }),
-});
+} as const;
+const mixtureKernel = kernel("coli_mixture", "expert/mixture.h", parameters);
+const biasedKernel = kernel("coli_biased_mixture", "expert/mixture.h", { ...parameters, biases: biasesStruct });
 
 export const expertOptions = {
+  /** The module that holds its tensors; "" for the layer itself. */
   at: option.name,
+  /** Of routed experts. */
   count: option.size,
+  /** The width between an expert's projections. */
   inner: option.size,
+  /** By default SwiGLU. */
   activation: activationOption,
+  /** Where the experts' matrices are; by default in three tensors each. */
   layout: expertLayoutRole.option.default(() => separateExperts({})),
+  /** Tensors of [count, 2 × inner] and [count, width]. In the first, gate precedes up, or the two alternate. */
+  biases: z
+    .strictObject({ gateUp: option.name, down: option.name, interleaved: z.boolean().default(false) })
+    .optional(),
 };
 
 /** Sends each row of `x` through the experts that `routes` names. `out` may be `x`. */
 export function mixture(
   b: Builder,
-  {
-    count,
-    inner,
-    activation,
-    layout,
-  }: { count: Int; inner: Int; activation: Activation; layout: BlockOf<typeof expertLayoutRole> },
+  { count, inner, activation, layout, biases }: Omit<z.output<z.ZodObject<typeof expertOptions>>, "at">,
   { out, x, routes }: { out: Rows; x: Rows; routes: Rows<"route"> },
 ): void {
   const [topK, width] = [routes.width, x.width];
@@ -41,7 +48,13 @@ export function mixture(
     inner: b.scratch("inner", topK.times(innerWidth(inner))),
     results: b.scratch("results", topK.times(width)),
   };
-  b.call(mixtureKernel, { out, in: x, experts, routes, topK, width, activation, scratch });
+  const values = { out, in: x, experts, routes, topK, width, activation, scratch };
+  if (biases) {
+    const both = b.vector({ name: biases.gateUp, shape: [count, inner.times(2)] }, BIAS);
+    const down = b.vector({ name: biases.down, shape: [count, width] }, BIAS);
+    const order = biases.interleaved ? { up_first: 1, step: 2 } : { up_first: inner, step: 1 };
+    b.call(biasedKernel, { ...values, biases: { gate: both, up: both, down, ...order } });
+  } else b.call(mixtureKernel, values);
 }
 
 /** out += shared(x) */
@@ -62,10 +75,14 @@ export const experts = defineBlock({
   role: sublayerRole,
   options: {
     ...expertOptions,
+    /** Chooses and weights the experts. */
     router: routerRole.option,
+    /** What every token goes through as well. */
     shared: sublayerRole.option.optional(),
     /** Otherwise transformers still saves `shared_experts`, as empty tensors. */
     hasShared: option.bool.prefault(true),
+    /** A factor on the sum of the routed and shared experts. */
+    outputScale: option.float.optional(),
   },
   build(b, o, site) {
     b.within(o.at, () => {
@@ -76,5 +93,6 @@ export const experts = defineBlock({
         () => b.unused("shared_experts.*"),
       );
     });
+    scaleBy(b, site.out, site.out.width, o.outputScale);
   },
 });

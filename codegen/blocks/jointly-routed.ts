@@ -3,22 +3,9 @@ import { defineBlock, kernel, option, struct } from "../index.ts";
 import { expertOptions, mixture } from "./experts.ts";
 import { gated } from "./gated-mlp.ts";
 import { interleaved, interleavedNames } from "./interleaved.ts";
-import { project, unquantised } from "./linear.ts";
 import { sublayerRole } from "./roles.ts";
+import { routerLogits, scoredKernel } from "./scoring.ts";
 
-const routeKernel = kernel("coli_route_scored", "router/route.h", {
-  routes: "routes",
-  scores: "floats",
-  scoring: struct("ColiScoring", {
-    experts: "int",
-    top_k: "int",
-    bias: "vector",
-    renormalise: "bool",
-    scale: "float",
-    shared: "int",
-    gain: "vector",
-  }),
-});
 const addKernel = kernel("coli_add_weighted", "residual/weigh.h", {
   x: "floats",
   branch: "floats",
@@ -45,12 +32,9 @@ export const jointlyRoutedExperts = defineBlock({
   build(b, o, { out, x }) {
     const { count, topK, shared } = o;
     const { width } = x;
-    b.require(topK.le(count), topK, "must be at most", count);
     b.require(shared.count.le(MOST_SHARED), shared.count, `must be at most ${MOST_SHARED}`);
     b.within(o.at, () => {
-      const scores = b.scratch("scores", count.plus(shared.count));
-      const routes = b.scratchOf("route", "routes", topK);
-      project(b, x, [scores, unquantised(b, `${o.router}.weight`, scores.width, width)]);
+      const { scores, routes } = routerLogits(b, { at: o.router, topK }, { x, experts: count }, shared.count);
       const bias = b.vector({ name: `${o.router}.bias`, shape: [count] }, { spread: 0.05 });
       const gain = b.vector({ name: `${o.router}.global_scale`, shape: [1] }, { mean: 1, spread: 0.2 });
       const scoring = {
@@ -62,7 +46,7 @@ export const jointlyRoutedExperts = defineBlock({
         shared: shared.count,
         gain,
       };
-      b.call(routeKernel, { routes, scores, scoring });
+      b.call(scoredKernel, { routes, scores, scoring });
       b.releasing(() => mixture(b, o, { out, x, routes }));
 
       const branch = b.scratch("shared", width);

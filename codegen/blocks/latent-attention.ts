@@ -55,12 +55,15 @@ export const latentAttention = defineBlock({
     norm: normRole.option,
     positions: positionsRole.option.optional(),
     indexer: indexerRole.option.optional(),
+    /** A factor on the scores, beside 1 / sqrt(keyDim + slice). */
+    scoreGain: option.float.optional(),
     /** A sigmoid of `g_proj` gates the heads' output. */
     gated: option.bool.prefault(false),
   },
   build(b, o, { out, x }) {
     const { heads, rank, keyDim, valueDim, norm } = o;
     const headDim = keyDim.plus(o.slice);
+    const scale = Float.of(headDim).pow(-0.5);
     b.within(o.at, () => {
       const q = b.scratch("q", heads.times(headDim));
       let query: Rows = x;
@@ -98,7 +101,7 @@ export const latentAttention = defineBlock({
         heads,
         keyWidth: entry.width,
         valueWidth: rank,
-        scale: Float.of(headDim).pow(-0.5),
+        scale: o.scoreGain ? scale.times(o.scoreGain) : scale,
         cache,
         selection,
       });

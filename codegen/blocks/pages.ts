@@ -18,6 +18,8 @@ const distancesStruct = struct("ColiDistances", {
   extent: "int?",
   log_floor: "float?",
   log_gain: "float?",
+  cap: "float?",
+  sinks: "vector?",
 });
 const groupedKernel = kernel("coli_grouped_attention", "attention/grouped.h", {
   ...common,
@@ -45,6 +47,8 @@ export interface Distances {
   readonly extent?: Int;
   readonly log_floor?: FloatLike | undefined;
   readonly log_gain?: FloatLike | undefined;
+  readonly cap?: FloatLike | undefined;
+  readonly sinks?: Handle<"vector"> | undefined;
 }
 
 function cacheOf(b: Builder, { k }: Heads, window?: Int): Handle<"state"> {

@@ -34,7 +34,12 @@ export function normalise(b: Builder, out: Rows, x: Rows, eps: FloatLike, groups
 export const rmsNorm = defineBlock({
   name: "rmsNorm",
   role: normRole,
-  options: { eps: option.float, gain: z.enum(["w", "1+w"]).default("w") },
+  options: {
+    /** Added to the mean square. */
+    eps: option.float,
+    /** How the stored weight w becomes the gain. */
+    gain: z.enum(["w", "1+w"]).default("w"),
+  },
   build(b, o, { name, out, x, groups = Int.of(1), width = x.width, gainPerGroup }) {
     const offset = o.gain === "1+w" ? 1 : undefined;
     const gain = b.vector(
@@ -52,10 +57,15 @@ export const rmsNorm = defineBlock({
 export const layerNorm = defineBlock({
   name: "layerNorm",
   role: normRole,
-  options: { eps: option.float },
-  build(b, { eps }, { name, out, x, groups = Int.of(1), width = x.width }) {
+  options: {
+    /** Added to the variance. */
+    eps: option.float,
+    /** False where there is only a gain. */
+    bias: option.bool.prefault(true),
+  },
+  build(b, { eps, bias: hasBias }, { name, out, x, groups = Int.of(1), width = x.width }) {
     const gain = b.vector({ name: `${name}.weight`, shape: [width] }, { mean: 1, spread: 0.2 });
-    const bias = b.vector({ name: `${name}.bias`, shape: [width] }, { spread: 0.2 });
+    const bias = b.vectorIf(hasBias, { name: `${name}.bias`, shape: [width] }, { spread: 0.2 });
     b.call(normKernel, { out, in: x, norm: { gain, bias, groups, width, eps, centred: true } });
   },
 });

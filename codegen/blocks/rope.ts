@@ -1,9 +1,11 @@
 import { z } from "zod";
 import {
+  type Bool,
   type ChoiceField,
   choice,
   defineBlock,
-  type Float,
+  Float,
+  flag,
   float,
   type Int,
   type IntLike,
@@ -19,6 +21,9 @@ import { positionsRole } from "./roles.ts";
 
 /** Values of `rope_type`, in the order of ColiRopeScaling. */
 const SCALINGS = ["default", "linear", "llama3", "yarn"] as const;
+/** With `alpha`, this one only raises theta, and the kernel stretches nothing. */
+const WITH_ALPHA = [...SCALINGS, "dynamic"] as const;
+const SECTIONS = ["rope_scaling", "rope_parameters"];
 
 const tableKernel = kernel("coli_rope_table", "attention/rope.h", {
   table: "floats",
@@ -32,6 +37,7 @@ const tableKernel = kernel("coli_rope_table", "attention/rope.h", {
     fast_turns: "float",
     amplitude: "float",
     lag: "int?",
+    fractional: "bool?",
   }),
 });
 const rotateKernel = kernel("coli_rope", "attention/rope.h", {
@@ -52,16 +58,29 @@ export const rope = defineBlock({
   name: "rope",
   role: positionsRole,
   options: {
+    /** The base of the frequencies. */
     theta: option.float,
-    /** How many of a head's values are rotated, and at which end; by default all. */
+    /** Raises theta by alpha^(dims / (dims - 2)). */
+    alpha: option.float.optional(),
+    /** How many of a head's values are rotated; by default all. */
     dims: option.size.optional(),
+    /** At which end of the head they lie. */
     end: z.enum(["start", "end"]).default("start"),
+    /** Which two values turn together: one of each half, or neighbours. */
     pairs: z.enum(["halves", "adjacent"]).default("halves"),
+    /** How frequencies are stretched: 0 not at all, 1 linearly, 2 in bands, 3 by YaRN. */
     scaling: option.int.prefault(0),
+    /** What a fully stretched frequency is divided by. */
     factor: option.float.prefault(1),
+    /** The context before stretching. */
     trainedContext: option.size.prefault(1),
+    /** Waves with fewer turns in that context are fully stretched. */
     slowTurns: option.float.prefault(1),
+    /** Waves with more are left alone. */
     fastTurns: option.float.prefault(32),
+    /** YaRN's ramp between the two may begin and end between pairs. */
+    fractional: option.bool.optional(),
+    /** A factor on the rotated values. */
     amplitude: option.float.prefault(1),
     /** Keys of `ropeConfig` that only refuse. */
     pins: z.unknown().optional(),
@@ -69,12 +88,22 @@ export const rope = defineBlock({
   build(b, o, { x, heads, headDim, lag, inverse }) {
     const dims = o.dims ?? headDim;
     b.require(dims.le(headDim), dims, "must be at most", headDim);
-    const { theta, scaling, factor, amplitude } = o;
+    const { scaling, factor, amplitude, alpha, fractional } = o;
+    const theta = alpha ? o.theta.times(alpha.pow(Float.of(dims).over(dims.minus(2).max(1)))) : o.theta;
     const stretch = { trained_context: o.trainedContext, slow_turns: o.slowTurns, fast_turns: o.fastTurns };
-    const settings = { theta, scaling, factor, ...stretch, amplitude, ...(lag && { lag }) };
+    const settings = {
+      theta,
+      scaling,
+      factor,
+      ...stretch,
+      amplitude,
+      ...(lag && { lag }),
+      ...(fractional && { fractional }),
+    };
     const fill = (): Rows => {
       b.require(dims.isMultipleOf(2), dims, "must be even");
       b.require(factor.gt(0), factor, "is missing");
+      if (alpha) b.require(alpha.gt(0), "the rope type dynamic is implemented only with an alpha");
       const table = b.scratch("angles", dims);
       b.call(tableKernel, { table, dims, rope: settings });
       return table;
@@ -98,27 +127,62 @@ export function rotatedDims(headDim: Int, defaultShare: number): Int {
 }
 
 export type RopeConfig = Record<"theta" | "factor" | "slowTurns" | "fastTurns" | "amplitude", Float> & {
-  scaling: ChoiceField<(typeof SCALINGS)[number]>;
+  scaling: ChoiceField<(typeof WITH_ALPHA)[number]>;
   trainedContext: Int;
   pins: Record<string, Pinned>;
+  fractional?: Bool;
+  alpha?: Float;
 };
+
+function keysIn(sections: readonly string[], ...names: string[]): string[] {
+  return sections.flatMap((section) => names.map((name) => `${section}.${name}`));
+}
+
+/** How much YaRN makes up for stretching by `factor`. */
+function magnitude(factor: Float, weight?: Float): Float {
+  const growth = factor.log().times(0.1);
+  return factor.gt(1).pickFloat((weight ? growth.times(weight) : growth).plus(1), 1);
+}
+
+const weightOf = (sections: readonly string[], key: string): Float =>
+  float(...keysIn(sections, key))
+    .signed()
+    .default(0);
 
 /** The options of `rope`, as transformers 4 (`rope_scaling`) and 5 (`rope_parameters`) spell them. */
 export function ropeConfig(defaults: {
   theta: number;
   maxPositions: IntLike;
-  partial?: boolean;
+  /** Allows `partial_rotary_factor`, which `rotatedDims` reads. */
+  partial?: boolean | undefined;
+  /** Allows YaRN's `mscale_all_dim`. Latent attention then needs `yarnScoreGain`. */
+  mscale?: boolean | undefined;
+  /** Allows the type "dynamic", with an `alpha`. */
+  alpha?: boolean | undefined;
+  /** Where the keys are, for a model with several ropes. */
   sections?: readonly string[];
+  /** Theta's key at the top of the config; by default `rope_theta`. */
+  thetaKey?: string;
 }): RopeConfig {
-  const keys = (...names: string[]): string[] =>
-    (defaults.sections ?? ["rope_scaling", "rope_parameters"]).flatMap((section) =>
-      names.map((name) => `${section}.${name}`),
-    );
-  const scaling = choice(SCALINGS, ...keys("rope_type", "type"));
-  const factor = float(...keys("factor")).default(scaling.is("default").pickFloat(1, 0));
+  const { sections = SECTIONS } = defaults;
+  const keys = (...names: string[]): string[] => keysIn(sections, ...names);
+  const scaling = choice(defaults.alpha ? WITH_ALPHA : SCALINGS, ...keys("rope_type", "type"));
+  const dynamic = defaults.alpha ? scaling.is("dynamic") : undefined;
+  const factor = float(...keys("factor")).default(
+    scaling
+      .is("default")
+      .or(dynamic ?? false)
+      .pickFloat(1, 0),
+  );
   const yarn = scaling.is("yarn");
+  const [own, all] = [weightOf(sections, "mscale"), weightOf(sections, "mscale_all_dim")];
+  const weighted = all
+    .gt(0)
+    .and(own.gt(0))
+    .and(defaults.mscale ?? false);
+  const amplitude = weighted.pickFloat(magnitude(factor, own).over(magnitude(factor, all)), magnitude(factor));
   return {
-    theta: float(...keys("rope_theta"), "rope_theta").default(defaults.theta),
+    theta: float(...keys("rope_theta"), defaults.thetaKey ?? "rope_theta").default(defaults.theta),
     scaling,
     factor,
     trainedContext: int(...keys("original_max_position_embeddings"))
@@ -126,13 +190,23 @@ export function ropeConfig(defaults: {
       .default(defaults.maxPositions),
     slowTurns: float(...keys("beta_slow", "low_freq_factor")).default(1),
     fastTurns: float(...keys("beta_fast", "high_freq_factor")).default(yarn.pickFloat(32, 4)),
-    amplitude: float(...keys("attention_factor")).default(
-      yarn.and(factor.gt(1)).pickFloat(factor.log().times(0.1).plus(1), 1),
-    ),
+    amplitude: float(...keys("attention_factor")).default(yarn.pickFloat(amplitude, 1)),
+    ...(dynamic && { alpha: dynamic.pickFloat(float(...keys("alpha")).default(0), 1) }),
+    // transformers reads `truncate` only where a model has one rope.
+    ...(!defaults.sections && {
+      fractional: flag(...keys("truncate"))
+        .default(true)
+        .not(),
+    }),
     pins: {
       ...(!defaults.partial && { partial: pinned(1, ...PARTIAL_KEYS) }),
-      magnitude: pinned(0, ...keys("mscale_all_dim")),
-      truncate: pinned(true, ...keys("truncate")),
+      ...(!defaults.mscale && { magnitude: pinned(0, ...keys("mscale_all_dim")) }),
+      ...(defaults.sections && { truncate: pinned(true, ...keys("truncate")) }),
     },
   };
+}
+
+/** The `scoreGain` of `latentAttention`, from `mscale_all_dim`. It goes with `ropeConfig({ mscale: true })`. */
+export function yarnScoreGain({ scaling, factor }: RopeConfig): Float {
+  return scaling.is("default").pickFloat(1, magnitude(factor, weightOf(SECTIONS, "mscale_all_dim")).pow(2));
 }

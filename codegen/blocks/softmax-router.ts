@@ -1,6 +1,6 @@
 import { defineBlock, kernel, option } from "../index.ts";
-import { project, unquantised } from "./linear.ts";
 import { routerRole } from "./roles.ts";
+import { grouping, groupsOption, routerLogits, scoredKernel } from "./scoring.ts";
 
 const routeKernel = kernel("coli_route_softmax", "router/route.h", {
   routes: "routes",
@@ -14,13 +14,27 @@ const routeKernel = kernel("coli_route_softmax", "router/route.h", {
 export const softmaxRouter = defineBlock({
   name: "softmaxRouter",
   role: routerRole,
-  options: { at: option.name, topK: option.size, renormalise: option.bool },
-  build(b, { at, topK, renormalise }, { x, experts }) {
-    b.require(topK.le(experts), topK, "must be at most", experts);
-    const scores = b.scratch("scores", experts);
-    const routes = b.scratchOf("route", "routes", topK);
-    project(b, x, [scores, unquantised(b, `${at}.weight`, experts, x.width)]);
-    b.call(routeKernel, { routes, scores, experts, topK, renormalise });
+  options: {
+    /** The module of the router's `weight`. */
+    at: option.name,
+    /** How many experts a token goes through. */
+    topK: option.size,
+    /** The chosen experts' weights are divided by their sum. */
+    renormalise: option.bool,
+    /** The module has a `bias`, which is added to the logits. */
+    logitBias: option.bool.prefault(false),
+    /** A factor on the weights. */
+    scale: option.float.optional(),
+    /** Experts lie in `count` equal groups, and are chosen from the `kept` best. */
+    groups: groupsOption,
+  },
+  build(b, o, { x, experts }) {
+    const { topK, renormalise } = o;
+    const { scores, routes } = routerLogits(b, o, { x, experts });
+    if (o.scale || o.groups) {
+      const scoring = { experts, top_k: topK, softmax: true, renormalise, scale: o.scale ?? 1 };
+      b.call(scoredKernel, { routes, scores, scoring: { ...scoring, ...grouping(b, o, experts) } });
+    } else b.call(routeKernel, { routes, scores, experts, topK, renormalise });
     return routes;
   },
 });

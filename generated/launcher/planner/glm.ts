@@ -16,6 +16,8 @@ interface Config {
   ropeSlowTurns: number;
   ropeFastTurns: number;
   ropeAmplitude: number;
+  ropeScalingTruncate: boolean;
+  ropeFractional: boolean;
   latentHeads: number;
   latentQueryRank: number;
   latentRank: number;
@@ -48,7 +50,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("scoring_func", "sigmoid");
   json.pin("topk_method", "noaux_tc");
   json.pin("moe_layer_freq", "1");
@@ -89,8 +90,10 @@ function readConfig(json: ConfigReader): Config {
   const ropeAmplitude = json.float(
     "rope_scaling.attention_factor|rope_parameters.attention_factor",
     true,
-    ropeScaling === 3 && ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1,
+    ropeScaling === 3 ? (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1) : 1,
   );
+  const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
+  const ropeFractional = !ropeScalingTruncate;
   const latentHeads = json.int("num_attention_heads", 1, 16384);
   const latentQueryRank = json.int("q_lora_rank", 0, 16777216, 0);
   const latentRank = json.int("kv_lora_rank", 1, 16384);
@@ -130,6 +133,8 @@ function readConfig(json: ConfigReader): Config {
     ropeSlowTurns,
     ropeFastTurns,
     ropeAmplitude,
+    ropeScalingTruncate,
+    ropeFractional,
     latentHeads,
     latentQueryRank,
     latentRank,
@@ -301,6 +306,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
+      d.scratch("scores", c.feedForwardExperts * 4);
+      d.scratch("routes", c.feedForwardTopK * 8);
+      d.matrix("as-stored", { name: "model.layers.{layer}.mlp.gate.weight", shape: [c.feedForwardExperts, c.hidden] });
       d.require(c.feedForwardGroupsCount <= 64, "n_group must be at most 64");
       d.require(
         c.feedForwardExperts % c.feedForwardGroupsCount === 0,
@@ -315,9 +323,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         c.feedForwardTopK <= Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) * c.feedForwardGroupsKept,
         "topk_group leaves fewer experts than num_experts_per_tok",
       );
-      d.scratch("scores", c.feedForwardExperts * 4);
-      d.scratch("routes", c.feedForwardTopK * 8);
-      d.matrix("as-stored", { name: "model.layers.{layer}.mlp.gate.weight", shape: [c.feedForwardExperts, c.hidden] });
       d.vector(
         { name: "model.layers.{layer}.mlp.gate.e_score_correction_bias", shape: [c.feedForwardExperts] },
         { mean: 0, spread: 0.05 },

@@ -391,6 +391,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
+      d.scratch("scores", c.feedForwardExperts * 4);
+      d.scratch("routes", c.feedForwardTopK * 8);
+      d.matrix("as-stored", { name: "{root}.layers.{layer}.mlp.gate.weight", shape: [c.feedForwardExperts, c.hidden] });
       d.require(c.feedForwardGroupsCount <= 64, "n_group must be at most 64");
       d.require(
         c.feedForwardExperts % c.feedForwardGroupsCount === 0,
@@ -405,9 +408,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         c.feedForwardTopK <= Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) * c.feedForwardGroupsKept,
         "topk_group leaves fewer experts than num_experts_per_tok",
       );
-      d.scratch("scores", c.feedForwardExperts * 4);
-      d.scratch("routes", c.feedForwardTopK * 8);
-      d.matrix("as-stored", { name: "{root}.layers.{layer}.mlp.gate.weight", shape: [c.feedForwardExperts, c.hidden] });
       d.vector(
         { name: "{root}.layers.{layer}.mlp.gate.e_score_correction_bias", shape: [c.feedForwardExperts] },
         { mean: 0, spread: 0.05 },

@@ -484,8 +484,8 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.vector({ name: "model.llm.layers.{layer}.mlp.global_scale", shape: [1] }, { mean: 1, spread: 0.2 });
       }
     } else {
-      d.require(c.routedTopK <= c.routedCount, "num_experts_per_tok must be at most n_routed_experts");
       d.require(c.shared <= 4, "n_shared_experts must be at most 4");
+      d.require(c.routedTopK <= c.routedCount, "num_experts_per_tok must be at most n_routed_experts");
       d.scratch("scores", (c.routedCount + c.shared) * 4);
       d.scratch("routes", c.routedTopK * 8);
       if (embedNormPresent) {

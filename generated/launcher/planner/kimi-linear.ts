@@ -298,6 +298,12 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
     } else {
       d.require(c.topK <= c.experts, "num_experts_per_token must be at most num_experts");
+      d.scratch("scores", c.experts * 4);
+      d.scratch("routes", c.topK * 8);
+      d.matrix("as-stored", {
+        name: "model.layers.{layer}.block_sparse_moe.gate.weight",
+        shape: [c.experts, c.hidden],
+      });
       d.require(c.groupsCount <= 64, "num_expert_group must be at most 64");
       d.require(c.experts % c.groupsCount === 0, "num_experts must be a multiple of num_expert_group");
       d.require(
@@ -308,12 +314,6 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         c.topK <= Math.trunc(c.experts / c.groupsCount) * c.groupsKept,
         "topk_group leaves fewer experts than num_experts_per_token",
       );
-      d.scratch("scores", c.experts * 4);
-      d.scratch("routes", c.topK * 8);
-      d.matrix("as-stored", {
-        name: "model.layers.{layer}.block_sparse_moe.gate.weight",
-        shape: [c.experts, c.hidden],
-      });
       d.vector(
         { name: "model.layers.{layer}.block_sparse_moe.gate.e_score_correction_bias", shape: [c.experts] },
         { mean: 0, spread: 0.05 },

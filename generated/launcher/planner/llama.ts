@@ -19,6 +19,8 @@ interface Config {
   ropeSlowTurns: number;
   ropeFastTurns: number;
   ropeAmplitude: number;
+  ropeScalingTruncate: boolean;
+  ropeFractional: boolean;
   inner: number;
 }
 
@@ -28,7 +30,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("hidden_act", "silu|swish");
   json.pin("mlp_bias", "false");
   const vocabulary = json.int("vocab_size", 1, 16777216);
@@ -66,8 +67,10 @@ function readConfig(json: ConfigReader): Config {
   const ropeAmplitude = json.float(
     "rope_scaling.attention_factor|rope_parameters.attention_factor",
     true,
-    ropeScaling === 3 && ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1,
+    ropeScaling === 3 ? (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1) : 1,
   );
+  const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
+  const ropeFractional = !ropeScalingTruncate;
   const inner = json.int("intermediate_size", 1, 16777216);
   return {
     vocabulary,
@@ -87,6 +90,8 @@ function readConfig(json: ConfigReader): Config {
     ropeSlowTurns,
     ropeFastTurns,
     ropeAmplitude,
+    ropeScalingTruncate,
+    ropeFractional,
     inner,
   };
 }

@@ -18,6 +18,8 @@ interface Config {
   ropeSlowTurns: number;
   ropeFastTurns: number;
   ropeAmplitude: number;
+  ropeScalingTruncate: boolean;
+  ropeFractional: boolean;
   ropeScalingPartialRotaryFactor: number;
   rotated: number;
   mixerKinds: readonly number[];
@@ -45,7 +47,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.fmt", "e4m3");
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("hidden_act", "swigluoai|silu");
   json.pin("attention_bias", "false");
   json.pin("attention_output_gate", "false");
@@ -92,8 +93,10 @@ function readConfig(json: ConfigReader): Config {
   const ropeAmplitude = json.float(
     "rope_scaling.attention_factor|rope_parameters.attention_factor",
     true,
-    ropeScaling === 3 && ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1,
+    ropeScaling === 3 ? (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1) : 1,
   );
+  const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
+  const ropeFractional = !ropeScalingTruncate;
   const ropeScalingPartialRotaryFactor = json.float(
     "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
     true,
@@ -134,6 +137,8 @@ function readConfig(json: ConfigReader): Config {
     ropeSlowTurns,
     ropeFastTurns,
     ropeAmplitude,
+    ropeScalingTruncate,
+    ropeFractional,
     ropeScalingPartialRotaryFactor,
     rotated,
     mixerKinds,

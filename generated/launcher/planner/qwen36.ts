@@ -19,6 +19,8 @@ interface Config {
   ropeSlowTurns: number;
   ropeFastTurns: number;
   ropeAmplitude: number;
+  ropeScalingTruncate: boolean;
+  ropeFractional: boolean;
   fullEvery: number;
   deltaKeyHeads: number;
   deltaValueHeads: number;
@@ -41,7 +43,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.fmt", "e4m3");
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  json.pin("rope_scaling.truncate|rope_parameters.truncate", "true");
   json.pin("hidden_act", "silu|swish");
   json.pin("attn_output_gate", "true");
   json.pin("norm_topk_prob", "true");
@@ -80,8 +81,10 @@ function readConfig(json: ConfigReader): Config {
   const ropeAmplitude = json.float(
     "rope_scaling.attention_factor|rope_parameters.attention_factor",
     true,
-    ropeScaling === 3 && ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1,
+    ropeScaling === 3 ? (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1) : 1,
   );
+  const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
+  const ropeFractional = !ropeScalingTruncate;
   const fullEvery = json.int("full_attention_interval", 1, 16777216, 4);
   const deltaKeyHeads = json.int("linear_num_key_heads", 1, 16384);
   const deltaValueHeads = json.int("linear_num_value_heads", 1, 16384);
@@ -118,6 +121,8 @@ function readConfig(json: ConfigReader): Config {
     ropeSlowTurns,
     ropeFastTurns,
     ropeAmplitude,
+    ropeScalingTruncate,
+    ropeFractional,
     fullEvery,
     deltaKeyHeads,
     deltaValueHeads,

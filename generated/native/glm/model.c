@@ -13,7 +13,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                   "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
                   "1");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
   coli_config_pin(json, "scoring_func", "sigmoid");
   coli_config_pin(json, "topk_method", "noaux_tc");
   coli_config_pin(json, "moe_layer_freq", "1");
@@ -46,7 +45,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                             "rope_scaling.beta_fast|rope_scaling.high_freq_factor|rope_parameters.beta_fast|rope_parameters.high_freq_factor",
                                             true, c->rope_scaling == 3 ? 32.0 : 4.0);
   c->rope_amplitude = coli_config_float_or(json, "rope_scaling.attention_factor|rope_parameters.attention_factor", true,
-                                           c->rope_scaling == 3 && c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0);
+                                           c->rope_scaling == 3 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0) : 1.0);
+  c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
+  c->rope_fractional = !c->rope_scaling_truncate;
   c->latent_heads = coli_config_int(json, "num_attention_heads", 1, 16384);
   c->latent_query_rank = coli_config_int_or(json, "q_lora_rank", 0, 16777216, 0);
   c->latent_rank = coli_config_int(json, "kv_lora_rank", 1, 16384);
@@ -191,6 +192,10 @@ static void bind(void *model, ColiBinder *b) {
     } else {
       coli_require(b, c->feed_forward_top_k <= c->feed_forward_experts,
                    "num_experts_per_tok must be at most n_routed_experts");
+      coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
+      coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                       COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
       coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
       coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
                    "n_routed_experts must be a multiple of n_group");
@@ -200,10 +205,6 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b,
                    c->feed_forward_top_k <= c->feed_forward_experts / c->feed_forward_groups_count * c->feed_forward_groups_kept,
                    "topk_group leaves fewer experts than num_experts_per_tok");
-      coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
-      coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                       COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
       coli_bind_vector(b, &w->e_score_correction_bias,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate.e_score_correction_bias", c->feed_forward_experts));
       coli_bind_experts(b, &w->experts, c->feed_forward_experts);

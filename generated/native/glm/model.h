@@ -19,6 +19,8 @@ typedef struct {
   double rope_slow_turns;
   double rope_fast_turns;
   double rope_amplitude;
+  bool rope_scaling_truncate;
+  bool rope_fractional;
   int64_t latent_heads;
   int64_t latent_query_rank;
   int64_t latent_rank;

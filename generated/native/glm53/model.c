@@ -258,6 +258,10 @@ static void bind(void *model, ColiBinder *b) {
     } else {
       coli_require(b, c->feed_forward_top_k <= c->feed_forward_experts,
                    "num_experts_per_tok must be at most n_routed_experts");
+      coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
+      coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                       COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
       coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
       coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
                    "n_routed_experts must be a multiple of n_group");
@@ -267,10 +271,6 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b,
                    c->feed_forward_top_k <= c->feed_forward_experts / c->feed_forward_groups_count * c->feed_forward_groups_kept,
                    "topk_group leaves fewer experts than num_experts_per_tok");
-      coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
-      coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                       COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
       coli_bind_vector(b, &w->e_score_correction_bias,
                        COLI_TENSOR("{root}.layers.{layer}.mlp.gate.e_score_correction_bias", c->feed_forward_experts));
       coli_bind_experts(b, &w->experts, c->feed_forward_experts);

@@ -339,8 +339,8 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_vector(b, &w->global_scale, COLI_TENSOR("model.llm.layers.{layer}.mlp.global_scale", 1));
       }
     } else {
-      coli_require(b, c->routed_top_k <= c->routed_count, "num_experts_per_tok must be at most n_routed_experts");
       coli_require(b, c->shared <= 4, "n_shared_experts must be at most 4");
+      coli_require(b, c->routed_top_k <= c->routed_count, "num_experts_per_tok must be at most n_routed_experts");
       coli_bind_scratch(b, &s->scores, (c->routed_count + c->shared) * 4);
       coli_bind_scratch(b, &s->routes, c->routed_top_k * 8);
       if (m->embed_norm_present) {

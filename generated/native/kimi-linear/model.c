@@ -205,16 +205,16 @@ static void bind(void *model, ColiBinder *b) {
       }
     } else {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_token must be at most num_experts");
+      coli_bind_scratch(b, &s->scores, c->experts * 4);
+      coli_bind_scratch(b, &s->routes, c->top_k * 8);
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                       COLI_TENSOR("model.layers.{layer}.block_sparse_moe.gate.weight", c->experts, c->hidden));
       coli_require(b, c->groups_count <= 64, "num_expert_group must be at most 64");
       coli_require(b, c->experts % c->groups_count == 0, "num_experts must be a multiple of num_expert_group");
       coli_require(b, c->groups_count <= c->groups_kept || c->experts / c->groups_count >= 2,
                    "num_expert_group must leave two experts to a group");
       coli_require(b, c->top_k <= c->experts / c->groups_count * c->groups_kept,
                    "topk_group leaves fewer experts than num_experts_per_token");
-      coli_bind_scratch(b, &s->scores, c->experts * 4);
-      coli_bind_scratch(b, &s->routes, c->top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
-                       COLI_TENSOR("model.layers.{layer}.block_sparse_moe.gate.weight", c->experts, c->hidden));
       coli_bind_vector(b, &w->e_score_correction_bias,
                        COLI_TENSOR("model.layers.{layer}.block_sparse_moe.gate.e_score_correction_bias", c->experts));
       coli_bind_experts(b, &w->experts, c->experts);

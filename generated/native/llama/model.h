@@ -21,6 +21,8 @@ typedef struct {
   double rope_slow_turns;
   double rope_fast_turns;
   double rope_amplitude;
+  bool rope_scaling_truncate;
+  bool rope_fractional;
   int64_t inner;
 } Config;
 

@@ -11,7 +11,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json, "quantization_config.fmt", "e4m3");
   coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
   coli_config_pin(json, "hidden_act", "swigluoai|silu");
   coli_config_pin(json, "attention_bias", "false");
   coli_config_pin(json, "attention_output_gate", "false");
@@ -50,7 +49,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                             "rope_scaling.beta_fast|rope_scaling.high_freq_factor|rope_parameters.beta_fast|rope_parameters.high_freq_factor",
                                             true, c->rope_scaling == 3 ? 32.0 : 4.0);
   c->rope_amplitude = coli_config_float_or(json, "rope_scaling.attention_factor|rope_parameters.attention_factor", true,
-                                           c->rope_scaling == 3 && c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0);
+                                           c->rope_scaling == 3 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0) : 1.0);
+  c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
+  c->rope_fractional = !c->rope_scaling_truncate;
   c->rope_scaling_partial_rotary_factor = coli_config_float_or(json,
                                                                "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
                                                                true, 1.0);

@@ -21,6 +21,8 @@ typedef struct {
   double rope_slow_turns;
   double rope_fast_turns;
   double rope_amplitude;
+  bool rope_scaling_truncate;
+  bool rope_fractional;
   double rope_scaling_partial_rotary_factor;
   int64_t rotated;
   ColiList mixer_kinds;

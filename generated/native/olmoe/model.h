@@ -22,6 +22,8 @@ typedef struct {
   double rope_slow_turns;
   double rope_fast_turns;
   double rope_amplitude;
+  bool rope_scaling_truncate;
+  bool rope_fractional;
   int64_t experts;
   int64_t top_k;
   int64_t inner;

@@ -28,7 +28,8 @@ void coli_forward(const void *model, ColiRun *run) {
                              .trained_context = c->rope_trained_context,
                              .slow_turns = c->rope_slow_turns,
                              .fast_turns = c->rope_fast_turns,
-                             .amplitude = c->rope_amplitude});
+                             .amplitude = c->rope_amplitude,
+                             .fractional = c->rope_fractional});
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];

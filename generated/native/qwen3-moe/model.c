@@ -13,7 +13,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                   "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
                   "1");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
   coli_config_pin(json, "hidden_act", "silu|swish");
   coli_config_pin(json, "use_sliding_window", "false");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
@@ -43,7 +42,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                             "rope_scaling.beta_fast|rope_scaling.high_freq_factor|rope_parameters.beta_fast|rope_parameters.high_freq_factor",
                                             true, c->rope_scaling == 3 ? 32.0 : 4.0);
   c->rope_amplitude = coli_config_float_or(json, "rope_scaling.attention_factor|rope_parameters.attention_factor", true,
-                                           c->rope_scaling == 3 && c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0);
+                                           c->rope_scaling == 3 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0) : 1.0);
+  c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
+  c->rope_fractional = !c->rope_scaling_truncate;
   c->experts = coli_config_int(json, "num_experts|num_local_experts", 1, 16384);
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
   c->expert_inner = coli_config_int(json, "moe_intermediate_size", 1, 16777216);

@@ -22,6 +22,8 @@ typedef struct {
   double rope_slow_turns;
   double rope_fast_turns;
   double rope_amplitude;
+  bool rope_scaling_truncate;
+  bool rope_fractional;
   int64_t full_every;
   int64_t delta_key_heads;
   int64_t delta_value_heads;

@@ -39,7 +39,8 @@ void coli_forward(const void *model, ColiRun *run) {
                              .trained_context = c->rope_trained_context,
                              .slow_turns = c->rope_slow_turns,
                              .fast_turns = c->rope_fast_turns,
-                             .amplitude = c->rope_amplitude});
+                             .amplitude = c->rope_amplitude,
+                             .fractional = c->rope_fractional});
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
@@ -207,7 +208,8 @@ void coli_forward(const void *model, ColiRun *run) {
                                  .slow_turns = c->rope_slow_turns,
                                  .fast_turns = c->rope_fast_turns,
                                  .amplitude = c->rope_amplitude,
-                                 .lag = c->index_pool - 1});
+                                 .lag = c->index_pool - 1,
+                                 .fractional = c->rope_fractional});
       coli_rope(run, s->pooled, s->angles2,
                 (ColiRotation){.heads = 1, .head_dim = c->index_head_dim, .dims = c->rotated});
       coli_store_entries(run, &w->index_keys, s->pooled);

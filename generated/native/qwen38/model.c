@@ -11,7 +11,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json, "quantization_config.fmt", "e4m3");
   coli_config_pin(json, "quantization_config.format", "mxfp4-pack-quantized");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
-  coli_config_pin(json, "rope_scaling.truncate|rope_parameters.truncate", "true");
   coli_config_pin(json, "hidden_act", "silu|swish");
   coli_config_pin(json, "attn_output_gate", "true");
   coli_config_pin(json, "indexer_kv_heads", "1");
@@ -42,7 +41,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                             "rope_scaling.beta_fast|rope_scaling.high_freq_factor|rope_parameters.beta_fast|rope_parameters.high_freq_factor",
                                             true, c->rope_scaling == 3 ? 32.0 : 4.0);
   c->rope_amplitude = coli_config_float_or(json, "rope_scaling.attention_factor|rope_parameters.attention_factor", true,
-                                           c->rope_scaling == 3 && c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0);
+                                           c->rope_scaling == 3 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0) : 1.0);
+  c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
+  c->rope_fractional = !c->rope_scaling_truncate;
   c->full_every = coli_config_int_or(json, "full_attention_interval", 1, 16777216, 4);
   c->delta_key_heads = coli_config_int(json, "linear_num_key_heads", 1, 16384);
   c->delta_value_heads = coli_config_int(json, "linear_num_value_heads", 1, 16384);

@@ -40,6 +40,15 @@ static void add_bias(const Attention *job, Query *query, int64_t own, int64_t st
   }
 }
 
+// The scores are still unscaled, so the cap is too.
+static void cap_scores(Query *queries, int count, double cap, int64_t start, int64_t end) {
+  for (Query *query = queries; query < queries + count; query++) {
+    float unscaled = (float)cap / query->scale;
+    for (int64_t i = start - start % LANES; i < end; i += LANES)
+      vstore(query->weights + i, vtanh(vload(query->weights + i) / unscaled) * unscaled);
+  }
+}
+
 // `first` is the position of the segment's first slot.
 COLI_INLINE void attend_tile(ColiFormat format, int count, const Attention *job, Query *queries, const Segment *segment,
                              int64_t first) {
@@ -47,6 +56,7 @@ COLI_INLINE void attend_tile(ColiFormat format, int count, const Attention *job,
           end = coli_min(SEGMENT, queries[count - 1].position + 1 - first);
   if (start >= end) return;
   score(format, count, queries, segment, start, end);
+  if (job->distances.cap > 0) cap_scores(queries, count, job->distances.cap, start, end);
   for (int n = 0; n < count; n++) {
     int64_t own = queries[n].position - first;
     if (queries[n].coefficients) add_bias(job, &queries[n], own, start, end);
@@ -100,6 +110,10 @@ static void attend(const void *argument, int64_t task) {
     begin_query(&queries[n], job->q + head * dim, job->out + head * dim, dim, scale_at(job, last));
     queries[n].position = last;
     queries[n].coefficients = distances->coefficients ? distances->coefficients + head * distances->rank : NULL;
+    if (distances->sinks) {
+      queries[n].largest = distances->sinks[head % job->shape.heads];
+      queries[n].total = 1;
+    }
   }
   for (int64_t position = earliest - earliest % SEGMENT; position <= last; position += SEGMENT) {
     Segment segment = {.head_dim = dim};

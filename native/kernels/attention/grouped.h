@@ -3,7 +3,7 @@
 
 #include "kernels/attention/pages.h"
 
-// What a key's distance from the query changes. All zeros is plain attention.
+// What changes a score, mostly by its key's distance from the query. All zeros is plain attention.
 typedef struct {
   int64_t window; // if positive, a query sees this many tokens, its own included, and the cache is a ring
   // A score gains coefficients . profiles[][distance], at distances under `extent`.
@@ -12,6 +12,8 @@ typedef struct {
   int64_t rank, extent;
   // If `log_floor` is positive, the scores of the n-th token grow by 1 + log_gain x log(n / log_floor) past it.
   double log_floor, log_gain;
+  double cap;         // if positive, a score becomes cap x tanh(score / cap)
+  const float *sinks; // [heads], or NULL: the score of a further key, whose value is zero
 } ColiDistances;
 
 // Appends `k` and `v`, [rows][kv_heads][head_dim], to the cache and attends `q` over it: [rows][heads][head_dim].

@@ -22,8 +22,9 @@ static double stretch(ColiRope rope, int64_t dims, int64_t pair, double frequenc
     return unit_clamp((rope.fast_turns - (double)rope.trained_context * frequency / TURN) /
                       (rope.fast_turns - rope.slow_turns));
   case COLI_ROPE_YARN: {
-    double low = fmax(floor(pair_with_turns(rope, dims, rope.fast_turns)), 0);
-    double high = fmin(ceil(pair_with_turns(rope, dims, rope.slow_turns)), (double)dims - 1);
+    double low = pair_with_turns(rope, dims, rope.fast_turns), high = pair_with_turns(rope, dims, rope.slow_turns);
+    low = fmax(rope.fractional ? low : floor(low), 0);
+    high = fmin(rope.fractional ? high : ceil(high), (double)dims - 1);
     return unit_clamp(((double)pair - low) / (high == low ? 0.001 : high - low));
   }
   default: return 0;

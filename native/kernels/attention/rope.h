@@ -13,7 +13,8 @@ typedef struct {
   double slow_turns,
       fast_turns; // turns in the trained context: under the first fully stretched, over the second not at all
   double amplitude;
-  int64_t lag; // a row is rotated as if it came this many tokens earlier
+  int64_t lag;     // a row is rotated as if it came this many tokens earlier
+  bool fractional; // YaRN's ramp may begin and end between two pairs
 } ColiRope;
 
 // table[row] = the cosines, then the sines, of the row's position: [rows][dims].

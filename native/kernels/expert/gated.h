@@ -9,7 +9,14 @@ typedef struct {
   double slope; // 0 stands for 1
   double up_offset;
   double soft_gate, soft_up; // if positive, that factor becomes soft x tanh(value / soft)
+  bool gelu;                 // the slope grows with gate squared, as in GELU's tanh form
 } ColiActivation;
+
+// All three, or all NULL. Inner value i has gate[i x step] and up[up_first + i x step], so the two can share a tensor.
+typedef struct {
+  const float *gate, *up, *down;
+  int64_t up_first, step;
+} ColiBiases;
 
 // One set of weights and the tokens that go through it.
 typedef struct {
@@ -17,6 +24,7 @@ typedef struct {
   int64_t tokens;
   const int32_t *in_rows, *out_rows; // [tokens], or NULL for 0, 1, 2...
   char *inner;                       // [tokens] rows of coli_inner_row_bytes
+  ColiBiases biases;
 } ColiGatedGroup;
 
 // Room for the inner activations as floats or as int8 records.
@@ -30,3 +38,6 @@ void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGate
 // Every row through one set of weights. `out` may be `in`.
 void coli_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate, const ColiMatrix *up,
                 const ColiMatrix *down, ColiActivation activation) COLI_KERNEL(coli_gated);
+void coli_biased_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate,
+                       const ColiMatrix *up, const ColiMatrix *down, ColiActivation activation, ColiBiases biases)
+    COLI_KERNEL(coli_biased_gated);

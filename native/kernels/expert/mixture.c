@@ -17,6 +17,7 @@ typedef struct {
   int64_t top_k, width;
   ColiActivation activation;
   ColiMixtureScratch scratch;
+  ColiBiases biases;
   ColiInput input;
   // Expert e has sorted picks starts[e] to starts[e + 1].
   int32_t *sorted_picks, *sorted_rows, *starts;
@@ -50,6 +51,15 @@ static int64_t list_needed(const Mixture *job, int32_t *needed) {
   return count;
 }
 
+static ColiBiases biases_of(const Mixture *job, int64_t expert, int64_t inner) {
+  ColiBiases biases = job->biases;
+  if (!biases.gate) return biases;
+  biases.gate += expert * 2 * inner;
+  biases.up += expert * 2 * inner;
+  biases.down += expert * job->width;
+  return biases;
+}
+
 static void run_wave(Mixture *job, const int32_t *experts, int64_t count) {
   ColiGatedGroup groups[MAX_WAVE];
   int64_t leased = 0;
@@ -65,7 +75,8 @@ static void run_wave(Mixture *job, const int32_t *experts, int64_t count) {
                          .tokens = job->starts[experts[leased] + 1] - start,
                          .in_rows = job->sorted_rows + start,
                          .out_rows = job->sorted_picks + start,
-                         .inner = (char *)job->scratch.inner + start * coli_inner_row_bytes(parts[COLI_GATE].rows)};
+                         .inner = (char *)job->scratch.inner + start * coli_inner_row_bytes(parts[COLI_GATE].rows),
+                         .biases = biases_of(job, experts[leased], parts[COLI_GATE].rows)};
     if (!job->input.rows) job->input = coli_input_for(job->run, &parts[COLI_GATE], job->in);
   }
   if (leased == count) coli_gated_groups(job->run, job->scratch.results, job->input, groups, count, job->activation);
@@ -84,13 +95,19 @@ static void combine_row(const Mixture *job, int64_t row) {
 }
 COLI_ROW_TASK(combine_rows, combine_row)
 
-void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
-                  int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch) {
+void coli_biased_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
+                         int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch,
+                         ColiBiases biases) {
   int32_t starts[COLI_MAX_EXPERTS_PER_LAYER + 2], needed[COLI_MAX_EXPERTS_PER_LAYER];
-  Mixture job = {run, out, in, experts, routes, top_k, width, activation, scratch, .starts = starts};
+  Mixture job = {run, out, in, experts, routes, top_k, width, activation, scratch, biases, .starts = starts};
   sort_picks(&job);
   int64_t count = list_needed(&job, needed), wave = coli_min(MAX_WAVE, coli_experts_slots(experts));
   for (int64_t done = 0; done < count && coli_ok(run->error); done += wave)
     run_wave(&job, needed + done, coli_min(wave, count - done));
   coli_for_rows(run, run->rows, top_k * width, combine_rows, &job);
+}
+
+void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
+                  int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch) {
+  coli_biased_mixture(run, out, in, experts, routes, top_k, width, activation, scratch, (ColiBiases){0});
 }

@@ -15,3 +15,7 @@ typedef struct {
 void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
                   int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch)
     COLI_KERNEL(coli_mixture);
+// `biases` are the first expert's, in stacks of [experts][2 x inner] for gate with up, and [experts][width] for down.
+void coli_biased_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
+                         int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch,
+                         ColiBiases biases) COLI_KERNEL(coli_biased_mixture);

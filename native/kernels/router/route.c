@@ -69,16 +69,34 @@ static void choose_in_groups(ColiRoute *routes, const float *scores, const ColiS
   int64_t size = scoring->experts / scoring->groups;
   float merits[COLI_MOST_GROUPS];
   ColiRoute kept[COLI_MOST_GROUPS];
+  const float *bias = scoring->bias;
   for (int64_t group = 0; group < scoring->groups; group++) {
     ColiRoute pair[2] = {0};
-    choose(pair, 2, scores + group * size, scoring->bias + group * size, size);
+    choose(pair, scoring->by_best ? 1 : 2, scores + group * size, bias ? bias + group * size : NULL, size);
     merits[group] = pair[0].weight + pair[1].weight;
   }
   choose(kept, scoring->kept_groups, merits, NULL, scoring->groups);
   for (int64_t i = 0; i < scoring->kept_groups * size; i++) {
     int32_t expert = (int32_t)(kept[i / size].expert * size + i % size);
-    offer(routes, scoring->top_k, i, (ColiRoute){expert, scores[expert] + scoring->bias[expert]});
+    offer(routes, scoring->top_k, i, (ColiRoute){expert, bias ? scores[expert] + bias[expert] : scores[expert]});
   }
+}
+
+static void score_alone(float *scores, int64_t count, bool root_softplus) {
+  for (int64_t i = 0; i < count; i += LANES) {
+    vf logits = vload_first(scores + i, count - i);
+    vstore_first(scores + i, root_softplus ? vsoftplus(logits) : vsigmoid(logits), count - i);
+  }
+  for (int64_t i = 0; root_softplus && i < count; i++) scores[i] = sqrtf(scores[i]);
+}
+
+static void score_together(float *scores, int64_t count) {
+  float largest = scores[0], total = 0;
+  for (int64_t i = 1; i < count; i++) largest = fmaxf(largest, scores[i]);
+  for (int64_t i = 0; i < count; i += LANES)
+    vstore_first(scores + i, vexp(vload_first(scores + i, count - i) - largest), count - i);
+  for (int64_t i = 0; i < count; i++) total += scores[i];
+  for (int64_t i = 0; i < count; i++) scores[i] /= total;
 }
 
 static void score_row(const Scoring *job, int64_t row) {
@@ -86,11 +104,11 @@ static void score_row(const Scoring *job, int64_t row) {
   int64_t experts = scoring->experts, all = experts + scoring->shared;
   float *scores = job->scores + row * all, total = 1e-20f;
   ColiRoute *routes = job->routes + row * scoring->top_k;
-  for (int64_t i = 0; i < all; i += LANES) {
-    vf logits = vload_first(scores + i, all - i);
-    vstore_first(scores + i, scoring->root_softplus ? vsoftplus(logits) : vsigmoid(logits), all - i);
+  if (scoring->softmax) {
+    score_together(scores, all);
+  } else {
+    score_alone(scores, all, scoring->root_softplus);
   }
-  for (int64_t i = 0; scoring->root_softplus && i < all; i++) scores[i] = sqrtf(scores[i]);
   if (scoring->table) {
     look_up(job, routes, job->run->tokens[row]);
   } else if (scoring->kept_groups < scoring->groups) {
@@ -109,4 +127,32 @@ COLI_ROW_TASK(score_rows, score_row)
 
 void coli_route_scored(ColiRun *run, ColiRoute *routes, float *scores, ColiScoring scoring) {
   coli_for_rows(run, run->rows, 16 * scoring.experts, score_rows, &(Scoring){run, routes, scores, scoring});
+}
+
+typedef struct {
+  ColiRoute *routes;
+  float *logits;
+  int64_t experts, top_k;
+  float margin;
+} Margins;
+
+static void weigh_row(const Margins *job, int64_t row) {
+  float *logits = job->logits + row * job->experts;
+  ColiRoute *routes = job->routes + row * job->top_k;
+  choose(routes, job->top_k, logits, NULL, job->experts);
+  for (ColiRoute *route = routes; route < routes + job->top_k; route++) {
+    float own = route->weight, total = 0;
+    for (int64_t i = 0; i < job->experts; i++) {
+      bool behind = (own - logits[i]) / fmaxf(fabsf(logits[i]), own) > job->margin;
+      if (!behind) total += vexp(vsplat(logits[i] - own))[0];
+    }
+    route->weight = 1 / total;
+    logits[route->expert] = -INFINITY; // it has no share in the later ones' softmax
+  }
+}
+COLI_ROW_TASK(weigh_rows, weigh_row)
+
+void coli_route_within_margin(ColiRun *run, ColiRoute *routes, float *logits, int64_t experts, int64_t top_k,
+                              double margin) {
+  coli_for_rows(run, run->rows, 16 * experts, weigh_rows, &(Margins){routes, logits, experts, top_k, (float)margin});
 }

@@ -80,6 +80,7 @@ export interface Distribution {
 export type Argument =
   | { readonly kind: "value"; readonly value: Term }
   | { readonly kind: "member"; readonly member: Member }
+  | { readonly kind: "word"; readonly text: string }
   | { readonly kind: "logits" | "nothing" | "zero" }
   | { readonly kind: "struct"; readonly type: string; readonly fields: readonly (readonly [string, Argument])[] }
   | { readonly kind: "list"; readonly type: string; readonly items: readonly Argument[] };

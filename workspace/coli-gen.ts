@@ -12,6 +12,7 @@ import { type SynthOptions, synthesise } from "../launcher/synth/synth.ts";
 import { version } from "../package.json";
 import { findRoot } from "./find-root.ts";
 import { workspaceHost } from "./host.ts";
+import { addOracleCommands } from "./oracle/command.ts";
 import { isBuiltIn } from "./overlay.ts";
 
 interface Printing {
@@ -82,6 +83,7 @@ export async function main(): Promise<void> {
     version,
   );
   addFamilyCommands(program, root);
+  addOracleCommands(program, root);
   subcommand(program, "generate", "bring generated/ up to date").action(async (options: Printing) => {
     // esbuild bundles the descriptors in its own process while this one loads the emitters.
     const [families, { generate }] = await Promise.all([loadFamilies(root), import("../codegen/generate.ts")]);

@@ -5,6 +5,7 @@ import { sublayerRole } from "./roles.ts";
 export const byLayer = defineBlock({
   name: "byLayer",
   role: sublayerRole,
+  chooses: true,
   options: { when: option.bool, use: sublayerRole.option, otherwise: sublayerRole.option },
   build(b, { when, use, otherwise }, site) {
     b.when(

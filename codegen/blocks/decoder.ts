@@ -1,5 +1,19 @@
 import { z } from "zod";
-import { defineBlock, Float, kernel, LOGITS, layer, listOf, type Matrix, modelRole, option, struct } from "../index.ts";
+import {
+  type Builder,
+  defineBlock,
+  Float,
+  type IntLike,
+  kernel,
+  LOGITS,
+  layer,
+  listOf,
+  type Matrix,
+  modelRole,
+  option,
+  type Rows,
+  struct,
+} from "../index.ts";
 import { scaleBy, softCap } from "./elementwise.ts";
 import { project } from "./linear.ts";
 import { normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
@@ -8,6 +22,19 @@ const embedKernel = kernel("coli_embed", "residual/embed.h", { out: "floats", ta
 const keepOutputsKernel = kernel("coli_keep_outputs", "residual/embed.h", {
   carried: listOf(struct("ColiCarried", { x: "floats", width: "int" })),
 });
+const traceKernel = kernel("coli_trace", "residual/embed.h", {
+  layer: "int",
+  point: "word",
+  block: "word",
+  input: "floats?",
+  output: "floats",
+  width: "int",
+});
+
+/** Shows rows to `coli verify`, which looks for the first that differ from the reference's. */
+function trace(b: Builder, at: IntLike, point: string, block: string, output: Rows, input?: Rows): void {
+  b.call(traceKernel, { layer: at, point, block, input, output, width: output.width });
+}
 
 /** An embedding, layers of a mixer and a feed-forward around a residual stream, and a head. */
 export const decoder = defineBlock({
@@ -65,13 +92,21 @@ export const decoder = defineBlock({
       b.call(embedKernel, { out: x, table });
       scaleBy(b, x, o.hidden, o.embeddingScale);
       o.embeddingNorm?.norm.build(b, { name: o.embeddingNorm.at, out: x, x });
+      trace(b, 0, "embedding", "decoder", x);
       const stream = o.residual.build(b, { embedded: x, layers: o.layers });
       const keepOutputs = (): void =>
         b.call(keepOutputsKernel, { carried: stream.carried.map((x) => ({ x, width: x.width })) });
 
       const sublayer = (slot: "mixer" | "feedForward", note: string): void => {
         b.note(note);
-        b.releasing(() => stream.around(slot, (site) => o[slot].build(b, site)));
+        b.releasing(() =>
+          stream.around(slot, (site) =>
+            b.afterEachBlock(
+              (block) => trace(b, layer, slot, block, site.out, site.x),
+              () => o[slot].build(b, site),
+            ),
+          ),
+        );
       };
       let narrowed = false;
       const narrowEarly = (): void => {
@@ -84,7 +119,10 @@ export const decoder = defineBlock({
           const edit = o.beforeMixer;
           if (edit)
             b.when(edit.when, () =>
-              b.releasing(() => edit.use.build(b, { stream: stream.carried[0], width: o.hidden })),
+              b.releasing(() => {
+                edit.use.build(b, { stream: stream.carried[0], width: o.hidden });
+                trace(b, layer, "beforeMixer", edit.use.name, stream.carried[0]);
+              }),
             );
           sublayer("mixer", "Mixer");
           b.ifStateless(narrowEarly, () => sublayer("feedForward", "Feed-forward"));
@@ -93,7 +131,9 @@ export const decoder = defineBlock({
       if (o.draftLayers) b.unused(`${names.layers}.{layer}.*`, { first: o.layers, count: o.draftLayers });
       b.note("Head");
       if (!narrowed) keepOutputs();
-      return { table, last: stream.merge() };
+      const last = stream.merge();
+      trace(b, o.layers, "final", o.residual.name, last);
+      return { table, last };
     });
 
     const [head, otherHead] = [names.head].flat() as [string, string?];

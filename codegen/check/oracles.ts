@@ -9,7 +9,7 @@ import type { Family } from "../model.ts";
 export const ORACLES = "families/oracle";
 
 function checkFamily(root: string, { id, file, modelTypes }: Family): string[] {
-  const record = `\`python tools/record_oracle.py ${ORACLES}/${id}/CASE\``;
+  const record = `\`coli-gen oracle record ${ORACLES}/${id}/CASE\``;
   const cases = casesOf(join(root, ORACLES), id);
   if (cases.length === 0) {
     return [

@@ -10,6 +10,8 @@ function argument(value: Argument): Piece[] {
       return [print(value.value, C)];
     case "member":
       return [(["matrix", "state", "table"].includes(value.member.type) ? "&" : "") + memberInC(value.member)];
+    case "word":
+      return [`"${value.text}"`];
     case "logits":
       return ["run->logits"];
     case "nothing":

@@ -6,6 +6,7 @@ import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike } from ".
 
 /** A mechanism with its options settled. `Site` is what its parent hands it, and `Result` what it hands back. */
 export interface Block<Name extends string, Site, Result = void> {
+  readonly name: string;
   readonly role: Name;
   build(b: Builder, site: Site): Result;
 }
@@ -64,6 +65,8 @@ export interface BlockDefinition<Shape extends z.ZodRawShape, Name extends strin
   readonly name: string;
   readonly role: Role<Name, Site, Result>;
   readonly options: Shape;
+  /** It only picks among other blocks, so traces name the one that ran. */
+  readonly chooses?: boolean;
   /** Declares the block's tensors, state and scratch, and calls its kernels. */
   build(b: Builder, options: z.output<Schema<Shape>>, site: Site): Result;
 }
@@ -76,11 +79,12 @@ export function defineBlock<Shape extends z.ZodRawShape, Name extends string, Si
   return (given) => {
     const options = under(name, () => validate(schema, unguarded(given)));
     return {
+      name,
       role: role.name,
       build(b, site) {
         const { at } = options as { at?: unknown };
         const build = (): Result => under(name, () => definition.build(b, options, site));
-        return b.inBlock(name, typeof at === "string" ? at : undefined, build);
+        return b.inBlock(definition, typeof at === "string" ? at : undefined, build);
       },
     };
   };

@@ -25,6 +25,8 @@ interface Scalars {
   int: IntLike;
   float: FloatLike;
   bool: BoolLike;
+  /** A C string. All but letters, digits and _ becomes _. */
+  word: string;
   floats: Handle<"float"> | typeof LOGITS;
   int32s: Handle<"int32">;
   bytes: Handle<"byte">;
@@ -118,6 +120,7 @@ function lowerArgument(declared: Parameter, value: unknown, lower: (value: Value
   if (parameter === "int") return { kind: "value", value: lower(Int.of(value as IntLike)) };
   if (parameter === "float") return { kind: "value", value: lower(Float.of(value as FloatLike)) };
   if (parameter === "bool") return { kind: "value", value: lower(Bool.of(value as BoolLike)) };
+  if (parameter === "word") return { kind: "word", text: String(value).replace(/\W/g, "_") };
   if (value === LOGITS) return { kind: "logits" };
   if (typeof parameter === "string") return { kind: "member", member: (value as Handle<Member["type"]>).member };
   if ("list" in parameter) {

@@ -20,15 +20,29 @@ export class Recorder {
   private prologue: Step[] | undefined; // set inside the loop over layers
   protected readonly members = new Members();
   private readonly shared = new Map<string, unknown>();
+  private afterBlock: ((name: string) => void) | undefined;
 
   constructor(private readonly config: Config) {}
 
   /** `at` is the block's module, if it has one. */
-  inBlock<T>(name: string, at: string | undefined, body: () => T): T {
+  inBlock<T>({ name, chooses }: { name: string; chooses?: boolean }, at: string | undefined, body: () => T): T {
     const inner: Outline[] = [];
     this.blocks.add(name);
     this.inside.push({ kind: "block", name, at, inner });
-    return this.outlining(inner, body);
+    if (chooses) return this.outlining(inner, body);
+    const after = this.afterBlock;
+    const result = this.afterEachBlock(undefined, () => this.outlining(inner, body));
+    after?.(name);
+    return result;
+  }
+
+  /** Runs `after` behind each outermost block of `body` that does more than choose, inside its branch. */
+  afterEachBlock<T>(after: ((name: string) => void) | undefined, body: () => T): T {
+    const outer = this.afterBlock;
+    this.afterBlock = after;
+    const result = body();
+    this.afterBlock = outer;
+    return result;
   }
 
   /** Tensor names in `body` lie under this module; an empty name changes nothing. */

@@ -33,10 +33,11 @@ async function ownCases(host: Host, ids: readonly string[] | undefined): Promise
   });
 }
 
-function line(verdict: Verdict): string {
+export function verdictLine(verdict: Verdict): string {
   const near = relative(".", resolve(verdict.case));
   const name = near.startsWith("..") ? verdict.case : near || ".";
-  if (!verdict.passed) return `FAIL  ${name}: ${verdict.problem}`;
+  if (!verdict.passed)
+    return `FAIL  ${name}: ${verdict.problem}${verdict.diagnosis ? `\n      ${verdict.diagnosis}` : ""}`;
   return `ok    ${name} (${verdict.family}, ${verdict.isa}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}`;
 }
 
@@ -50,7 +51,7 @@ async function verify(host: Host, folders: readonly string[], options: VerifyOpt
   const cases: Verdict[] = [];
   for (const folder of folders.length > 0 ? folders : await ownCases(host, options.family)) {
     cases.push(await verifyCase(host, folder, options));
-    if (!options.json) print(line(cases.at(-1) as Verdict));
+    if (!options.json) print(verdictLine(cases.at(-1) as Verdict));
   }
   const kernels = folders.length > 0 || options.family ? [] : await verifyKernels(host);
   if (!options.json) for (const verdict of kernels) print(kernelLine(verdict));

@@ -17,6 +17,29 @@ export interface Request {
   readonly seed?: number | undefined;
   readonly stops?: readonly number[];
   readonly logits?: boolean | undefined;
+  /** Asks for the prompt's activations. */
+  readonly onTrace?: (trace: Trace) => void;
+}
+
+/** The rows of consecutive positions at one point of the forward pass. */
+export interface Trace {
+  readonly layer: number;
+  readonly point: "embedding" | "beforeMixer" | "mixer" | "feedForward" | "final";
+  readonly side: "input" | "output";
+  readonly block: string;
+  readonly position: number;
+  readonly width: number;
+  readonly values: Float32Array;
+}
+
+function floatsOf({ payload }: Frame): Float32Array {
+  return new Float32Array(new Uint8Array(payload).buffer);
+}
+
+function traceOf(frame: Frame): Trace {
+  const [layer, point, side, block, position, width] = frame.fields.slice(3);
+  const place = { layer: Number(layer), point, side, block, position: Number(position), width: Number(width) };
+  return { ...place, values: floatsOf(frame) } as Trace;
 }
 
 /** As `coli run --json` prints it. Memory is launcher and engine together; the counters run from the engine's start. */
@@ -61,6 +84,7 @@ export class EngineClient {
       seed: request.seed,
       stop: request.stops?.join(",") || undefined,
       logits: request.logits ? 1 : undefined,
+      trace: request.onTrace ? 1 : undefined,
     };
     const options = Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
     const header = [
@@ -85,7 +109,10 @@ export class EngineClient {
           onToken(ids.at(-1) as number);
           break;
         case "LOGITS":
-          logits = [...new Float32Array(new Uint8Array(frame.payload).buffer)];
+          logits = [...floatsOf(frame)];
+          break;
+        case "TRACE":
+          request.onTrace?.(traceOf(frame));
           break;
         case "ERROR":
           throw new Refusal(frame.fields.slice(2).join(" "));

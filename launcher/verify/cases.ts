@@ -37,3 +37,8 @@ export function readCase(folder: string): OracleCase {
   if (!result.success) throw new Refusal(`${path}: ${issue?.path.join(".")}: ${issue?.message}.`);
   return { folder, modelType: String(readJsonObject(join(folder, "config.json")).model_type), expected: result.data };
 }
+
+/** For messages. */
+export function recordCommand(folder: string): string {
+  return `\`coli-gen oracle record ${/^[\w./\\:-]+$/.test(folder) ? folder : `"${folder}"`}\``;
+}

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Reply, withEngine } from "../engine/client.ts";
+import { type EngineClient, type Reply, withEngine } from "../engine/client.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import { discardingAfter } from "../files.ts";
 import type { Host } from "../host.ts";
@@ -10,12 +10,13 @@ import { openCheckpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
 import type { Settings } from "../settings.ts";
 import { synthesise } from "../synth/synth.ts";
-import { type OracleCase, readCase } from "./cases.ts";
+import { type OracleCase, readCase, recordCommand } from "./cases.ts";
+import { type Diagnosis, diagnose } from "./diagnose.ts";
 
 /** Absolute, on every logit after the prompt. */
 export const TOLERANCE = 1e-3;
 
-export interface Verdict {
+export interface Verdict extends Partial<Diagnosis> {
   readonly case: string;
   readonly family?: string;
   readonly isa?: string;
@@ -42,22 +43,31 @@ function judge({ expected }: OracleCase, { ids, logits = [] }: Reply): Pick<Verd
   return { max_logit_error: worst, ...(problems.length > 0 && { problem: problems.join("; ") }) };
 }
 
+async function examine(engine: EngineClient, oracle: OracleCase): Promise<Omit<Verdict, "case" | "family">> {
+  const { prompt_ids: prompt, greedy_ids: greedy } = oracle.expected;
+  const found: Omit<Verdict, "case" | "passed"> = await engine
+    .generate({ prompt, maxTokens: greedy.length, logits: true })
+    .then(
+      (reply) => ({ isa: reply.stats.isa, ...judge(oracle, reply) }),
+      (error) => {
+        // The engine is still there, and its activations show where the numbers were lost.
+        if (!messageOf(error).includes("not finite")) throw error;
+        return { problem: messageOf(error) };
+      },
+    );
+  if (!found.problem) return { passed: true, ...found };
+  const logitsAgree = (found.max_logit_error ?? Infinity) <= TOLERANCE;
+  return { passed: false, ...found, ...(await diagnose(engine, oracle, logitsAgree)) };
+}
+
 async function runCase(host: Host, oracle: OracleCase, weights: string, settings: Settings): Promise<Verdict> {
   const { prompt_ids: prompt, greedy_ids: greedy } = oracle.expected;
   const checkpoint = openCheckpoint(await host.families(), weights);
   const exact = { ...settings, ctx: settings.ctx ?? prompt.length + greedy.length, exact: true };
-  const request = { prompt, maxTokens: greedy.length, logits: true };
-  const reply = await withEngine(host, checkpoint, planModel(checkpoint, exact, false), exact, (engine) =>
-    engine.generate(request),
+  const verdict = await withEngine(host, checkpoint, planModel(checkpoint, exact, false), exact, (engine) =>
+    examine(engine, oracle),
   );
-  const verdict = judge(oracle, reply);
-  return {
-    case: oracle.folder,
-    family: checkpoint.family.id,
-    isa: reply.stats.isa,
-    passed: !verdict.problem,
-    ...verdict,
-  };
+  return { case: oracle.folder, family: checkpoint.family.id, ...verdict };
 }
 
 /** The case's own folder, or one with the weights that its seed gives, for the time of `use`. */
@@ -73,7 +83,7 @@ export async function withWeights<Result>(
     const weights = readFileSync(join(out, "model.safetensors"));
     if (createHash("sha256").update(weights).digest("hex") === synth.sha256) return use(out);
     throw new Refusal(
-      "its config and descriptor no longer give the weights that it was recorded with. Record it again with tools/record_oracle.py",
+      `its config and descriptor no longer give the weights that it was recorded with. Record it again with ${recordCommand(folder)}`,
     );
   });
 }

@@ -133,7 +133,7 @@ test("a family with no oracle case is caught", async () => {
 
 test("an oracle case that is another family's, or unusable, is caught", async () => {
   await catches(
-    "python tools/record_oracle.py",
+    "coli-gen oracle record",
     [
       "families/oracle/llama/plain",
       'is for "olmoe"',

@@ -28,6 +28,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_streams_expand(run, s->streams, s->x, c->mixing_streams, c->hidden);
   coli_rope_table(run, s->angles, c->rotated,
                   (ColiRope){.theta = c->stretched_theta,
@@ -84,6 +85,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                .width = c->hidden,
                                .eps = c->eps});
       coli_add(run, s->streams, s->ngram_keys, c->mixing_streams * c->hidden, 1.0);
+      coli_trace(run, layer, "beforeMixer", "engram", NULL, s->streams, c->mixing_streams * c->hidden);
     }
 
     // Mixer
@@ -266,6 +268,7 @@ void coli_forward(const void *model, ColiRun *run) {
     }
     coli_diagonal(run, s->groups, s->attended, &w->wo_a, c->attention_out_groups, s->packed_groups);
     coli_linear(run, s->groups, 1, (ColiProjection[]){{s->branch, &w->wo_b, NULL}});
+    coli_trace(run, layer, "mixer", "compressedAttention", s->normed, s->branch, c->hidden);
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
 
     // From here on, only the rows that want logits matter.
@@ -303,6 +306,7 @@ void coli_forward(const void *model, ColiRun *run) {
                  (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
     coli_gated(run, s->shared, s->normed, s->inner, &w->w1, &w->w3, &w->w2, (ColiActivation){.limit = c->limit});
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+    coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
   }
   if (!coli_ok(run->error)) return;
@@ -310,6 +314,7 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_streams_read(run, s->normed, s->streams, s->reading, c->mixing_streams, c->mixing_streams, c->hidden);
   coli_rms_norm(run, s->normed, s->normed, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "mixedStreams", NULL, s->normed, c->hidden);
   if (c->tied && !m->head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed, NULL}});
   } else {

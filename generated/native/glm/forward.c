@@ -25,6 +25,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_rope_table(run, s->angles, c->latent_slice,
                   (ColiRope){.theta = c->rope_theta,
                              .scaling = c->rope_scaling,
@@ -124,6 +125,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .value_dim = c->latent_value_dim,
                                     .slice = c->latent_slice});
     coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+    coli_trace(run, layer, "mixer", "latentAttention", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
@@ -133,6 +135,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_rms_norm(run, s->normed, s->x, w->post_attention_layernorm, 1, c->hidden, c->eps);
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
       coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
+      coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,
@@ -151,6 +154,7 @@ void coli_forward(const void *model, ColiRun *run) {
                    &w->shared_experts_down_proj, (ColiActivation){0});
         coli_add(run, s->branch, s->shared, c->hidden, 1.0);
       }
+      coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
@@ -158,6 +162,7 @@ void coli_forward(const void *model, ColiRun *run) {
 
   // Head
   coli_rms_norm(run, s->normed, s->x, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

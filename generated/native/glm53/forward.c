@@ -28,6 +28,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_streams_expand(run, s->streams, s->x, c->mixing_streams, c->hidden);
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
@@ -92,6 +93,7 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_gate(run, s->attended, s->opening, c->delta_heads * c->delta_head_dim, c->delta_heads * c->delta_head_dim,
                 false);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_trace(run, layer, "mixer", "channelDecayDelta", s->normed, s->branch, c->hidden);
     } else {
       if (c->latent_query_rank > 0) {
         coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
@@ -162,6 +164,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .value_dim = c->latent_value_dim,
                                       .slice = c->latent_slice});
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+      coli_trace(run, layer, "mixer", "latentAttention", s->normed, s->branch, c->hidden);
     }
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
 
@@ -183,6 +186,7 @@ void coli_forward(const void *model, ColiRun *run) {
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
       coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj,
                  (ColiActivation){.limit = c->limit});
+      coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,
@@ -201,6 +205,7 @@ void coli_forward(const void *model, ColiRun *run) {
                    &w->shared_experts_down_proj, (ColiActivation){.limit = c->limit});
         coli_add(run, s->branch, s->shared, c->hidden, 1.0);
       }
+      coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     }
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
   }
@@ -209,6 +214,7 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_streams_read(run, s->normed, s->streams, NULL, 0, c->mixing_streams, c->hidden);
   coli_rms_norm(run, s->normed, s->normed, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "mixedStreams", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

@@ -23,6 +23,7 @@ void coli_forward(const void *model, ColiRun *run) {
 
   coli_embed(run, s->x, &m->embed);
   coli_rms_norm(run, s->x, s->x, m->embed_norm, 1, c->hidden, c->eps);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
@@ -100,6 +101,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .taps = c->taps,
                                     .dilation = 1,
                                     .add_input = true});
+    coli_trace(run, layer, "mixer", "convolved", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // Feed-forward
@@ -158,6 +160,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .taps = c->taps,
                                     .dilation = 1,
                                     .add_input = true});
+    coli_trace(run, layer, "feedForward", "convolved", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
   if (!coli_ok(run->error)) return;
@@ -165,6 +168,7 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_keep_outputs(run, 1, (ColiCarried[]){{s->x, c->hidden}});
   coli_rms_norm(run, s->normed, s->x, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->unembed, NULL}});
   coli_scale(run, run->logits, c->scored, 1.0 / c->logit_divisor);
 }

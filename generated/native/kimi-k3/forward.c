@@ -27,6 +27,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
@@ -93,6 +94,7 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_gate(run, s->attended, s->opening, c->delta_heads * c->delta_head_dim, c->delta_heads * c->delta_head_dim,
                 false);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_trace(run, layer, "mixer", "channelDecayDelta", s->normed, s->branch, c->hidden);
     } else {
       if (c->latent_query_rank > 0) {
         coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
@@ -139,6 +141,7 @@ void coli_forward(const void *model, ColiRun *run) {
                   c->latent_heads * c->latent_value_dim, false);
       }
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+      coli_trace(run, layer, "mixer", "latentAttention", s->normed, s->branch, c->hidden);
     }
     if (layer % c->block_layers == 0) {
       coli_slice(run, s->blocks, s->x,
@@ -175,6 +178,7 @@ void coli_forward(const void *model, ColiRun *run) {
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
       coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj,
                  (ColiActivation){.soft_gate = c->activation_soft_gate, .soft_up = c->activation_soft_up});
+      coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,
@@ -193,6 +197,7 @@ void coli_forward(const void *model, ColiRun *run) {
                  &w->shared_experts_down_proj,
                  (ColiActivation){.soft_gate = c->activation_soft_gate, .soft_up = c->activation_soft_up});
       coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      coli_trace(run, layer, "feedForward", "latentExperts", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
@@ -209,6 +214,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                 .width = c->hidden,
                                 .eps = c->eps});
   coli_rms_norm(run, s->normed, s->normed, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "attentionResiduals", NULL, s->normed, c->hidden);
   if (m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
   } else {

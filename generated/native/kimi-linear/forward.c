@@ -26,6 +26,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
@@ -78,6 +79,7 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_gate(run, s->attended, s->opening, c->delta_heads * c->delta_head_dim, c->delta_heads * c->delta_head_dim,
                 false);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_trace(run, layer, "mixer", "channelDecayDelta", s->normed, s->branch, c->hidden);
     } else {
       if (c->latent_query_rank > 0) {
         coli_linear(run, s->normed, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
@@ -119,6 +121,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .value_dim = c->latent_value_dim,
                                       .slice = c->latent_slice});
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+      coli_trace(run, layer, "mixer", "latentAttention", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
@@ -134,6 +137,7 @@ void coli_forward(const void *model, ColiRun *run) {
         coli_gated(run, s->branch, s->normed, s->inner2, &w->mlp_gate_proj, &w->mlp_up_proj, &w->mlp_down_proj,
                    (ColiActivation){0});
       }
+      coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,
@@ -151,6 +155,7 @@ void coli_forward(const void *model, ColiRun *run) {
                    &w->shared_experts_down_proj, (ColiActivation){0});
         coli_add(run, s->branch, s->shared, c->hidden, 1.0);
       }
+      coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
@@ -158,6 +163,7 @@ void coli_forward(const void *model, ColiRun *run) {
 
   // Head
   coli_rms_norm(run, s->normed, s->x, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

@@ -19,6 +19,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_rope_table(run, s->angles, c->head_dim,
                   (ColiRope){.theta = c->rope_theta,
                              .scaling = c->rope_scaling,
@@ -47,6 +48,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                        .scale = 1 / sqrt((double)c->head_dim)},
                            (ColiDistances){.window = 0});
     coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+    coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
@@ -55,12 +57,14 @@ void coli_forward(const void *model, ColiRun *run) {
     // Feed-forward
     coli_rms_norm(run, s->normed, s->x, w->post_attention_layernorm, 1, c->hidden, c->eps);
     coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
+    coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
   if (!coli_ok(run->error)) return;
 
   // Head
   coli_rms_norm(run, s->normed, s->x, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

@@ -24,6 +24,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_rope_table(run, s->angles, c->rotated,
                   (ColiRope){.theta = c->rope_theta,
                              .scaling = c->rope_scaling,
@@ -97,6 +98,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                              .lists = c->index_heads,
                                              .width = c->index_keep * c->index_tokens + 1});
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 3,
                   (ColiProjection[]){{s->q, &w->q_proj, NULL}, {s->k, &w->k_proj, NULL}, {s->v, &w->v_proj, NULL}});
@@ -122,6 +124,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                          .scale = 1 / sqrt((double)c->head_dim)},
                              (ColiDistances){.window = 0});
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, NULL}});
+      coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
@@ -143,6 +146,7 @@ void coli_forward(const void *model, ColiRun *run) {
         coli_gated(run, s->branch, s->normed, s->inner2, &w->mlp_gate_proj, &w->mlp_up_proj, &w->mlp_down_proj,
                    (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0});
       }
+      coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
       coli_route_scored(run, s->routes, s->scores,
@@ -158,6 +162,7 @@ void coli_forward(const void *model, ColiRun *run) {
                  &w->shared_experts_down_proj,
                  (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0});
       coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+      coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
@@ -166,6 +171,7 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_norm(run, s->normed, s->x,
             (ColiNorm){.gain = m->norm, .groups = 1, .width = c->hidden, .eps = c->eps, .gain_offset = 1.0});
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

@@ -20,6 +20,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_rope_table(run, s->angles, c->head_dim,
                   (ColiRope){.theta = c->rope_theta,
                              .scaling = c->rope_scaling,
@@ -50,6 +51,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                        .scale = 1 / sqrt((double)c->head_dim)},
                            (ColiDistances){.window = 0});
     coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+    coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
@@ -61,12 +63,14 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
     coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
                  (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+    coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
   if (!coli_ok(run->error)) return;
 
   // Head
   coli_rms_norm(run, s->normed, s->x, m->norm, 1, c->hidden, c->eps);
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

@@ -25,6 +25,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_rope_table(run, s->angles, c->rotated,
                   (ColiRope){.theta = c->rope_theta,
                              .scaling = c->rope_scaling,
@@ -84,6 +85,7 @@ void coli_forward(const void *model, ColiRun *run) {
                              .to_width = c->head_dim});
       coli_gate(run, s->attended, s->q, c->heads * c->head_dim, c->heads * c->head_dim, false);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+      coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 4,
                   (ColiProjection[]){{s->qkv, &w->in_proj_qkv, NULL},
@@ -130,6 +132,7 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_gate(run, s->attended, s->opening, c->delta_value_heads * c->delta_value_dim,
                 c->delta_value_heads * c->delta_value_dim, true);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->out_proj, NULL}});
+      coli_trace(run, layer, "mixer", "headDecayDelta", s->normed, s->branch, c->hidden);
     }
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
@@ -151,6 +154,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_gated(run, s->shared, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
     coli_gate(run, s->shared, s->opening, c->hidden, 1, false);
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+    coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }
   if (!coli_ok(run->error)) return;
@@ -158,6 +162,7 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_norm(run, s->normed, s->x,
             (ColiNorm){.gain = m->norm, .groups = 1, .width = c->hidden, .eps = c->eps, .gain_offset = 1.0});
+  coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

@@ -31,6 +31,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_streams_expand(run, s->streams, s->x, c->gating_streams, c->hidden);
   coli_rope_table(run, s->angles, c->rotated,
                   (ColiRope){.theta = c->rope_theta,
@@ -85,6 +86,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .dilation = c->ngram_longest,
                                       .silu = true});
       coli_add(run, s->streams, s->convolved, c->gating_streams * c->hidden, 1.0);
+      coli_trace(run, layer, "beforeMixer", "ngramEmbedding", NULL, s->streams, c->gating_streams * c->hidden);
     }
 
     // Mixer
@@ -147,6 +149,7 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_gate(run, s->attended, s->opening, c->delta_value_heads * c->delta_value_dim,
                 c->delta_value_heads * c->delta_value_dim, c->delta_gate == 0);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->out_proj, NULL}});
+      coli_trace(run, layer, "mixer", "headDecayDelta", s->normed, s->branch, c->hidden);
     } else {
       coli_linear(run, s->normed, 3,
                   (ColiProjection[]){{s->q_and_gate, &w->q_proj, w->q_proj_bias},
@@ -236,6 +239,7 @@ void coli_forward(const void *model, ColiRun *run) {
                              .to_width = c->head_dim});
       coli_gate(run, s->attended, s->q, c->heads * c->head_dim, c->heads * c->head_dim, false);
       coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
+      coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     }
     coli_gated_streams_write(run, s->streams, s->branch, s->write_gates, c->gating_streams, c->hidden);
 
@@ -265,6 +269,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_gated(run, s->shared, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
     coli_gate(run, s->shared, s->opening, c->hidden, 1, false);
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
+    coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     coli_gated_streams_write(run, s->streams, s->branch, s->write_gates, c->gating_streams, c->hidden);
   }
   if (!coli_ok(run->error)) return;
@@ -281,6 +286,7 @@ void coli_forward(const void *model, ColiRun *run) {
   coli_gated_streams_narrow(run, s->narrow2, c->gating_streams, c->gating_rank);
   coli_linear(run, s->narrow2, 1, (ColiProjection[]){{s->read_gates2, &m->input_mix_weight_up, NULL}});
   coli_gated_streams_read(run, s->normed, s->normed_streams2, s->read_gates2, c->gating_streams, c->hidden);
+  coli_trace(run, c->layers, "final", "gatedStreams", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {

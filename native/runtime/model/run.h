@@ -31,6 +31,19 @@ typedef struct {
   int64_t row, rows;
 } ColiSpan;
 
+// Activations at one point of a forward pass, for consecutive positions of one session.
+typedef struct {
+  int64_t layer;
+  const char *point, *block;
+  int64_t position, rows, width;
+  const float *input, *output; // [rows][width]; only sublayers have an input
+} ColiTrace;
+
+typedef struct {
+  void *context;
+  void (*see)(void *context, const ColiTrace *trace);
+} ColiTracer;
+
 typedef struct {
   ColiPool *pool;
   ColiError *error; // once it is set, the pass's results are void
@@ -43,7 +56,15 @@ typedef struct {
   int32_t *outputs; // the rows that want logits, ascending
   float *logits;    // [output_count][vocabulary]
   void *packed;     // room for the rows of the widest matrix's input, as int8
+  ColiTracer tracer;
 } ColiRun;
+
+static inline void coli_trace(const ColiRun *run, int64_t layer, const char *point, const char *block,
+                              const float *input, const float *output, int64_t width) {
+  if (!run->tracer.see || run->rows == 0 || !coli_ok(run->error)) return;
+  run->tracer.see(run->tracer.context,
+                  &(ColiTrace){layer, point, block, run->positions[0], run->rows, width, input, output});
+}
 
 static inline int64_t coli_entry_bytes(const ColiState *state) {
   return state->entry_values * coli_float_bytes(state->format);

@@ -90,7 +90,8 @@ static void add_rows(ColiEngine *engine, const ColiAppend *append, ColiRun *run)
   }
 }
 
-bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, float *logits, ColiError *error) {
+static bool run_pass(ColiEngine *engine, const ColiAppend *appends, int64_t count, ColiTracer tracer, float *logits,
+                     ColiError *error) {
   ColiRun run = {.pool = engine->loader.pool,
                  .error = error,
                  .exact = engine->binder.exact,
@@ -99,7 +100,8 @@ bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, f
                  .spans = engine->batch.spans,
                  .outputs = engine->batch.outputs,
                  .logits = logits,
-                 .packed = engine->batch.packed};
+                 .packed = engine->batch.packed,
+                 .tracer = tracer};
   for (const ColiAppend *append = appends; append < appends + count; append++) {
     if (!check_append(engine, append, &run)) return false;
     add_rows(engine, append, &run);
@@ -113,4 +115,12 @@ bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, f
     if (!coli_ok(error)) coli_session_reset(session);
   }
   return coli_ok(error);
+}
+
+bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, float *logits, ColiError *error) {
+  return run_pass(engine, appends, count, (ColiTracer){0}, logits, error);
+}
+
+bool coli_append_traced(const ColiAppend *append, ColiTracer tracer, float *logits, ColiError *error) {
+  return run_pass(append->session->engine, append, 1, tracer, logits, error);
 }

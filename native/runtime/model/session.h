@@ -35,6 +35,9 @@ typedef struct {
 // output, in order. Refused tokens change nothing; if the pass itself fails, its sessions are reset.
 bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, float *logits, ColiError *error);
 
+// The same for one session, whose activations go to the tracer.
+bool coli_append_traced(const ColiAppend *append, ColiTracer tracer, float *logits, ColiError *error);
+
 // A snapshot is opaque, and fits any session of the same model and precision whose context holds it.
 int64_t coli_snapshot_bytes(const ColiSession *session);
 void coli_snapshot(const ColiSession *session, void *snapshot);

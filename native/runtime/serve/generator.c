@@ -30,7 +30,7 @@ void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *
   ColiSession *session = turn->session;
   int64_t shared = 0; // the last token is always read again, for its logits
   while (shared < coli_min(count - 1, session->length) && session->tokens[shared] == prompt[shared]) shared++;
-  coli_session_truncate(session, coli_session_reachable(session, shared));
+  coli_session_truncate(session, request->wants_trace ? 0 : coli_session_reachable(session, shared));
   memcpy(turn->tokens, prompt, (size_t)count * sizeof *prompt);
   *turn = (ColiTurn){.request = *request,
                      .phase = COLI_TURN_READING,
@@ -142,6 +142,18 @@ static int64_t reading_turns(ColiGenerator *generator, ColiTurn **turns) {
   return count;
 }
 
+static bool is_traced(const ColiTurn *turn) { return turn->request.wants_trace && turn->emitted == 0; }
+
+typedef struct {
+  const ColiListener *listener;
+  const ColiTurn *turn;
+} TracedTurn;
+
+static void pass_trace_on(void *context, const ColiTrace *trace) {
+  const TracedTurn *traced = context;
+  traced->listener->trace(traced->listener->context, traced->turn, trace);
+}
+
 bool coli_generator_step(ColiGenerator *generator) {
   ColiTurn *turns[COLI_MAX_SLOTS];
   ColiAppend appends[COLI_MAX_SLOTS] = {0};
@@ -149,12 +161,15 @@ bool coli_generator_step(ColiGenerator *generator) {
   if (reading == 0) return false;
   for (int64_t room = generator->engine->chunk; count < reading && room > 0; count++) {
     ColiTurn *turn = turns[count];
+    if (count > 0 && (is_traced(turn) || is_traced(turns[0]))) break; // a traced prompt has passes of its own
     int64_t rows = coli_min(unread(turn), room);
     appends[count] = (ColiAppend){turn->session, turn->tokens + turn->session->length, rows, rows == unread(turn)};
     room -= rows;
   }
   ColiError error = {0};
-  bool ok = coli_append(generator->engine, appends, count, generator->logits, &error);
+  ColiTracer tracer = {&(TracedTurn){&generator->listener, turns[0]}, pass_trace_on};
+  bool ok = is_traced(turns[0]) ? coli_append_traced(appends, tracer, generator->logits, &error)
+                                : coli_append(generator->engine, appends, count, generator->logits, &error);
   const float *logits = generator->logits;
   for (int64_t i = 0; i < count; i++) {
     if (!ok) {

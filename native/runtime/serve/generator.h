@@ -13,6 +13,7 @@ typedef struct {
   int64_t stop_count;
   int32_t stops[COLI_MAX_STOP_TOKENS];
   bool wants_logits; // those after the prompt
+  bool wants_trace;  // the prompt's activations
   bool stepped;      // wait for coli_turn_allow or coli_turn_force before each token
 } ColiRequest;
 
@@ -39,6 +40,7 @@ typedef struct {
   void (*waiting)(void *context, const ColiTurn *turn);
   void (*done)(void *context, const ColiTurn *turn);
   void (*failed)(void *context, const ColiTurn *turn, const char *reason);
+  void (*trace)(void *context, const ColiTurn *turn, const ColiTrace *trace);
 } ColiListener;
 
 typedef struct {

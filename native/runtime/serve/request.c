@@ -1,7 +1,7 @@
 #include "runtime/serve/request.h"
 
-enum { TOP_K, SEED, STOP, LOGITS, STEP, IDS, KEYS };
-static const char *const keys[KEYS] = {"top_k=", "seed=", "stop=", "logits=", "step=", "ids="};
+enum { TOP_K, SEED, STOP, LOGITS, STEP, TRACE, IDS, KEYS };
+static const char *const keys[KEYS] = {"top_k=", "seed=", "stop=", "logits=", "step=", "trace=", "ids="};
 
 static bool parse_switch(const char *text, bool *on) {
   *on = strcmp(text, "1") == 0;
@@ -21,6 +21,7 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
     return request->stop_count >= 0 && request->stop_count <= COLI_MAX_STOP_TOKENS;
   case LOGITS: return parse_switch(text, &request->wants_logits);
   case STEP: return parse_switch(text, &request->stepped);
+  case TRACE: return parse_switch(text, &request->wants_trace);
   default: return strcmp(text, "1") == 0; // the prompt is always ids
   }
 }

@@ -25,6 +25,18 @@ static void on_logits(void *context, const ColiTurn *turn, const float *logits) 
   send_payload(server, "LOGITS", turn->request.id, logits, server->engine->sizes.logits * (int64_t)sizeof *logits);
 }
 
+static void send_trace(Server *server, const char *id, const ColiTrace *trace, const char *side, const float *values) {
+  int64_t bytes = trace->rows * trace->width * (int64_t)sizeof *values;
+  coli_frame_write(server->output, values, bytes, "TRACE %s %lld %lld %s %s %s %lld %lld", id, (long long)bytes,
+                   (long long)trace->layer, trace->point, side, trace->block, (long long)trace->position,
+                   (long long)trace->width);
+}
+
+static void on_trace(void *server, const ColiTurn *turn, const ColiTrace *trace) {
+  if (trace->input) send_trace(server, turn->request.id, trace, "input", trace->input);
+  send_trace(server, turn->request.id, trace, "output", trace->output);
+}
+
 static void on_token(void *server, const ColiTurn *turn, int32_t token) {
   char text[16];
   send_payload(server, "DATA", turn->request.id, text, snprintf(text, sizeof text, "%d", token));
@@ -215,7 +227,7 @@ bool coli_serve(ColiEngine *engine, int64_t slots, double load_seconds, FILE *in
   server->ids = coli_allocate(server->id_capacity, sizeof *server->ids, error);
   // The largest payload is a full snapshot, or ids of up to 8 digits.
   int64_t max_payload = coli_session_memory(engine) + 16 * server->id_capacity + (16 << 20);
-  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed};
+  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace};
   if (coli_generator_open(&server->generator, engine, slots, listener, error) &&
       coli_inbox_open(&server->inbox, input, max_payload, error)) {
     shake_hands(server, load_seconds);

@@ -1,0 +1,1 @@
+"""Records oracle cases: what Hugging Face transformers computes for a checkpoint."""

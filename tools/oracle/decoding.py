@@ -1,0 +1,82 @@
+"""Finds a prompt whose greedy reply doesn't hang on rounding."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+import transformers
+
+from .shrink import WINDOWS, find
+
+# Enough to cross the engines' block sizes. A prompt is longer if that crosses a window of up to LONGEST_WINDOW.
+PROMPT_TOKENS = 150
+LONGEST_WINDOW = 1024
+NEW_TOKENS = 24
+# The likeliest token leads by this much, and two ways of running agree this well.
+LEAST_MARGIN = 0.02
+AGREEMENT = 1e-4
+# A reply that repeats a few tokens would say little about the positions after the prompt.
+LEAST_DISTINCT = 8
+
+
+@dataclass
+class Outcome:
+    prompt: list[int]
+    ids: list[int]
+    logits: torch.Tensor  # [NEW_TOKENS, vocabulary]
+
+    @property
+    def margin(self) -> float:
+        best = self.logits.topk(2).values
+        return float((best[:, 0] - best[:, 1]).min())
+
+
+def decode_greedily(model: transformers.PreTrainedModel, prompt: list[int]) -> Outcome:
+    ids: list[int] = []
+    rows: list[torch.Tensor] = []
+    state: dict[str, object] = {}
+    for _ in range(NEW_TOKENS):
+        output = model(input_ids=torch.tensor([ids[-1:] if state else prompt + ids]), use_cache=True, **state)
+        state = {key: output[key] for key in ("past_key_values", "cache_params") if key in output}
+        rows.append(output.logits[0, -1])
+        ids.append(int(rows[-1].argmax()))
+    return Outcome(prompt, ids, torch.stack(rows))
+
+
+def flaw_of(model: transformers.PreTrainedModel, outcome: Outcome, least_distinct: int) -> str | None:
+    if not outcome.margin >= LEAST_MARGIN:
+        return f"two tokens were within {LEAST_MARGIN} of each other"
+    if len(set(outcome.ids)) < least_distinct:
+        return "the reply repeated a few tokens"
+    tokens = torch.tensor([outcome.prompt + outcome.ids[:-1]])
+    gap = float((model(input_ids=tokens, use_cache=False).logits[0, -NEW_TOKENS:] - outcome.logits).abs().max())
+    return None if gap < AGREEMENT else f"transformers' cached and uncached logits were {gap:.1e} apart"
+
+
+def prompt_length(config: transformers.PreTrainedConfig) -> int:
+    window = find(config.to_dict(), WINDOWS)
+    length = max(PROMPT_TOKENS, window + NEW_TOKENS if window <= LONGEST_WINDOW else 0)
+    return max(1, min(length, (getattr(config, "max_position_embeddings", None) or 2 * length) - NEW_TOKENS))
+
+
+def prompts_for(
+    model: transformers.PreTrainedModel, length: int | None, count: int, earlier: object = None
+) -> Iterator[list[int]]:
+    ids = range(model.get_input_embeddings().num_embeddings)
+    if earlier and isinstance(earlier, list) and all(token in ids for token in earlier):
+        yield earlier
+    for seed in range(count):
+        yield random.Random(seed).choices(ids, k=length or prompt_length(model.config.get_text_config()))
+
+
+def find_outcome(model: transformers.PreTrainedModel, prompts: Iterator[list[int]], varied: bool) -> Outcome | str:
+    """A sound outcome, or the commonest reason why there is none. Trained weights need not give a `varied` reply."""
+    flaws: list[str] = []
+    for prompt in prompts:
+        outcome = decode_greedily(model, prompt)
+        flaw = flaw_of(model, outcome, LEAST_DISTINCT if varied else 1)
+        if not flaw:
+            return outcome
+        flaws.append(flaw)
+    return max(flaws, key=flaws.count)

@@ -1,0 +1,121 @@
+"""Records one case for each job that workspace/oracle/python.ts sends."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from .activations import write_activations
+from .decoding import Outcome, find_outcome, prompts_for
+from .errors import Refusal
+from .loading import load_strictly, read_json
+from .shrink import Config
+from .sources import config_of, copy_checkpoint, is_small
+from .tiny import tiny_config, write_tiny
+
+TINY_SEEDS = 6
+
+
+@dataclass
+class Job:
+    source: str
+    out: str  # an empty folder
+    weights: str | None = None  # those of the case `source`, which is recorded again
+    synth_seed: int | None = None
+    overrides: list[str] = field(default_factory=list)
+    keep_weights: bool = False
+    trust_remote_code: bool = False
+    prompt_tokens: int | None = None
+
+    @property
+    def code(self) -> str | None:
+        return self.source if self.trust_remote_code else None
+
+
+def optional_json(path: Path) -> Config:
+    return read_json(path) if path.exists() else {}
+
+
+def earlier_prompt(case: Path) -> object:
+    try:
+        return read_json(case / "expected.json").get("prompt_ids")
+    except Refusal:
+        return None
+
+
+def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, outcome: Outcome) -> None:
+    expected = {
+        "model_type": read_json(weights / "config.json")["model_type"],
+        "reference": f"transformers {transformers.__version__}",
+    }
+    if job.synth_seed is not None:
+        digest = hashlib.sha256((weights / "model.safetensors").read_bytes()).hexdigest()
+        expected["synth"] = {"seed": job.synth_seed, "sha256": digest}
+    expected |= {
+        "prompt_ids": outcome.prompt,
+        "greedy_ids": outcome.ids,
+        "last_logits": [round(logit, 6) for logit in outcome.logits[0].tolist()],
+        "min_margin": round(outcome.margin, 4),
+    }
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in expected.items())
+    Path(job.out, "expected.json").write_bytes(f"{{\n{lines}\n}}\n".encode())
+    write_activations(model, outcome.prompt, Path(job.out))
+
+
+def record_weights(job: Job, weights: Path, case: Path) -> None:
+    """An earlier prompt of the case is kept if it is still sound."""
+    model = load_strictly(weights, optional_json(case / "loading.json"), job.code)
+    earlier = None if job.prompt_tokens else earlier_prompt(case)
+    is_synthetic = job.synth_seed is not None
+    outcome = find_outcome(
+        model, prompts_for(model, job.prompt_tokens, 200 if is_synthetic else 30, earlier), is_synthetic
+    )
+    if isinstance(outcome, str):
+        raise Refusal(f"no prompt gave a sound reply; most often {outcome}. Try another --prompt-tokens or config.")
+    write_case(job, weights, model, outcome)
+
+
+def record_tiny(job: Job) -> None:
+    out = Path(job.out)
+    config = tiny_config(config_of(job.source), job.overrides, job.code)
+    for seed in range(TINY_SEEDS):
+        write_tiny(config, seed, out, job.code)
+        model = load_strictly(out, {}, job.code)
+        outcome = find_outcome(model, prompts_for(model, job.prompt_tokens, 8), varied=True)
+        if not isinstance(outcome, str):
+            return write_case(job, out, model, outcome)
+    raise Refusal(f"no prompt gave a sound reply; most often {outcome}. Change the config with --set KEY=VALUE.")
+
+
+def record(job: Job) -> None:
+    if job.weights:
+        record_weights(job, Path(job.weights), Path(job.source))
+    elif job.keep_weights or (is_small(job.source) and not job.overrides):
+        record_weights(job, Path(job.out), copy_checkpoint(job.source, Path(job.out)))
+    else:
+        record_tiny(job)
+
+
+def problem_of(job: Job) -> str | None:
+    try:
+        record(job)
+    except Refusal as refusal:
+        return str(refusal)
+    except Exception as error:
+        cause = " ".join(str(error).split())[:400]
+        way_out = (
+            "Check its files" if job.weights or job.keep_weights else "If a size is at fault, correct it with --set"
+        )
+        return f"transformers failed ({type(error).__name__}: {cause}). {way_out}."
+    return None
+
+
+@torch.no_grad()
+def run_jobs(jobs: list[dict[str, Any]]) -> list[str | None]:
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    return [problem_of(Job(**job)) for job in jobs]

@@ -1,0 +1,88 @@
+"""Makes a tiny random checkpoint of an architecture."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import torch
+import transformers
+
+from .errors import Refusal
+from .loading import TOWERS, merge, model_class, parse_config
+from .overrides import parse_overrides
+from .shrink import Config, shrink
+
+MOST_PARAMETERS = 20_000_000
+# Logits that spread this far leave clear margins.
+LOGIT_SPREAD = 2.0
+# These describe the published weights, not the architecture.
+STORAGE_KEYS = ("quantization_config", "torch_dtype", "dtype", "transformers_version")
+
+
+def tiny_config(published: Config, overrides: list[str], code: str | None) -> Config:
+    given = {key: value for key, value in published.items() if key not in STORAGE_KEYS}
+    parsed = parse_config(given, code)
+    if "text_config" in parsed.sub_configs:
+        tiny = {**given, "text_config": shrink_part(given.get("text_config", {}), parsed.text_config, overrides, code)}
+    else:
+        tiny = shrink_part(given, parsed, overrides, code)
+    # A bare model_type has no spellings of its own to keep.
+    defaults = parse_config(tiny, code).to_diff_dict() if len(given) == 1 else {}
+    return {**merge(defaults, tiny), "dtype": "bfloat16"}
+
+
+def shrink_part(given: Config, parsed: transformers.PreTrainedConfig, overrides: list[str], code: str | None) -> Config:
+    def complete(config: Config) -> Config:
+        made = type(parsed).from_dict(json.loads(json.dumps(config)))
+        names = {field.name for field in dataclasses.fields(made)}
+        return {key: value for key, value in made.to_dict().items() if key in names or code}
+
+    return shrink(given, complete, parse_overrides(overrides, parsed))
+
+
+def randomise(model: transformers.PreTrainedModel, seed: int) -> None:
+    """Every tensor matters afterwards, and activations stay near 1."""
+    generator = torch.Generator().manual_seed(seed)
+    embedding = model.get_input_embeddings().weight
+    for tensor in {tensor.data_ptr(): tensor for tensor in model.state_dict().values()}.values():
+        if not tensor.is_floating_point():
+            continue
+        noise = torch.randn(tensor.shape, generator=generator)
+        if tensor.data_ptr() == embedding.data_ptr():
+            # A large embedding that is also the head would make each token predict itself.
+            tensor.copy_(noise * 0.5 ** (1 + seed))
+        elif tensor.dim() >= 2:
+            tensor.copy_(noise * tensor.shape[-1] ** -0.5)
+        else:
+            is_gain = bool((tensor == 1).all())
+            tensor.copy_(float(is_gain) + 0.25 * noise)
+
+
+def spread_logits(model: transformers.PreTrainedModel) -> None:
+    """Scales the last norm, whatever multipliers the architecture has after it."""
+    norms = [tensor for name, tensor in model.named_parameters() if tensor.dim() == 1 and name.endswith("weight")]
+    for _ in range(3 if norms else 0):
+        spread = float(model(input_ids=torch.arange(4, 20)[None], use_cache=False).logits.std())
+        if spread < LOGIT_SPREAD:
+            norms[-1].mul_(1.1 * LOGIT_SPREAD / spread)
+
+
+def write_tiny(config: Config, seed: int, out: Path, code: str | None) -> None:
+    parsed = parse_config(config, code)
+    architecture = model_class(parsed, code)
+    plain = {"attn_implementation": "eager", "experts_implementation": "eager", "dtype": torch.float32}
+    with torch.device("meta"):
+        model = architecture._from_config(parsed, **plain)
+    sizes = {name: tensor for name, tensor in model.named_parameters() if not TOWERS.search(name)}
+    if sum(tensor.numel() for tensor in sizes.values()) > MOST_PARAMETERS:
+        name = max(sizes, key=lambda name: sizes[name].numel())
+        raise Refusal(f"{name} is still {list(sizes[name].shape)}. Shrink the key behind it with --set KEY=VALUE.")
+    torch.manual_seed(seed)
+    model = architecture._from_config(parsed, **plain).eval()
+    randomise(model, seed)
+    spread_logits(model)
+    tensors = model.to(torch.bfloat16).state_dict()
+    model.save_pretrained(out, state_dict={name: tensor for name, tensor in tensors.items() if not TOWERS.search(name)})
+    (out / "generation_config.json").unlink(missing_ok=True)
+    written = {"architectures": [architecture.__name__], **config}
+    (out / "config.json").write_text(json.dumps(written, indent=2, sort_keys=True) + "\n", encoding="utf-8")

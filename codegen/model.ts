@@ -69,6 +69,8 @@ export interface View {
   readonly name: string;
   readonly shape: readonly Term[];
   readonly rows?: { readonly first: Term; readonly count: Term; readonly step: Term };
+  /** The shape ends in columns and rows, and the matrix is turned as it is read. */
+  readonly transposed?: true;
 }
 
 /** What `coli-gen synth` fills a tensor with. */

@@ -4,7 +4,7 @@ import { denseThenExperts, denseThenExpertsConfig } from "coli/blocks/dense-then
 import { latentAttention, latentConfig } from "coli/blocks/latent-attention";
 import { preNorm } from "coli/blocks/pre-norm";
 import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
-import { rope, ropeConfig } from "coli/blocks/rope";
+import { rope, ropeConfig, yarnScoreGain } from "coli/blocks/rope";
 import { tokenIndexer } from "coli/blocks/token-indexer";
 
 const maxPositions = int("max_position_embeddings")
@@ -23,7 +23,7 @@ export default defineFamily({
     maxPositions,
     eps: float("rms_norm_eps").default(1e-5),
     tied: flag("tie_word_embeddings"),
-    rope: ropeConfig({ theta: 10000, maxPositions }),
+    rope: ropeConfig({ theta: 10000, maxPositions, mscale: true }),
     latent: latentConfig(),
     index: { heads: count("index_n_heads"), headDim: count("index_head_dim"), keep: int("index_topk") },
     indexerKinds: layerKinds(["full", "shared"], "indexer_types"),
@@ -53,6 +53,7 @@ export default defineFamily({
         ...c.latent,
         norm: rmsNorm({ eps: 1e-6 }),
         positions: rope({ ...rotary, end: "end" }),
+        scoreGain: yarnScoreGain(c.rope),
         indexer: tokenIndexer({
           at: "indexer",
           ...c.index,

@@ -1,4 +1,4 @@
-import { defineFamily, int } from "coli";
+import { defineFamily, flag, int } from "coli";
 import { commonConfig } from "coli/blocks/common-config";
 import { decoder } from "coli/blocks/decoder";
 import { gatedMlp } from "coli/blocks/gated-mlp";
@@ -14,8 +14,9 @@ export default defineFamily({
   config: {
     ...commonConfig({ eps: 1e-6, maxPositions: 2048 }),
     inner: int("intermediate_size"),
+    mlpBias: flag("mlp_bias"),
   },
-  pinned: { hidden_act: ["silu", "swish"], mlp_bias: false },
+  pinned: { hidden_act: ["silu", "swish"] },
   context: (c) => ({ default: 4096, max: c.maxPositions }),
   model: (c) =>
     decoder({
@@ -32,7 +33,7 @@ export default defineFamily({
         bias: c.attentionBias,
         positions: rope(c.rope),
       }),
-      feedForward: gatedMlp({ at: "mlp", inner: c.inner }),
+      feedForward: gatedMlp({ at: "mlp", inner: c.inner, bias: c.mlpBias }),
     }),
   // Older checkpoints saved the frequencies, which transformers recomputes too.
   unused: ["*.rotary_emb.inv_freq"],

@@ -1,4 +1,4 @@
-import { count, defineFamily, flag, int } from "coli";
+import { count, defineFamily, flag, float, int } from "coli";
 import { commonConfig } from "coli/blocks/common-config";
 import { decoder } from "coli/blocks/decoder";
 import { experts } from "coli/blocks/experts";
@@ -18,8 +18,9 @@ export default defineFamily({
     topK: count("num_experts_per_tok"),
     inner: int("intermediate_size"),
     renormalise: flag("norm_topk_prob"),
+    clip: float("clip_qkv").default(0),
   },
-  pinned: { hidden_act: ["silu", "swish"], clip_qkv: null },
+  pinned: { hidden_act: ["silu", "swish"] },
   context: (c) => ({ default: 4096, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps });
@@ -36,6 +37,7 @@ export default defineFamily({
         headDim: c.headDim,
         bias: c.attentionBias,
         qkNorm: { norm, over: "all-heads" },
+        clip: c.clip,
         positions: rope(c.rope),
       }),
       feedForward: experts({

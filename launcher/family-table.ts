@@ -63,6 +63,8 @@ export interface View {
   readonly name: string;
   readonly shape: readonly number[];
   readonly rows?: readonly [first: number, count: number, step: number];
+  /** The shape ends in columns and rows. */
+  readonly transposed?: true;
 }
 
 /** What a synthetic checkpoint holds. */

@@ -1,4 +1,5 @@
 // Where a checkpoint keeps an expert's three matrices.
+import { z } from "zod";
 import { defineBlock, defineRole, expert, type Handle, type Int, option } from "../index.ts";
 import { gatedNames } from "./gated-mlp.ts";
 
@@ -6,11 +7,25 @@ export const expertLayoutRole = defineRole<{ count: Int; topK: Int; width: Int; 
   "expert layout",
 );
 
+export const stackOptions = {
+  /** The tensor of every expert's gate and up rows. */
+  gateUp: option.name,
+  /** The tensor of their down matrices. */
+  down: option.name,
+  /** Each matrix is stored as [inputs, outputs]. Streaming these is slow until the model is converted. */
+  transposed: z.boolean().default(false),
+};
+
 /** Three tensors for each expert. */
 export const separateExperts = defineBlock({
   name: "separateExperts",
   role: expertLayoutRole,
-  options: { at: option.name.default("experts"), names: gatedNames },
+  options: {
+    /** The list of the experts' modules. */
+    at: option.name.default("experts"),
+    /** An expert's modules: gate, up and down. */
+    names: gatedNames,
+  },
   build(b, { at, names: [gate, up, down] }, { count, topK, width, inner }) {
     return b.experts(count, topK, [
       { name: `${at}.{expert}.${gate}.weight`, shape: [inner, width] },
@@ -24,14 +39,14 @@ export const separateExperts = defineBlock({
 export const stackedExperts = defineBlock({
   name: "stackedExperts",
   role: expertLayoutRole,
-  options: { gateUp: option.name, down: option.name },
-  build(b, { gateUp, down }, { count, topK, width, inner }) {
-    const both = { name: gateUp, shape: [count, inner.times(2), width] };
+  options: stackOptions,
+  build(b, { gateUp, down, transposed }, { count, topK, width, inner }) {
+    const both = { name: gateUp, shape: [count, inner.times(2), width], transposed };
     const first = expert.times(2).times(inner);
     return b.experts(count, topK, [
       { ...both, rows: { first, count: inner } },
       { ...both, rows: { first: first.plus(inner), count: inner } },
-      { name: down, shape: [count, width, inner], rows: { first: expert.times(width), count: width } },
+      { name: down, shape: [count, width, inner], rows: { first: expert.times(width), count: width }, transposed },
     ]);
   },
 });
@@ -40,7 +55,7 @@ export const stackedExperts = defineBlock({
 export const stackedOrSeparateExperts = defineBlock({
   name: "stackedOrSeparateExperts",
   role: expertLayoutRole,
-  options: { gateUp: option.name, down: option.name },
+  options: stackOptions,
   build(b, stacked, site) {
     const found: Handle<"experts">[] = [];
     b.when(

@@ -72,8 +72,9 @@ function readField(field: ConfigField): Piece {
   }
 }
 
-function view({ name, shape, rows }: View): Piece {
-  const tensor = call("COLI_TENSOR", cString(name), ...shape.map(c));
+function view({ name, shape, rows, transposed }: View): Piece {
+  const stored = call("COLI_TENSOR", cString(name), ...shape.map(c));
+  const tensor = transposed ? call("coli_transposed", stored) : stored;
   return rows ? call("coli_rows_of", tensor, c(rows.first), c(rows.count), c(rows.step)) : tensor;
 }
 

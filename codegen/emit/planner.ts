@@ -35,9 +35,9 @@ function readField(field: ConfigField): string {
   }
 }
 
-function view({ name, shape, rows }: View): string {
+function view({ name, shape, rows, transposed }: View): string {
   const picked = rows ? `, rows: [${[rows.first, rows.count, rows.step].map(ts).join(", ")}]` : "";
-  return `{ name: ${quote(name)}, shape: [${shape.map(ts).join(", ")}]${picked} }`;
+  return `{ name: ${quote(name)}, shape: [${shape.map(ts).join(", ")}]${picked}${transposed ? ", transposed: true" : ""} }`;
 }
 
 function distribution({ mean, spread }: Distribution): string {

@@ -16,6 +16,8 @@ export interface Tensor {
     readonly count: IntLike;
     readonly step?: IntLike;
   };
+  /** The checkpoint has the last two dimensions swapped. `rows` must then lie in one matrix. */
+  readonly transposed?: boolean;
 }
 
 /** What synthetic checkpoints hold. A matrix's default keeps a unit input at unit size. */
@@ -193,10 +195,13 @@ export class Builder extends Recorder {
     this.current.push({ kind: "branch", condition: this.lower(applies), yes: [other], no: [published] });
   }
 
-  private view({ name, shape, rows }: Tensor, perExpert = false): View {
+  private view({ name, shape, rows, transposed }: Tensor, perExpert = false): View {
     const int = (value: IntLike): Term => this.int(value, perExpert);
     const picked = rows && { rows: { first: int(rows.first), count: int(rows.count), step: int(rows.step ?? 1) } };
-    return { name: this.path(name, perExpert ? ["{expert}"] : []), shape: shape.map(int), ...picked };
+    const view = { name: this.path(name, perExpert ? ["{expert}"] : []), shape: shape.map(int), ...picked };
+    if (!transposed) return view;
+    if (shape.length < 2) throw new Mistake(name, "only a matrix can be transposed");
+    return { ...view, shape: [...view.shape.slice(0, -2), ...view.shape.slice(-2).reverse()], transposed };
   }
 
   private distribution({ mean = 0, spread }: Random): Distribution {

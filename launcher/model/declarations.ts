@@ -150,11 +150,8 @@ export class Inventory implements Declarations {
   private locate(view: View, layer: number, expert = 0): Pick<Weight, "view" | "rows" | "columns"> {
     const name = this.expand(view.name, layer, expert);
     this.require(product(view.shape) > 0, `its sizes leave no values in tensor ${name}`);
-    return {
-      view: { ...view, name },
-      rows: view.rows?.[1] ?? product(view.shape.slice(0, -1)),
-      columns: view.shape.at(-1) as number,
-    };
+    const columns = view.shape.at(view.transposed ? -2 : -1) as number;
+    return { view: { ...view, name }, rows: view.rows?.[1] ?? product(view.shape) / columns, columns };
   }
 
   private expand(name: string, layer: number, expert = 0): string {

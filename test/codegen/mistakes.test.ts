@@ -30,7 +30,7 @@ test.each([
   ["a missing field", /defaultModel: .*/, "", /defaultModel: is missing/],
   ["arithmetic with operators", "inner: c.inner", "inner: c.inner * 2", /model: .*\.times\(\)/],
   ["a method that values lack", "inner: c.inner", "inner: c.inner.time(2)", /model: .*time is not a function/],
-  ["a pin that can't be one", "mlp_bias: false", '"mlp bias": false', /pinned.*"mlp bias"/],
+  ["a pin that can't be one", "hidden_act:", '"hidden act":', /pinned.*"hidden act"/],
   ["a syntax error", "config: {", "config: {{", /llama\.ts:\d+: Expected/],
   ["an unknown block", "blocks/rope", "blocks/rop", /llama\.ts:\d+: .*coli\/blocks\/rop"/],
   ["no default export", "export default", "export const family =", /export default: is missing/],

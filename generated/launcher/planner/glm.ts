@@ -15,6 +15,8 @@ interface Config {
   ropeTrainedContext: number;
   ropeSlowTurns: number;
   ropeFastTurns: number;
+  ropeScalingMscaleAllDim: number;
+  ropeScalingMscale: number;
   ropeAmplitude: number;
   ropeScalingTruncate: boolean;
   ropeFractional: boolean;
@@ -42,6 +44,7 @@ interface Config {
   feedForwardGroupsKept: number;
   feedForwardRenormalise: boolean;
   feedForwardScale: number;
+  keyRopeScalingMscaleAllDim: number;
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -49,7 +52,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("quantization_config.fmt", "e4m3");
   json.pin("quantization_config.format", "mxfp4-pack-quantized");
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
-  json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("scoring_func", "sigmoid");
   json.pin("topk_method", "noaux_tc");
   json.pin("moe_layer_freq", "1");
@@ -87,10 +89,19 @@ function readConfig(json: ConfigReader): Config {
     true,
     ropeScaling === 3 ? 32 : 4,
   );
+  const ropeScalingMscaleAllDim = json.float("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", false, 0);
+  const ropeScalingMscale = json.float("rope_scaling.mscale|rope_parameters.mscale", false, 0);
   const ropeAmplitude = json.float(
     "rope_scaling.attention_factor|rope_parameters.attention_factor",
     true,
-    ropeScaling === 3 ? (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 + 1 : 1) : 1,
+    ropeScaling === 3
+      ? ropeScalingMscaleAllDim > 0 && ropeScalingMscale > 0
+        ? (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 * ropeScalingMscale + 1 : 1) /
+          (ropeFactor > 1 ? Math.log(ropeFactor) * 0.1 * ropeScalingMscaleAllDim + 1 : 1)
+        : ropeFactor > 1
+          ? Math.log(ropeFactor) * 0.1 + 1
+          : 1
+      : 1,
   );
   const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
   const ropeFractional = !ropeScalingTruncate;
@@ -118,6 +129,7 @@ function readConfig(json: ConfigReader): Config {
   const feedForwardGroupsKept = json.int("topk_group", 1, 16384, 1);
   const feedForwardRenormalise = json.flag("norm_topk_prob", true);
   const feedForwardScale = json.float("routed_scaling_factor", true, 2.5);
+  const keyRopeScalingMscaleAllDim = json.float("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", false, 0);
   return {
     vocabulary,
     hidden,
@@ -132,6 +144,8 @@ function readConfig(json: ConfigReader): Config {
     ropeTrainedContext,
     ropeSlowTurns,
     ropeFastTurns,
+    ropeScalingMscaleAllDim,
+    ropeScalingMscale,
     ropeAmplitude,
     ropeScalingTruncate,
     ropeFractional,
@@ -159,6 +173,7 @@ function readConfig(json: ConfigReader): Config {
     feedForwardGroupsKept,
     feedForwardRenormalise,
     feedForwardScale,
+    keyRopeScalingMscaleAllDim,
   };
 }
 

@@ -22,6 +22,7 @@ interface Config {
   ropeScalingTruncate: boolean;
   ropeFractional: boolean;
   inner: number;
+  mlpBias: boolean;
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -31,7 +32,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("hidden_act", "silu|swish");
-  json.pin("mlp_bias", "false");
   const vocabulary = json.int("vocab_size", 1, 16777216);
   const hidden = json.int("hidden_size", 1, 16777216);
   const layers = json.int("num_hidden_layers", 1, 1024);
@@ -72,6 +72,7 @@ function readConfig(json: ConfigReader): Config {
   const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
   const ropeFractional = !ropeScalingTruncate;
   const inner = json.int("intermediate_size", 1, 16777216);
+  const mlpBias = json.flag("mlp_bias", false);
   return {
     vocabulary,
     hidden,
@@ -93,6 +94,7 @@ function readConfig(json: ConfigReader): Config {
     ropeScalingTruncate,
     ropeFractional,
     inner,
+    mlpBias,
   };
 }
 
@@ -146,6 +148,15 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { name: "model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
       { mean: 1, spread: 0.2 },
     );
+    if (c.mlpBias) {
+      d.vector({ name: "model.layers.{layer}.mlp.gate_proj.bias", shape: [c.inner] }, { mean: 0, spread: 0.2 });
+    }
+    if (c.mlpBias) {
+      d.vector({ name: "model.layers.{layer}.mlp.up_proj.bias", shape: [c.inner] }, { mean: 0, spread: 0.2 });
+    }
+    if (c.mlpBias) {
+      d.vector({ name: "model.layers.{layer}.mlp.down_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+    }
     d.matrix("any", { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.inner, c.hidden] });
     d.matrix("any", { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.inner, c.hidden] });
     d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.inner] });

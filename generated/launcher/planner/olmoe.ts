@@ -25,6 +25,7 @@ interface Config {
   topK: number;
   inner: number;
   renormalise: boolean;
+  clip: number;
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -34,7 +35,6 @@ function readConfig(json: ConfigReader): Config {
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("hidden_act", "silu|swish");
-  json.pin("clip_qkv", "");
   const vocabulary = json.int("vocab_size", 1, 16777216);
   const hidden = json.int("hidden_size", 1, 16777216);
   const layers = json.int("num_hidden_layers", 1, 1024);
@@ -78,6 +78,7 @@ function readConfig(json: ConfigReader): Config {
   const topK = json.int("num_experts_per_tok", 1, 16384);
   const inner = json.int("intermediate_size", 1, 16777216);
   const renormalise = json.flag("norm_topk_prob", false);
+  const clip = json.float("clip_qkv", true, 0);
   return {
     vocabulary,
     hidden,
@@ -102,6 +103,7 @@ function readConfig(json: ConfigReader): Config {
     topK,
     inner,
     renormalise,
+    clip,
   };
 }
 

@@ -117,7 +117,7 @@ void coli_forward(const void *model, ColiRun *run) {
                                            .heads = c->latent_heads,
                                            .key_width = c->latent_rank + c->latent_slice,
                                            .value_width = c->latent_rank,
-                                           .scale = 1 / sqrt((double)(c->latent_key_dim + c->latent_slice))});
+                                           .scale = (1 / sqrt((double)(c->latent_key_dim + c->latent_slice))) * (c->rope_scaling == 0 ? 1.0 : pow(c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 * c->key_rope_scaling_mscale_all_dim + 1.0 : 1.0, 2.0))});
     coli_latent_values(run, s->attended, s->mixed,
                        (ColiLatent){.up = &w->kv_b_proj,
                                     .heads = c->latent_heads,

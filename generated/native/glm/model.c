@@ -12,7 +12,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_pin(json,
                   "rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor",
                   "1");
-  coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   coli_config_pin(json, "scoring_func", "sigmoid");
   coli_config_pin(json, "topk_method", "noaux_tc");
   coli_config_pin(json, "moe_layer_freq", "1");
@@ -44,8 +43,12 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->rope_fast_turns = coli_config_float_or(json,
                                             "rope_scaling.beta_fast|rope_scaling.high_freq_factor|rope_parameters.beta_fast|rope_parameters.high_freq_factor",
                                             true, c->rope_scaling == 3 ? 32.0 : 4.0);
+  c->rope_scaling_mscale_all_dim = coli_config_float_or(json,
+                                                        "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim",
+                                                        false, 0.0);
+  c->rope_scaling_mscale = coli_config_float_or(json, "rope_scaling.mscale|rope_parameters.mscale", false, 0.0);
   c->rope_amplitude = coli_config_float_or(json, "rope_scaling.attention_factor|rope_parameters.attention_factor", true,
-                                           c->rope_scaling == 3 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0) : 1.0);
+                                           c->rope_scaling == 3 ? (c->rope_scaling_mscale_all_dim > 0.0 && c->rope_scaling_mscale > 0.0 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 * c->rope_scaling_mscale + 1.0 : 1.0) / (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 * c->rope_scaling_mscale_all_dim + 1.0 : 1.0) : (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0)) : 1.0);
   c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
   c->rope_fractional = !c->rope_scaling_truncate;
   c->latent_heads = coli_config_int(json, "num_attention_heads", 1, 16384);
@@ -72,6 +75,9 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->feed_forward_groups_kept = coli_config_int_or(json, "topk_group", 1, 16384, 1);
   c->feed_forward_renormalise = coli_config_flag_or(json, "norm_topk_prob", true);
   c->feed_forward_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.5);
+  c->key_rope_scaling_mscale_all_dim = coli_config_float_or(json,
+                                                            "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim",
+                                                            false, 0.0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 4096,

@@ -18,6 +18,8 @@ typedef struct {
   int64_t rope_trained_context;
   double rope_slow_turns;
   double rope_fast_turns;
+  double rope_scaling_mscale_all_dim;
+  double rope_scaling_mscale;
   double rope_amplitude;
   bool rope_scaling_truncate;
   bool rope_fractional;
@@ -45,6 +47,7 @@ typedef struct {
   int64_t feed_forward_groups_kept;
   bool feed_forward_renormalise;
   double feed_forward_scale;
+  double key_rope_scaling_mscale_all_dim;
 } Config;
 
 typedef struct {

@@ -56,7 +56,12 @@ void coli_forward(const void *model, ColiRun *run) {
 
     // Feed-forward
     coli_rms_norm(run, s->normed, s->x, w->post_attention_layernorm, 1, c->hidden, c->eps);
-    coli_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj, (ColiActivation){0});
+    coli_biased_gated(run, s->branch, s->normed, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj,
+                      (ColiActivation){0},
+                      (ColiBiases){.gate = w->gate_proj_bias,
+                                   .up = w->up_proj_bias,
+                                   .down = w->down_proj_bias,
+                                   .step = 1});
     coli_trace(run, layer, "feedForward", "gatedMlp", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }

@@ -14,7 +14,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                   "1");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   coli_config_pin(json, "hidden_act", "silu|swish");
-  coli_config_pin(json, "mlp_bias", "false");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
   c->hidden = coli_config_int(json, "hidden_size", 1, 16777216);
   c->layers = coli_config_int(json, "num_hidden_layers", 1, 1024);
@@ -46,6 +45,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
   c->rope_fractional = !c->rope_scaling_truncate;
   c->inner = coli_config_int(json, "intermediate_size", 1, 16777216);
+  c->mlp_bias = coli_config_flag_or(json, "mlp_bias", false);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 4096,
@@ -101,6 +101,15 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
+    if (c->mlp_bias) {
+      coli_bind_vector(b, &w->gate_proj_bias, COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.bias", c->inner));
+    }
+    if (c->mlp_bias) {
+      coli_bind_vector(b, &w->up_proj_bias, COLI_TENSOR("model.layers.{layer}.mlp.up_proj.bias", c->inner));
+    }
+    if (c->mlp_bias) {
+      coli_bind_vector(b, &w->down_proj_bias, COLI_TENSOR("model.layers.{layer}.mlp.down_proj.bias", c->hidden));
+    }
     coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->inner, c->hidden));
     coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,

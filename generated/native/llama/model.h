@@ -24,6 +24,7 @@ typedef struct {
   bool rope_scaling_truncate;
   bool rope_fractional;
   int64_t inner;
+  bool mlp_bias;
 } Config;
 
 typedef struct {
@@ -38,6 +39,9 @@ typedef struct {
   ColiMatrix o_proj;                     // [hidden][heads * head_dim]
   const float *o_proj_bias;              // [hidden]
   const float *post_attention_layernorm; // [hidden]
+  const float *gate_proj_bias;           // [inner]
+  const float *up_proj_bias;             // [inner]
+  const float *down_proj_bias;           // [hidden]
   ColiMatrix gate_proj;                  // [inner][hidden]
   ColiMatrix up_proj;                    // [inner][hidden]
   ColiMatrix down_proj;                  // [hidden][inner]

@@ -6,6 +6,7 @@
 #include "kernels/expert/mixture.h"
 #include "kernels/matmul/linear.h"
 #include "kernels/residual/add.h"
+#include "kernels/residual/bound.h"
 #include "kernels/residual/embed.h"
 #include "kernels/residual/norm.h"
 #include "kernels/router/route.h"
@@ -41,9 +42,12 @@ void coli_forward(const void *model, ColiRun *run) {
                                    {s->k, &w->k_proj, w->k_proj_bias},
                                    {s->v, &w->v_proj, w->v_proj_bias}});
     coli_rms_norm(run, s->q, s->q, w->q_norm, 1, c->heads * c->head_dim, c->eps);
+    if (c->clip > 0.0) coli_clip(run, s->q, c->heads * c->head_dim, c->clip);
     coli_rope(run, s->q, s->angles, (ColiRotation){.heads = c->heads, .head_dim = c->head_dim, .dims = c->head_dim});
     coli_rms_norm(run, s->k, s->k, w->k_norm, 1, c->kv_heads * c->head_dim, c->eps);
+    if (c->clip > 0.0) coli_clip(run, s->k, c->kv_heads * c->head_dim, c->clip);
     coli_rope(run, s->k, s->angles, (ColiRotation){.heads = c->kv_heads, .head_dim = c->head_dim, .dims = c->head_dim});
+    if (c->clip > 0.0) coli_clip(run, s->v, c->kv_heads * c->head_dim, c->clip);
     coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->cache,
                            (ColiHeads){.heads = c->heads,
                                        .kv_heads = c->kv_heads,

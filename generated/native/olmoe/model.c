@@ -14,7 +14,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                   "1");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   coli_config_pin(json, "hidden_act", "silu|swish");
-  coli_config_pin(json, "clip_qkv", "");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
   c->hidden = coli_config_int(json, "hidden_size", 1, 16777216);
   c->layers = coli_config_int(json, "num_hidden_layers", 1, 1024);
@@ -49,6 +48,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->top_k = coli_config_int(json, "num_experts_per_tok", 1, 16384);
   c->inner = coli_config_int(json, "intermediate_size", 1, 16777216);
   c->renormalise = coli_config_flag_or(json, "norm_topk_prob", false);
+  c->clip = coli_config_float_or(json, "clip_qkv", true, 0.0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 4096,

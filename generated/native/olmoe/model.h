@@ -28,6 +28,7 @@ typedef struct {
   int64_t top_k;
   int64_t inner;
   bool renormalise;
+  double clip;
 } Config;
 
 typedef struct {

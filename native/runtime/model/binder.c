@@ -69,6 +69,7 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
   expand(binder, view.name, name);
   ColiShape leading = view.shape;
   leading.rank--;
+  if (view.transposed) leading.dims[leading.rank - 1] = view.shape.dims[leading.rank];
   int64_t all = coli_shape_size(&leading);
   ColiRows rows = view.rows.step ? view.rows : (ColiRows){0, all, 1};
   if (coli_shape_size(&view.shape) <= 0 || rows.count <= 0 ||
@@ -78,7 +79,8 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
   }
   ColiQuant quant = precision >= COLI_AS_STORED ? COLI_QUANT_NONE : binder->quant;
   if (precision == COLI_AT_LEAST_INT8 && quant == COLI_QUANT_INT4) quant = COLI_QUANT_INT8;
-  if (!coli_source_find(source, binder->catalog, name, &view.shape, rows, quant, binder->error)) return false;
+  if (!coli_source_find(source, binder->catalog, name, &view.shape, rows, view.transposed, quant, binder->error))
+    return false;
   if (precision >= COLI_AS_STORED && coli_is_tiled(source->resident)) {
     return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: tensor %s must not be quantised. Convert the model again.",
                      source->tensor->file->path, name);
@@ -129,7 +131,8 @@ void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count)
 // An expert with tensors of its own may have all three in one instead.
 static bool find_merged(ColiBinder *binder, ColiSource *source, int part, ColiView view) {
   const char *number = strstr(view.name, "{expert}.");
-  if (!number || view.rows.step || view.shape.rank != 2 || coli_shape_size(&view.shape) <= 0) return false;
+  if (!number || view.rows.step || view.transposed || view.shape.rank != 2 || coli_shape_size(&view.shape) <= 0)
+    return false;
   char pattern[COLI_NAME_BYTES], module[COLI_NAME_BYTES];
   snprintf(pattern, sizeof pattern, "%.*s{expert}", (int)(number - view.name), view.name);
   expand(binder, pattern, module);

@@ -14,11 +14,17 @@ typedef enum { COLI_ANY_PRECISION, COLI_AT_LEAST_INT8, COLI_AS_STORED, COLI_AS_F
 typedef struct {
   const char *name;
   ColiShape shape;
-  ColiRows rows; // all if `step` is 0
+  ColiRows rows;   // all if `step` is 0
+  bool transposed; // the shape ends in columns and rows
 } ColiView;
 
 #define COLI_SHAPE(...) ((ColiShape){COLI_COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 #define COLI_TENSOR(tensor, ...) ((ColiView){.name = tensor, .shape = COLI_SHAPE(__VA_ARGS__)})
+
+static inline ColiView coli_transposed(ColiView view) {
+  view.transposed = true;
+  return view;
+}
 
 static inline ColiView coli_rows_of(ColiView view, int64_t first, int64_t count, int64_t step) {
   view.rows = (ColiRows){first, count, step};

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/storage/scaled.h"
+#include "runtime/storage/transposed.h"
 
 static const char *const format_names[] = {"F32", "F16", "BF16", "int8", "int4"};
 
@@ -65,8 +66,9 @@ static void choose_resident(ColiSource *source, ColiQuant quant) {
 }
 
 static bool use_published(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape,
-                          ColiQuant quant, ColiError *error) {
-  bool ok = coli_float_format(source->tensor, &source->stored.format)
+                          bool transposed, ColiQuant quant, ColiError *error) {
+  bool ok = transposed ? coli_transposed_describe(source, shape, error)
+            : coli_float_format(source->tensor, &source->stored.format)
                 ? coli_check_shape(source->tensor, shape, error)
                 : coli_scaled_describe(source, catalog, name, shape, error);
   choose_resident(source, quant);
@@ -95,12 +97,13 @@ static ColiTensor *claim(ColiCatalog *catalog, const char *name) {
 }
 
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
-                      ColiQuant quant, ColiError *error) {
-  *source = (ColiSource){.rows = rows, .stored = {.rows = rows.count, .columns = shape->dims[shape->rank - 1]}};
+                      bool transposed, ColiQuant quant, ColiError *error) {
+  int64_t columns = shape->dims[shape->rank - (transposed ? 2 : 1)];
+  *source = (ColiSource){.rows = rows, .stored = {.rows = rows.count, .columns = columns}};
   ColiTensor *published = find_published(catalog, name);
   if ((source->tensor = published)) {
     published->claimed = true;
-    return use_published(source, catalog, name, shape, quant, error);
+    return use_published(source, catalog, name, shape, transposed, quant, error);
   }
   for (ColiFormat format = COLI_INT8; format <= COLI_INT4; format++) {
     char converted[COLI_NAME_BYTES + 96];
@@ -128,7 +131,7 @@ bool coli_source_find_merged(ColiSource *source, ColiCatalog *catalog, const cha
   const ColiTensor *tensor = claim(catalog, name);
   if (!tensor)
     return any_converted(catalog, name) &&
-           coli_source_find(source, catalog, name, shape, (ColiRows){part, rows, 1}, quant, error);
+           coli_source_find(source, catalog, name, shape, (ColiRows){part, rows, 1}, false, quant, error);
   *source = (ColiSource){.tensor = tensor,
                          .rows = {0, rows, 1},
                          .scales = {.tensor = claim(catalog, scales), .matrix_rows = rows},
@@ -203,6 +206,7 @@ static void load_strip(const void *job, int64_t strip) {
 }
 
 bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error) {
+  if (source->line) return coli_transposed_load(loader, source, memory, error);
   // Strips that are recoded stay in the cache between a buffered read and the recoding; other reads are best long.
   int64_t strip_bytes = source->stored.format == source->resident || loader->direct ? 512 << 10 : 64 << 10;
   int64_t panels = coli_ceil_div(strip_bytes, coli_max(1, coli_rows_bytes(&source->stored, COLI_PANEL_ROWS)));
@@ -212,6 +216,10 @@ bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *
 }
 
 void coli_source_prefetch(const ColiSource *source) {
+  if (source->line) {
+    coli_transposed_prefetch(source);
+    return;
+  }
   coli_file_advise(source->tensor->file, file_offset(source, 0),
                    file_bytes(source, source->rows.count * source->rows.step));
   if (source->scales.tensor) coli_scaled_prefetch(source);

@@ -26,6 +26,7 @@ typedef struct {
   ColiRows rows;
   ColiScales scales;
   int64_t offset;      // of row 0 in the tensor
+  int64_t line;        // if the tensor is stored transposed, the rows in each of its matrices; else 0
   int part;            // which of a merged expert's matrices
   ColiMatrix stored;   // data is NULL
   ColiFormat resident; // the format in memory
@@ -46,8 +47,9 @@ bool coli_loader_read(const ColiLoader *loader, const ColiFile *file, void *into
                       ColiError *error);
 
 // Finds those rows of tensor `name`, as published or as converted, checks the shape and claims the tensor.
+// With `transposed`, the last two dimensions of `shape` are columns and rows.
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
-                      ColiQuant quant, ColiError *error);
+                      bool transposed, ColiQuant quant, ColiError *error);
 // The same for matrix `part` of gate, up and down in MODULE.merged_weight. False, with no error, if that isn't there.
 bool coli_source_find_merged(ColiSource *source, ColiCatalog *catalog, const char *module, int part,
                              const ColiShape *shape, ColiQuant quant, ColiError *error);

@@ -15,8 +15,12 @@ export async function runEntry(entry) {
   const filename = join(packageRoot, entry);
   const options = { bundle: true, write: false, platform: "node", format: "cjs", packages: "external" };
   const supported = { "dynamic-import": false };
+  // An installed package has no tsconfig.json, and that of the project around it must not apply.
+  const tsconfigRaw = { compilerOptions: { alwaysStrict: true } };
   // esbuild has printed the error with its file and line.
-  const result = await build({ ...options, supported, entryPoints: [filename] }).catch(() => process.exit(1));
+  const result = await build({ ...options, supported, tsconfigRaw, entryPoints: [filename] }).catch(() =>
+    process.exit(1),
+  );
   const module = { exports: {} };
   compileFunction(result.outputFiles[0].text, ["module", "require"], { filename })(module, createRequire(filename));
   await module.exports.main(packageRoot);

@@ -1,16 +1,18 @@
 // The launcher's table of families: the package's generated one, then the project's.
+
 import { resolve } from "node:path";
 import { kindOf, readSource } from "../codegen/tree.ts";
 import { Refusal } from "../launcher/errors.ts";
 import type { FamilyEntry } from "../launcher/family-table.ts";
+import { log } from "../launcher/output.ts";
 import { loadSource } from "./load-source.ts";
 import { DISPATCH, descriptorFiles, isProject, layersOf, MANIFEST, packageDigest, packageOf } from "./overlay.ts";
 
 const REGENERATE = "Run `coli-gen generate`.";
 
-/** The layers with generated code. A project that has no family of its own needs none. */
+/** The layers with generated code. A project has none until it generates a family of its own. */
 export function generatedLayers(root: string): string[] {
-  return descriptorFiles(root).length > 0 ? layersOf(root) : [packageOf(root)];
+  return kindOf(root, DISPATCH) === "file" ? layersOf(root) : [packageOf(root)];
 }
 
 /** The source of a module that exports `families`. */
@@ -29,5 +31,7 @@ function requireSamePackage(root: string): void {
 
 export async function loadFamilyTable(root: string): Promise<readonly FamilyEntry[]> {
   if (isProject(root) && generatedLayers(root).includes(root)) requireSamePackage(root);
+  else if (isProject(root) && descriptorFiles(root).length > 0)
+    log(`Only the built-in families are known: the project's own were never generated. ${REGENERATE}`);
   return (await loadSource<{ families: FamilyEntry[] }>(root, familyTableSource(root), REGENERATE)).families;
 }

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
+import { basename, dirname, join, sep } from "node:path";
 import { readJsonObject } from "../launcher/files.ts";
 import { PACKAGE_ROOT } from "./package-root.ts";
 
@@ -21,14 +21,27 @@ function seesPackage(folder: string): boolean {
 }
 
 function dependsOnPackage(folder: string): boolean {
-  const { dependencies, devDependencies } = readJsonObject(join(folder, "package.json"));
-  return [dependencies, devDependencies].some((names) => Object.hasOwn(names ?? {}, "coli"));
+  try {
+    const { dependencies, devDependencies } = readJsonObject(join(folder, "package.json"));
+    return [dependencies, devDependencies].some((names) => Object.hasOwn(names ?? {}, "coli"));
+  } catch {
+    return false; // npm says what is wrong with it
+  }
+}
+
+/** The folders at or above this one that are someone's package, nearest first. */
+function packagesAround(folder: string): string[] {
+  return ancestorsOf(folder).filter((each) => !isInstalled(each) && existsSync(join(each, "package.json")));
 }
 
 /** The project that a command run in `cwd` works on. A clone works on itself, unless `cwd` is in a project that links it. */
 export function findRoot(cwd = process.cwd()): string {
-  const packages = ancestorsOf(cwd).filter((each) => !isInstalled(each) && existsSync(join(each, "package.json")));
+  const packages = packagesAround(cwd);
   if (packages[0] === PACKAGE_ROOT) return PACKAGE_ROOT;
   const users = packages.filter(seesPackage);
-  return users.find(dependsOnPackage) ?? users[0] ?? (isInstalled(PACKAGE_ROOT) ? (packages[0] ?? cwd) : PACKAGE_ROOT);
+  const user = users.find(dependsOnPackage) ?? users[0];
+  if (user || !isInstalled(PACKAGE_ROOT)) return user ?? PACKAGE_ROOT;
+  // Called from outside its project, or it has none: it is global, or in npx's cache.
+  const owner = packagesAround(PACKAGE_ROOT).find((each) => seesPackage(each) && basename(dirname(each)) !== "_npx");
+  return owner ?? packages[0] ?? cwd;
 }

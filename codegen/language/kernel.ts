@@ -43,12 +43,12 @@ type Parameters = Readonly<Record<string, Parameter>>;
 /** With a `?`, it may be left out, and is then zero or NULL. */
 type Parameter = keyof Scalars | `${keyof Scalars}?` | Struct | List;
 
-interface Struct<Fields extends Parameters = Parameters> {
+export interface Struct<Fields extends Parameters = Parameters> {
   readonly struct: string;
   readonly fields: Fields;
 }
 
-interface List<Item extends Struct = Struct> {
+export interface List<Item extends Struct = Struct> {
   readonly list: Item;
 }
 

@@ -8,7 +8,7 @@ import { generate } from "../../codegen/generate.ts";
 import { loadFamilies } from "../../codegen/load.ts";
 import { ROOT } from "./commands.ts";
 
-const LEFT_OUT = new Set([".git", "node_modules", "build", "dist", "test", "bench"]);
+const LEFT_OUT = new Set([".git", "node_modules", "build", "dist", "types", "test", "bench"]);
 
 export const ZIG = ["zig", "python-zig"];
 

@@ -84,6 +84,8 @@ elseif(NOT APPLE)
 endif()
 
 # The glue is in COLI_GENERATED, and is linked with COLI_LIBRARY.
+include(cases/cases.cmake)
+
 function(coli_add_engine binary glue)
   add_executable(${binary} "${COLI_GENERATED}/${glue}/model.c")
   coli_add_per_isa(${binary} "${COLI_GENERATED}/${glue}/forward.c")

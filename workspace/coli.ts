@@ -5,6 +5,7 @@ import { collect, runProgram } from "../launcher/program.ts";
 import type { BuildOptions } from "./build-command.ts";
 import { findRoot } from "./find-root.ts";
 import { workspaceHost } from "./host.ts";
+import type { KernelsOptions } from "./kernels-command.ts";
 import type { ReleaseOptions } from "./release-command.ts";
 
 export async function main(): Promise<void> {
@@ -19,6 +20,14 @@ export async function main(): Promise<void> {
     .option("--sanitize", "with ASan and UBSan; COLI_SANITIZE=1 makes other commands use these engines")
     .option("--json", "print one JSON value")
     .action(async (options: BuildOptions) => (await import("./build-command.ts")).build(root, options));
+  program
+    .command("kernels [NAME...]")
+    .description("compare kernels with their portable versions, on every instruction set that this machine has")
+    .option("--bench", "time them too")
+    .option("--json", "print one JSON value")
+    .action(async (names: string[], options: KernelsOptions) =>
+      (await import("./kernels-command.ts")).kernels(root, names, options),
+    );
   program
     .command("release")
     .description("check for drift, then build, audit, pack, run and publish an archive for each target")

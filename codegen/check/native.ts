@@ -3,11 +3,14 @@ import { dirname, posix } from "node:path";
 import { codeText, type ProductCode } from "./code.ts";
 
 const ENTRY_POINT = "native/runtime/main.c";
+/** The runner of the kernel table is a program, but no engine. */
+const TABLE_RUNNER = /^native\/cases\/((main|trial|values|stored|judge)\.c|cases\.cmake)$/;
 const ADD_FAMILY = "Delete it, or make it a family with `coli-gen family add ID --from FAMILY_ID`.";
 
 export function checkEngines(code: ProductCode): string[] {
   return [...code].flatMap(([path, fragments]) => {
     if (!path.startsWith("native/") && path !== "CMakeLists.txt") return [];
+    if (TABLE_RUNNER.test(path)) return [];
     const text = codeText(fragments);
     if (/(CMakeLists\.txt|\.cmake)$/.test(path)) {
       // The one add_executable that is allowed takes its name from generated/native/engines.cmake.
@@ -43,7 +46,7 @@ function sharesDefinition(defined: ReadonlyMap<string, readonly string[]>, a: st
 /** A kernel is used if a block or the runtime calls it, or a kernel that is used does. */
 export function checkKernels(code: ProductCode): string[] {
   const texts = new Map([...code].map(([path, fragments]) => [path, codeText(fragments)]));
-  const kernels = [...texts].filter(([path]) => /^native\/kernels\/.*\.[ch]$/.test(path));
+  const kernels = [...texts].filter(([path]) => /^native\/kernels\/.*(?<!\.cases)\.[ch]$/.test(path));
   const defined = new Map(kernels.map(([path, text]) => [path, definitions(text)]));
   const used = new Set([...texts.keys()].filter((path) => /^(codegen\/blocks|native\/runtime)\//.test(path)));
   const called = new Set<string>();

@@ -18,6 +18,11 @@ export function camelCase(name: string): string {
   return name.replace(/[^A-Za-z0-9]+(.?)/g, (_, next: string) => next.toUpperCase());
 }
 
+/** One spelling for names that differ only by case or separators. */
+export function plainName(name: string): string {
+  return name.replace(/[-_]/g, "").toLowerCase();
+}
+
 /** Whether generated code can use the name for a config field, in C and in TypeScript. */
 export function isFieldName(name: string): boolean {
   return /^[a-z][A-Za-z0-9]*$/.test(name) && !reserved.has(name) && (name === "layers" || !ours.has(name));

@@ -5,7 +5,7 @@ import { hostPlatform } from "../families.ts";
 import { type Frame, keyedFields, readFrames } from "./frames.ts";
 
 /** The words of a command that starts each engine, such as an emulator, a profiler or `taskset -c 0-3`. */
-function engineRunner(): string[] {
+export function engineRunner(): string[] {
   return process.env.COLI_RUNNER?.match(/\S+/g) ?? [];
 }
 

@@ -29,6 +29,7 @@ const CHECKS: Record<string, Step> = {
     // With clang, so that the sources are free of both compilers' warnings.
     const $ = shell(root, { ...STRICT, CC: "clang", COLI_SANITIZE: "1" });
     await $`node bin/coli.js build --sanitize`;
+    await $`node bin/coli.js kernels`;
     await $`npx vitest run test/engine test/launcher`;
   },
   fuzz,

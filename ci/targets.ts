@@ -15,6 +15,7 @@ export async function testTargets(root: string): Promise<void> {
     log(`\n${target}, ${run.name}`);
     const variables = { COLI_WERROR: "1", COLI_TARGET: target, COLI_RUNNER: run.runner.join(" "), WINEDEBUG: "-all" };
     const $ = shell(root, { ...variables, LC_ALL: "C.UTF-8" });
+    await $`node bin/coli.js kernels`;
     await $`npx vitest run ${run.runner.length > 0 ? EMULATED : "test/engine"}`;
   }
 }

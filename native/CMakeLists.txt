@@ -84,8 +84,6 @@ elseif(NOT APPLE)
 endif()
 
 # The glue is in COLI_GENERATED, and is linked with COLI_LIBRARY.
-include(cases/cases.cmake)
-
 function(coli_add_engine binary glue)
   add_executable(${binary} "${COLI_GENERATED}/${glue}/model.c")
   coli_add_per_isa(${binary} "${COLI_GENERATED}/${glue}/forward.c")
@@ -113,3 +111,5 @@ if(COLI_PROJECT)
   set(COLI_GENERATED "${COLI_PROJECT}/generated/native")
   include("${COLI_GENERATED}/engines.cmake" OPTIONAL)
 endif()
+
+include(cases/cases.cmake)

@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import type { Changes } from "../codegen/generate.ts";
 import { loadFamilies } from "../codegen/load.ts";
 import type { Family } from "../codegen/model.ts";
+import { SCAFFOLD_ROLES, type ScaffoldRoleName } from "../codegen/scaffold/roles.ts";
 import { familySummary, selectFamilies } from "../launcher/families.ts";
 import { print, printJson, table } from "../launcher/output.ts";
 import { collect, createProgram, runProgram } from "../launcher/program.ts";
@@ -75,6 +76,17 @@ function addFamilyCommands(program: Command, root: string): void {
   });
 }
 
+function addBlockCommands(program: Command, root: string): void {
+  const block = program.command("block").description("add blocks");
+  const roles = oneOf(...(Object.keys(SCAFFOLD_ROLES) as ScaffoldRoleName[]));
+  subcommand(block, "add <NAME>", "write a block, its kernel and the kernel's test, then generate")
+    .addOption(typedOption("--role <ROLE>", "its place in a model", roles).default("sublayer"))
+    .action(async (name: string, options: Printing & { role: ScaffoldRoleName }) => {
+      const added = await (await import("../codegen/scaffold/add-block.ts")).addBlock(root, name, options.role);
+      report(added, options, ["\nNext:", ...added.steps.map((step, index) => `${index + 1}. ${step}`)].join("\n"));
+    });
+}
+
 export async function main(): Promise<void> {
   const root = findRoot();
   const program = createProgram(
@@ -84,6 +96,7 @@ export async function main(): Promise<void> {
   );
   addFamilyCommands(program, root);
   addOracleCommands(program, root);
+  addBlockCommands(program, root);
   subcommand(program, "generate", "bring generated/ up to date").action(async (options: Printing) => {
     // esbuild bundles the descriptors in its own process while this one loads the emitters.
     const [families, { generate }] = await Promise.all([loadFamilies(root), import("../codegen/generate.ts")]);

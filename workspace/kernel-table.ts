@@ -14,7 +14,7 @@ const RUNNER: Engine = { id: "kernel_table", binary: "coli_kernel_table" };
 
 export interface ListedKernel {
   readonly name: string;
-  /** Where its rows are. */
+  /** Where its rows are, from the root of the project or of the package. */
   readonly file: string;
 }
 
@@ -50,7 +50,12 @@ export class KernelTable {
 
   async list(): Promise<ListedKernel[]> {
     const lines = await this.lines(["list"]);
-    return lines.map(([, name = "", file = ""]) => ({ name, file })).sort((a, b) => (a.name < b.name ? -1 : 1));
+    return lines
+      .map(([, name = "", file = ""]) => ({
+        name,
+        file: file.replaceAll("\\", "/").replace(/^.*\/(?=native\/kernels\/)/, ""),
+      }))
+      .sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   async compare(kernels: readonly string[]): Promise<Comparison[]> {

@@ -1,8 +1,6 @@
 // `coli kernels`: compares each kernel with its portable version, and times it.
 import { basename } from "node:path";
-import { generate } from "../codegen/generate.ts";
 import { plainName } from "../codegen/language/names.ts";
-import { loadFamilies } from "../codegen/load.ts";
 import { Refusal } from "../launcher/errors.ts";
 import { print, printJson, table } from "../launcher/output.ts";
 import { type Comparison, KernelTable, type ListedKernel, type Timing } from "./kernel-table.ts";
@@ -86,7 +84,6 @@ function printReports(kernels: readonly KernelReport[], isas: readonly string[])
 }
 
 export async function kernels(root: string, names: readonly string[], options: KernelsOptions): Promise<void> {
-  generate(root, await loadFamilies(root));
   const runner = await KernelTable.build(root);
   const chosen = select(await runner.list(), names);
   const symbols = chosen.map(({ name }) => name);

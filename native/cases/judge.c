@@ -30,11 +30,11 @@ static void compare(Verdict *verdict, const Buffer *buffer, const void *expected
   double largest = 1e-30;
   for (int64_t at = 0; at < count; at++) {
     double size = fabs(value_at(buffer, expected, at));
-    if (!is_integer(buffer, at) && size > largest) largest = size;
+    if (!is_integer(buffer, at) && isfinite(size) && size > largest) largest = size;
   }
   for (int64_t at = 0; at < count; at++) {
     double got = value_at(buffer, buffer->data, at), wanted = value_at(buffer, expected, at);
-    double error = is_integer(buffer, at) ? (got == wanted ? 0 : INFINITY) : fabs(got - wanted) / largest;
+    double error = got == wanted ? 0 : is_integer(buffer, at) ? INFINITY : fabs(got - wanted) / largest;
     if (isfinite(error) && error > verdict->error) verdict->error = error;
     if (!(error <= trial.tolerance)) {
       fail(verdict, "value %lld of an output of %lld is %.9g, but %s gives %.9g", (long long)at, (long long)count, got,
@@ -60,7 +60,7 @@ void judge_results(Verdict *verdict, bool is_portable) {
     wrote = wrote || buffer->reference || memcmp(buffer->data, buffer->initial, (size_t)buffer->bytes) != 0;
     buffer->one_thread = trial_copy(buffer->one_thread, buffer);
     if (is_portable) buffer->portable = trial_copy(buffer->portable, buffer);
-    // Against itself, portable fails only where it isn't finite.
+    // Against itself, portable fails only on a NaN.
     compare(verdict, buffer, buffer->portable);
     if (buffer->reference) compare(verdict, buffer, NULL);
   }

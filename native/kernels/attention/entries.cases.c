@@ -1,4 +1,5 @@
 #include "kernels/attention/entries.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_store_entries, 0, (rows, width, tokens, past, exact), COLI_WIDTHS(1, 5), {9, 35, 4, 3, true},

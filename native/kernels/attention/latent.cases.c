@@ -1,4 +1,5 @@
 #include "kernels/attention/latent.h"
+
 #include "cases/cases.h"
 
 // The matrix is never tiled.

@@ -1,4 +1,5 @@
 #include "kernels/attention/listed.h"
+
 #include "cases/cases.h"
 
 // A row lists every `step`th token, back from its own.

@@ -1,4 +1,5 @@
 #include "kernels/attention/rope.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_rope_table, 1e-6, (rows, dims, past, scaling), {1, 2}, {3, 16, 9, COLI_ROPE_LINEAR},

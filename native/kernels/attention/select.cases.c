@@ -1,4 +1,5 @@
 #include "kernels/attention/select.h"
+
 #include "cases/cases.h"
 
 // One row with a long past is shared among the threads.

@@ -1,4 +1,5 @@
 #include "kernels/attention/shared.h"
+
 #include "cases/cases.h"
 
 // With a `step`, a row selects every so many entries.

@@ -1,4 +1,5 @@
 #include "kernels/lookup/ngram.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_ngram_embed, 0, (rows, width, past, pad_breaks), {1, 3}, {4, 16, 2}, {40, 67, 30, true},

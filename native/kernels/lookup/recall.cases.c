@@ -1,4 +1,5 @@
 #include "kernels/lookup/recall.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_recall, 1e-5, (rows, width, streams), COLI_WIDTHS(2), COLI_BENCH(64, 4096, 4)) {

@@ -1,4 +1,5 @@
 #include "kernels/matmul/diagonal.h"
+
 #include "cases/cases.h"
 #include "kernels/matmul/input.h"
 

@@ -1,4 +1,5 @@
 #include "kernels/matmul/linear.h"
+
 #include "cases/cases.h"
 #include "kernels/matmul/input.h"
 

@@ -1,4 +1,5 @@
 #include "kernels/matmul/recode.h"
+
 #include "cases/cases.h"
 
 #define SHAPES(format)                                                                                                 \

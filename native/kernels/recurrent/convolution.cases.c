@@ -1,4 +1,5 @@
 #include "kernels/recurrent/convolution.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_convolve, 1e-6, (rows, width, taps, dilation, past, add_input), COLI_WIDTHS(4, 1, 21),

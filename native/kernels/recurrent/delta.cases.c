@@ -1,4 +1,5 @@
 #include "kernels/recurrent/delta.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_delta_rule, 1e-5, (rows, value_dim, key_dim, key_heads, past, by_channel, bounded),

@@ -1,4 +1,5 @@
 #include "kernels/residual/depth.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_attend_depth, 1e-5, (rows, width, finished), COLI_WIDTHS(3), {2, 17}, COLI_BENCH(64, 4096, 4)) {

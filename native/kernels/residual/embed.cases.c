@@ -1,4 +1,5 @@
 #include "kernels/residual/embed.h"
+
 #include "cases/cases.h"
 
 #define WIDTHS(format)                                                                                                 \

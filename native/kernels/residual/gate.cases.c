@@ -1,4 +1,5 @@
 #include "kernels/residual/gate.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_gate, 1e-6, (rows, width, by_row, silu), COLI_WIDTHS(), COLI_WIDTHS(true), COLI_WIDTHS(false, true),

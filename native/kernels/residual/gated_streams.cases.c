@@ -1,4 +1,5 @@
 #include "kernels/residual/gated_streams.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_gated_streams_narrow, 1e-6, (rows, rank), COLI_WIDTHS(), COLI_BENCH(64, 320)) {

@@ -1,4 +1,5 @@
 #include "kernels/residual/norm.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_norm, 2e-6, (rows, width, groups, centred, gain_per_group), COLI_WIDTHS(1, true),

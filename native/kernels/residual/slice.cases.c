@@ -1,4 +1,5 @@
 #include "kernels/residual/slice.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_slice, 0, (rows, count, groups), COLI_WIDTHS(3), COLI_BENCH(64, 128, 32)) {

@@ -1,4 +1,5 @@
 #include "kernels/residual/streams.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_streams_expand, 0, (rows, width, streams), COLI_WIDTHS(3), COLI_BENCH(64, 4096, 4)) {

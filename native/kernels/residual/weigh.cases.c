@@ -1,4 +1,5 @@
 #include "kernels/residual/weigh.h"
+
 #include "cases/cases.h"
 
 COLI_CASES(coli_apply_gain, 0, (rows, width), COLI_WIDTHS(), COLI_BENCH(64, 4096)) {

@@ -1,5 +1,5 @@
 import { rmSync, unlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { writeAtomically } from "../launcher/files.ts";
 import {
   BLOCKS,
@@ -17,6 +17,7 @@ import { emit, type Output } from "./emit/index.ts";
 import { formatScripts } from "./format.ts";
 import type { Family } from "./model.ts";
 import { type Manifest, requireNoneHandWritten, strayFiles } from "./owned.ts";
+import { blockReferences } from "./reference/blocks.ts";
 import { digest, filesUnder, kindOf, readSource, removeEmptyFolders } from "./tree.ts";
 
 function digests(files: Iterable<readonly [string, string]>): Record<string, string> {
@@ -32,8 +33,7 @@ function sourcesUnder(root: string, folder: string): [string, string][] {
 }
 
 /** What depends on a project's families. The rest is the same for everyone, and is used from the package. */
-const PER_PROJECT =
-  /^generated\/(launcher\/|release\/|docs\/families\.md|native\/engines\.cmake)|\/(model\.[ch]|forward\.c)$/;
+const PER_PROJECT = /^generated\/(launcher\/|release\/|docs\/|native\/engines\.cmake)|\/(model\.[ch]|forward\.c)$/;
 
 function projectPart(output: Output): Output {
   const part = new Map([...output].filter(([path]) => PER_PROJECT.test(path)));
@@ -52,11 +52,14 @@ export function render(root: string, all: readonly Family[]): Output {
     ),
   );
   if (project) templates.set("families-note.md", "");
-  const whole = emit(families, templates, new Map(families.map(({ id }) => [id, referencesOf(root, id)])));
+  const blockFiles = sourcesUnder(root, BLOCKS);
+  const moduleOf = (path: string): string => (project ? `../${path}` : `coli/blocks/${basename(path, ".ts")}`);
+  const blocks = blockReferences(new Map(blockFiles.map(([path, text]) => [moduleOf(path), text])));
+  const whole = emit(families, templates, new Map(families.map(({ id }) => [id, referencesOf(root, id)])), blocks);
   const output = project ? projectPart(whole) : whole;
   requireNoneHandWritten(root, output);
   formatScripts(output);
-  const inputs = [...sourcesUnder(root, "families"), ...sourcesUnder(root, BLOCKS), ...(project ? [] : templateFiles)];
+  const inputs = [...sourcesUnder(root, "families"), ...blockFiles, ...(project ? [] : templateFiles)];
   const manifest: Manifest = { inputs: digests(inputs), outputs: digests(output) };
   if (project) manifest.inputs[PACKAGE_INPUT] = packageDigest();
   return output.set(MANIFEST, `${JSON.stringify(manifest, null, 2)}\n`);

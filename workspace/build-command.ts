@@ -12,10 +12,12 @@ export interface BuildOptions {
   readonly family?: string[];
   readonly target?: string[];
   readonly sanitize?: boolean;
+  readonly watch?: boolean;
   readonly json?: boolean;
 }
 
 export async function build(root: string, options: BuildOptions): Promise<void> {
+  if (options.watch) return (await import("./watch.ts")).watch(root, options.family, { sanitize: options.sanitize });
   const targets = options.target ? selectTargets(options.target) : [];
   const families = await loadFamilies(root);
   const chosen = selectFamilies(families, options.family);

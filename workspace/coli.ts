@@ -1,4 +1,5 @@
 // `coli` in a clone or a project: the launcher, plus the commands that need the toolchain. Those load their code when they run.
+import { Option } from "commander";
 import { launcherProgram } from "../launcher/cli.ts";
 import { PLATFORMS } from "../launcher/family-table.ts";
 import { collect, runProgram } from "../launcher/program.ts";
@@ -18,6 +19,12 @@ export async function main(): Promise<void> {
     .option("--family <ID>", "only this family; may be repeated", collect)
     .option("--target <TARGET>", `build with zig, as a release does, for ${targets}`, collect)
     .option("--sanitize", "with ASan and UBSan; COLI_SANITIZE=1 makes other commands use these engines")
+    .addOption(
+      new Option("--watch", "after each edit, rebuild and verify the families it touches").conflicts([
+        "target",
+        "json",
+      ]),
+    )
     .option("--json", "print one JSON value")
     .action(async (options: BuildOptions) => (await import("./build-command.ts")).build(root, options));
   program

@@ -16,17 +16,17 @@ export function chosenFlavour(): Flavour {
 }
 
 /** The launcher's host in a clone or a project, which builds engines when they are missing or stale. */
-export function workspaceHost(root: string): Host & { readonly oracles: string } {
+export function workspaceHost(root: string, flavourOf = chosenFlavour): Host & { readonly oracles: string } {
   const readyEngine = (family: FamilyEntry): string | undefined =>
-    isCurrent(root, chosenFlavour(), family) ? enginePath(root, chosenFlavour(), family) : undefined;
+    isCurrent(root, flavourOf(), family) ? enginePath(root, flavourOf(), family) : undefined;
   let table: Promise<readonly FamilyEntry[]> | undefined;
   return {
     version,
-    target: () => chosenFlavour().target ?? hostPlatform(),
+    target: () => flavourOf().target ?? hostPlatform(),
     oracles: join(packageOf(root), "families/oracle"),
     oraclesOf: (id) => join(homeOf(root, id), "families/oracle"),
     isShipped({ platforms }) {
-      const { target } = chosenFlavour();
+      const { target } = flavourOf();
       return !target || platforms.includes(target);
     },
     readyEngine,
@@ -35,7 +35,7 @@ export function workspaceHost(root: string): Host & { readonly oracles: string }
       return table;
     },
     async engine(family) {
-      const flavour = chosenFlavour();
+      const flavour = flavourOf();
       if (readyEngine(family)) return enginePath(root, flavour, family);
       if (flavour.target) requireShipped(family, flavour.target);
       log(`Building the ${family.id} engine…`);

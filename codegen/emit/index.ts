@@ -7,6 +7,8 @@ import { LAYOUT, LIMITS } from "../../launcher/limits.ts";
 import { TARGETS } from "../../workspace/targets.ts";
 import { snakeCase } from "../language/names.ts";
 import type { Family } from "../model.ts";
+import type { BlockReference } from "../reference/blocks.ts";
+import { blockReferencePage } from "./block-reference.ts";
 import { forwardPass } from "./c-forward.ts";
 import { modelGlue } from "./c-model.ts";
 import { dispatchTable } from "./dispatch.ts";
@@ -41,6 +43,7 @@ export function emit(
   families: readonly Family[],
   templates: ReadonlyMap<string, string>,
   references: ReadonlyMap<string, readonly string[]>,
+  blocks: readonly BlockReference[],
 ): Output {
   const output: Output = new Map();
   const compiled = new Map(
@@ -94,6 +97,8 @@ export function emit(
           .replace(/[|<\s]+/g, " ") || "nothing",
     })),
   });
+  if (blocks.length > 0)
+    render("docs/blocks.md", "blocks.md", "codegen/blocks/*.ts", blockReferencePage(blocks, families));
   const engines = PLATFORMS.map((platform) => [
     platform,
     families.filter(({ platforms }) => platforms.includes(platform)).map(({ id, binary }) => ({ id, binary })),

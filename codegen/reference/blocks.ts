@@ -49,13 +49,23 @@ function commentOn(node: ts.Node): string {
   return oneLine(comments.join(" "));
 }
 
+function isBlockDefinition(node: ts.Node): node is ts.CallExpression {
+  return ts.isCallExpression(node) && node.expression.getText() === "defineBlock";
+}
+
+function definitionIn(node: ts.Node): ts.CallExpression | undefined {
+  return isBlockDefinition(node) ? node : node.forEachChild(definitionIn);
+}
+
+/** A block that fits any role is a function around its definition, and counts as that. */
 function constantsOf(file: ts.SourceFile): [string, Constant][] {
-  return file.statements
-    .filter(ts.isVariableStatement)
-    .flatMap(({ declarationList }) => declarationList.declarations)
-    .flatMap((each): [string, Constant][] =>
-      each.initializer ? [[each.name.getText(), { value: each.initializer, comment: commentOn(each) }]] : [],
-    );
+  const declarations = file.statements.flatMap<ts.VariableDeclaration | ts.FunctionDeclaration>((each) =>
+    ts.isVariableStatement(each) ? each.declarationList.declarations : ts.isFunctionDeclaration(each) ? each : [],
+  );
+  return declarations.flatMap((each): [string, Constant][] => {
+    const value = ts.isVariableDeclaration(each) ? each.initializer : definitionIn(each);
+    return value && each.name ? [[each.name.getText(), { value, comment: commentOn(each) }]] : [];
+  });
 }
 
 function resolved(node: ts.Expression, constants: Constants): ts.Expression {
@@ -68,7 +78,7 @@ function resolved(node: ts.Expression, constants: Constants): ts.Expression {
 function roleName(node: ts.Expression, constants: Constants): string {
   const role = resolved(node, constants);
   const [name] = ts.isCallExpression(role) ? role.arguments : [];
-  return name && ts.isStringLiteral(name) ? name.text : role.getText().replace(/Role$/, "");
+  return name && ts.isStringLiteral(name) ? name.text : role.getText().replace(/role$/i, "") || "any";
 }
 
 interface Schema {
@@ -133,8 +143,7 @@ export function blockReferences(sources: ReadonlyMap<string, string>): BlockRefe
 
   return [...byFile].flatMap(([{ fileName: module }, own]) =>
     [...own].flatMap(([name, { value, comment }]) => {
-      const [definition] =
-        ts.isCallExpression(value) && value.expression.getText() === "defineBlock" ? value.arguments : [];
+      const [definition] = isBlockDefinition(value) ? value.arguments : [];
       if (!definition || !ts.isObjectLiteralExpression(definition)) return [];
       const key = (wanted: string): ts.Expression => {
         const property = definition.properties.find((each) => each.name?.getText() === wanted);

@@ -18,7 +18,8 @@ test("the reference has every block, with the options that it accepts", async ()
 });
 
 test("an option shows what it takes, its default and its comment", () => {
-  const source = `const shared = { /** Two
+  const source = `const shared = {
+      /** Two
       * lines. */ sizes: z
         .tuple([option.size, option.size]).default([1, 2]) };
     /** Halves. */

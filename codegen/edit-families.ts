@@ -1,7 +1,7 @@
 // `family add` and `family remove`. Either leaves the tree as it was if it fails.
 
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { Project, SyntaxKind } from "ts-morph";
 import type { z } from "zod";
 import { Refusal } from "../launcher/errors.ts";
@@ -15,6 +15,7 @@ import { type Changes, render, write } from "./generate.ts";
 import { familyId, modelType } from "./language/family.ts";
 import { descriptorFiles, loadFamilies } from "./load.ts";
 import type { Family } from "./model.ts";
+import { generateOrUndo } from "./transaction.ts";
 import { filesUnder, kindOf, readSource, removeEmptyFolders } from "./tree.ts";
 
 function requireValid(what: string, schema: z.ZodString, name: string): void {
@@ -22,12 +23,25 @@ function requireValid(what: string, schema: z.ZodString, name: string): void {
   if (issue) throw new Refusal(`${JSON.stringify(name)} is not a valid ${what}: ${issue.message}.`);
 }
 
-function requireUnclaimed(root: string, families: readonly Family[], id: string, type: string): void {
+/** The file or folder that would be the same as `path` where names ignore case. */
+function namesake(root: string, path: string): string | undefined {
+  const folder = dirname(path);
+  const names = kindOf(root, folder) === "folder" ? readdirSync(join(root, folder)) : [];
+  return names.map((name) => `${folder}/${name}`).find((each) => each.toLowerCase() === path.toLowerCase());
+}
+
+export function requireFreeNames(root: string, families: readonly Family[], id: string, type: string): void {
+  requireValid("family id", familyId, id);
+  requireValid("model_type", modelType, type);
   if (isBuiltIn(root, id)) throw new Refusal(`${id} is a built-in family. Choose another id.`);
   if (families.some((family) => family.id === id))
     throw new Refusal(`families/${id}.ts already exists. Choose another id.`);
-  const taken = [`${ORACLES}/${id}`, `families/${id}.jinja`].find((path) => existsSync(join(root, path)));
+  const taken = [`${ORACLES}/${id}`, `families/${id}.ts`, `families/${id}.jinja`]
+    .map((path) => namesake(root, path))
+    .find(Boolean);
   if (taken) throw new Refusal(`${taken} already exists. Move it away, or choose another id.`);
+  const engine = families.find(({ binary }) => binary === `coli-${id}`);
+  if (engine) throw new Refusal(`${engine.file} already names its engine coli-${id}. Choose another id.`);
   const owner = families.find(({ modelTypes }) => modelTypes.includes(type));
   if (owner) {
     const claimant = isBuiltIn(root, owner.id) ? `the built-in family ${owner.id}` : owner.file;
@@ -77,7 +91,7 @@ function copyCases(root: string, from: Family, id: string, type: string): void {
   }
 }
 
-function deleteSources(root: string, id: string): void {
+export function deleteSources(root: string, id: string): void {
   for (const name of [`${id}.ts`, `${id}.jinja`]) rmSync(join(root, "families", name), { force: true });
   rmSync(join(root, ORACLES, id), { recursive: true, force: true });
   removeUnusedCopies(root);
@@ -86,7 +100,7 @@ function deleteSources(root: string, id: string): void {
 
 /** The family that a new one starts from when none is named: the one with the fewest blocks. */
 function simplest(families: readonly Family[]): Family | undefined {
-  return [...families].sort((a, b) => a.blocks.length - b.blocks.length)[0];
+  return families.filter(({ unverified }) => !unverified).sort((a, b) => a.blocks.length - b.blocks.length)[0];
 }
 
 export async function addFamily(
@@ -95,29 +109,24 @@ export async function addFamily(
   options: { from?: string; modelType?: string },
 ): Promise<Changes> {
   const type = options.modelType ?? id;
-  requireValid("family id", familyId, id);
-  requireValid("model_type", modelType, type);
   const families = await loadFamilies(root);
   const from = options.from === undefined ? simplest(families) : families.find((family) => family.id === options.from);
   if (!from) {
     throw new Refusal(
-      `--from ${options.from ?? ""} is not a family's id. Choose from: ${families.map((family) => family.id).join(", ")}.`,
+      `--from ${options.from ?? ""} is neither a folder nor a family's id. Choose from: ${families.map((family) => family.id).join(", ")}.`,
     );
   }
-  requireUnclaimed(root, families, id, type);
+  requireFreeNames(root, families, id, type);
   const builtIn = isBuiltIn(root, from.id);
   const source = readSource(homeOf(root, from.id), from.file);
   const descriptor = renamed(from, builtIn ? withPortableImports(source) : source, id, type);
-  try {
+  const copy = (): void => {
     if (builtIn) copyBuiltInImports(root, from.file);
     writeAtomically(join(root, "families", `${id}.ts`), descriptor);
     if (from.chat) writeAtomically(join(root, "families", `${id}.jinja`), from.chat.source);
     copyCases(root, from, id, type);
-    return write(root, render(root, await loadFamilies(root)));
-  } catch (error) {
-    deleteSources(root, id);
-    throw error;
-  }
+  };
+  return generateOrUndo(root, copy, () => deleteSources(root, id));
 }
 
 export async function removeFamily(root: string, id: string): Promise<Changes> {

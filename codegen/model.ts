@@ -180,6 +180,7 @@ export interface Family {
   readonly id: string;
   readonly modelTypes: readonly string[];
   readonly defaultModel: string;
+  readonly unverified?: string | undefined;
   readonly binary: string;
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];

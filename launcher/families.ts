@@ -31,7 +31,11 @@ export function selectFamilies<Family extends Listed>(
   return ids.length > 0 ? families.filter(({ id }) => ids.includes(id)) : families;
 }
 
-export function requireShipped({ id, platforms }: Listed, target: Platform): void {
+export function requireShipped({ id, platforms, unverified }: Listed, target: Platform): void {
+  if (unverified)
+    throw new Refusal(
+      `The family ${id} is unverified, so it is built only for this machine. See \`coli-gen family settle\`.`,
+    );
   if (platforms.includes(target)) return;
   const elsewhere = platforms.length > 0 ? `only for ${platforms.join(", ")}` : "nor for any other";
   throw new Refusal(

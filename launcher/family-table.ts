@@ -24,6 +24,8 @@ export interface FamilyEntry {
   readonly id: string;
   readonly modelTypes: readonly string[];
   readonly defaultModel: string;
+  /** Why no oracle case vouches for it. Only a workspace has such families. */
+  readonly unverified?: string | undefined;
   readonly binary: string;
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];

@@ -113,3 +113,13 @@ if(COLI_PROJECT)
 endif()
 
 include(cases/cases.cmake)
+
+# `coli-gen family add` tries descriptors here. Glue only calls kernels, so optimising it would just take time.
+set(COLI_GENERATED "${CMAKE_BINARY_DIR}")
+foreach(source model.c forward.c)
+  if(NOT EXISTS "${COLI_GENERATED}/trial/${source}")
+    file(WRITE "${COLI_GENERATED}/trial/${source}" "")
+  endif()
+endforeach()
+coli_add_engine(trial_engine trial)
+set_target_properties(trial_engine PROPERTIES EXCLUDE_FROM_ALL ON COMPILE_OPTIONS -O0)

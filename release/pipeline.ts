@@ -61,7 +61,13 @@ function build({ root, work, archives, version }: Release, flavours: readonly Fl
 }
 
 async function stageAndAudit({ root, work, archives, version }: Release, built: readonly EnginePaths[]): Promise<void> {
-  const contents = await prepareContents(root, version, await workspaceHost(root).families());
+  const families = await workspaceHost(root).families();
+  for (const { id } of families.filter(({ unverified }) => unverified)) log(`Leaving out ${id}, which is unverified.`);
+  const contents = await prepareContents(
+    root,
+    version,
+    families.filter(({ unverified }) => !unverified),
+  );
   const zigLib = findZig()?.lib;
   const buildPaths = [...layersOf(root), realpathSync(root), work, ...(zigLib ? [zigLib] : [])];
   for (const [index, archive] of archives.entries()) {

@@ -1,4 +1,6 @@
 // `coli-gen`. Commands load their code when they run, since ts-morph alone takes a third of a second.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Command } from "commander";
 import type { Changes } from "../codegen/generate.ts";
 import { loadFamilies } from "../codegen/load.ts";
@@ -38,13 +40,20 @@ function report(changes: Changes, { json }: Printing, closing: string): void {
 
 function addFamilyCommands(program: Command, root: string): void {
   const family = program.command("family").description("add, remove, show or list families");
-  subcommand(family, "add <ID>", "write families/ID.ts from another family, with its oracle cases, then generate")
-    .option("--from <FAMILY_ID>", "the family to copy; by default the simplest")
-    .option("--model-type <TYPE>", "the model_type that it runs; by default ID")
+  subcommand(family, "add <ID>", "write families/ID.ts from a checkpoint or another family, then generate")
+    .option("--from <FOLDER|FAMILY_ID>", "a checkpoint to infer it from, or a family to copy; by default the simplest")
+    .option("--model-type <TYPE>", "the model_type that it runs; by default the checkpoint's, or ID")
     .action(async (id: string, options: Printing & { from?: string; modelType?: string }) => {
+      const { from } = options;
+      // A folder named like a family is the folder if it has a checkpoint's config.
+      const isFolder = from !== undefined && (existsSync(join(from, "config.json")) || /[/\\]|^\./.test(from));
+      if (isFolder) return (await import("./add-command.ts")).addFromFolder(root, id, from, options);
       const changes = await (await import("../codegen/edit-families.ts")).addFamily(root, id, options);
       report(changes, options, `Added families/${id}.ts. Try it with \`coli verify --family ${id}\`.`);
     });
+  subcommand(family, "settle <ID>", "check an unverified family against its cases, and lift the mark").action(
+    async (id: string, options: Printing) => (await import("./add-command.ts")).settle(root, id, options),
+  );
   subcommand(family, "remove <ID>", "delete a family's descriptor and oracle cases, then generate").action(
     async (id: string, options: Printing) => {
       report(await (await import("../codegen/edit-families.ts")).removeFamily(root, id), options, `Removed ${id}.`);
@@ -61,13 +70,15 @@ function addFamilyCommands(program: Command, root: string): void {
   subcommand(family, "list", "show the families").action(async ({ json }: Printing) => {
     const families = (await loadFamilies(root)).map((each) => ({
       ...familySummary(each),
+      verified: !each.unverified,
+      unverified: each.unverified,
       file: each.file,
       built_in: isBuiltIn(root, each.id),
       blocks: each.blocks,
     }));
     if (json) return printJson(families);
     const rows = families.map((each) => [
-      each.id,
+      each.verified ? each.id : `${each.id} (unverified)`,
       each.model_types.join(", "),
       each.binary,
       each.capabilities.join(", "),

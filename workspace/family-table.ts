@@ -15,10 +15,10 @@ export function generatedLayers(root: string): string[] {
   return kindOf(root, DISPATCH) === "file" ? layersOf(root) : [packageOf(root)];
 }
 
-/** The source of a module that exports `families`. */
-export function familyTableSource(root: string): string {
+/** The source of a module that exports `families`: all, or those that a release has. */
+export function familyTableSource(root: string, list: "families" | "released" = "families"): string {
   const tables = generatedLayers(root).map((layer) => JSON.stringify(resolve(layer, DISPATCH)));
-  const imports = tables.map((path, index) => `import { families as layer${index} } from ${path};\n`);
+  const imports = tables.map((path, index) => `import { ${list} as layer${index} } from ${path};\n`);
   return `${imports.join("")}export const families = [${tables.map((_, index) => `...layer${index}`).join(", ")}];`;
 }
 

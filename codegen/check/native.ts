@@ -13,8 +13,11 @@ export function checkEngines(code: ProductCode): string[] {
     if (TABLE_RUNNER.test(path)) return [];
     const text = codeText(fragments);
     if (/(CMakeLists\.txt|\.cmake)$/.test(path)) {
-      // The one add_executable that is allowed takes its name from generated/native/engines.cmake.
-      const targets = text.matchAll(/\b(?:add_executable|coli_add_engine)\s*\(\s*(?!\$\{binary\})([^\s)]+)/gi);
+      // The one add_executable that is allowed takes its name from generated/native/engines.cmake. No build
+      // but that of `family add` makes the trial engine.
+      const targets = text.matchAll(
+        /\b(?:add_executable|coli_add_engine)\s*\(\s*(?!\$\{binary\}|trial_engine trial\))([^\s)]+)/gi,
+      );
       return [...targets].map(([, name]) => `${path}: the target ${name} has no descriptor. ${ADD_FAMILY}`);
     }
     if (!/\.(c|cc|cpp)$/.test(path) || path === ENTRY_POINT) return [];

@@ -8,10 +8,10 @@ import type { Family } from "../model.ts";
 
 export const ORACLES = "families/oracle";
 
-function checkFamily(root: string, { id, file, modelTypes }: Family): string[] {
+function checkFamily(root: string, { id, file, modelTypes, unverified }: Family): string[] {
   const record = `\`coli-gen oracle record ${ORACLES}/${id}/CASE\``;
   const cases = casesOf(join(root, ORACLES), id);
-  if (cases.length === 0) {
+  if (cases.length === 0 && !unverified) {
     return [
       `${file}: the family has no oracle case. Put a small config.json in ${ORACLES}/${id}/CASE and run ${record}; \`coli-gen family add ID --from FAMILY_ID\` carries one over.`,
     ];

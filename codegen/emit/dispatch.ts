@@ -9,7 +9,19 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
     aliases.push(firstFree([camelCase(`describe_${id}`)], (name) => !aliases.includes(name)));
   const entries = families.map(
     (
-      { id, modelTypes, defaultModel, binary, platforms, capabilities, layerKeys, chat, tokenizer, companions },
+      {
+        id,
+        modelTypes,
+        defaultModel,
+        binary,
+        platforms,
+        capabilities,
+        layerKeys,
+        chat,
+        tokenizer,
+        companions,
+        unverified,
+      },
       index,
     ) => {
       const data = JSON.stringify({
@@ -23,10 +35,14 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
         chat,
         tokenizer,
         companions,
+        unverified,
       });
       return `{\n${data.slice(1, -1)}, describe: ${aliases[index]} }`;
     },
   );
+  // A list of its own, so that a bundle of it holds nothing of the other families.
+  const verified = entries.filter((_, index) => !families[index]?.unverified);
+  const released = verified.length === entries.length ? "families" : `[${verified.join(", ")}]`;
   return [
     {
       kind: StructureKind.ImportDeclaration,
@@ -46,6 +62,12 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
       isExported: true,
       declarationKind: VariableDeclarationKind.Const,
       declarations: [{ name: "families", type: "readonly FamilyEntry[]", initializer: `[${entries.join(", ")}]` }],
+    },
+    {
+      kind: StructureKind.VariableStatement,
+      isExported: true,
+      declarationKind: VariableDeclarationKind.Const,
+      declarations: [{ name: "released", type: "readonly FamilyEntry[]", initializer: released }],
     },
   ];
 }

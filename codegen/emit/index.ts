@@ -90,11 +90,12 @@ export function emit(
     families: families.map((family) => ({
       ...family,
       everywhere: family.platforms.length === PLATFORMS.length,
-      references:
-        references
-          .get(family.id)
-          ?.join("; ")
-          .replace(/[|<\s]+/g, " ") || "nothing",
+      references: family.unverified
+        ? "**unverified**"
+        : references
+            .get(family.id)
+            ?.join("; ")
+            .replace(/[|<\s]+/g, " ") || "nothing",
     })),
   });
   if (blocks.length > 0)

@@ -29,6 +29,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly modelTypes: readonly string[];
   /** A Hugging Face id. */
   readonly defaultModel: string;
+  /** Why no oracle case vouches for it yet. It builds and runs, with a warning, but is shipped for no platform. */
+  readonly unverified?: string;
   /** @default "coli-ID" */
   readonly binary?: string;
   /** @default all */
@@ -57,7 +59,11 @@ export function defineFamily<Fields extends ConfigGroup>(descriptor: Descriptor<
 export const familyId = z
   .string()
   .max(48)
-  .regex(/^[a-z][a-z0-9]*([-_.][a-z0-9]+)*$/, "must be lower-case words joined by - or _, starting with a letter");
+  .regex(/^[a-z][a-z0-9]*([-_.][a-z0-9]+)*$/, "must be lower-case words joined by - or _, starting with a letter")
+  .refine(
+    (id) => !/^(con|prn|aux|nul|(com|lpt)\d)(\.|$)/.test(id),
+    "is a device on Windows, where no file can have it",
+  );
 export const modelType = z
   .string()
   .max(64)
@@ -75,6 +81,7 @@ const descriptorSchema = z.strictObject({
   id: familyId,
   modelTypes: z.array(modelType).min(1).refine(distinct, "lists a type twice"),
   defaultModel: z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)?$/, "must be a Hugging Face id, such as owner/name"),
+  unverified: z.string().min(1).optional(),
   binary: familyId.optional(),
   platforms: z
     .array(z.enum(PLATFORMS))
@@ -147,7 +154,8 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     modelTypes: given.modelTypes,
     defaultModel: given.defaultModel,
     binary: given.binary ?? `coli-${given.id}`,
-    platforms: given.platforms,
+    unverified: given.unverified,
+    platforms: given.unverified ? [] : given.platforms,
     capabilities: capabilitiesOf(leaves(declarations)),
     blocks: [...builder.blocks].sort(),
     outline: builder.outline,

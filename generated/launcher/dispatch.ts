@@ -193,3 +193,4 @@ export const families: readonly FamilyEntry[] = [
     describe: describeQwen38,
   },
 ];
+export const released: readonly FamilyEntry[] = families;

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { Refusal, UsageError } from "../errors.ts";
 import { selectFamilies } from "../families.ts";
 import type { Host } from "../host.ts";
-import { print, printJson } from "../output.ts";
+import { log, print, printJson } from "../output.ts";
 import { collect } from "../program.ts";
 import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
 import { casesOf } from "../verify/cases.ts";
@@ -16,15 +16,22 @@ interface VerifyOptions extends Settings {
 }
 
 async function ownCases(host: Host, ids: readonly string[] | undefined): Promise<string[]> {
-  const families = selectFamilies(await host.families(), ids).filter((family) => ids || host.isShipped(family));
+  const selected = selectFamilies(await host.families(), ids);
+  for (const { id, unverified } of ids ? [] : selected)
+    if (unverified) log(`Leaving out ${id}, which is unverified: ${unverified}.`);
+  const families = selected.filter((family) => ids || (host.isShipped(family) && !family.unverified));
   if (families.length === 0)
     throw new Refusal(
       `No family is shipped for ${host.target()}, so there is nothing to verify. \`coli build\` in a clone builds the engines for this machine.`,
     );
   // What keeps an engine from running at all is said once, not for each case.
   for (const family of families) await host.engine(family);
-  return families.flatMap(({ id }) => {
+  return families.flatMap(({ id, unverified }) => {
     const cases = casesOf(host.oraclesOf(id), id);
+    if (cases.length === 0 && unverified)
+      throw new Refusal(
+        `The family ${id} is unverified, and has no oracle case. Make one with \`coli-gen oracle record --from CHECKPOINT --out families/oracle/${id}/recorded\`.`,
+      );
     if (cases.length === 0)
       throw new Refusal(
         `The family ${id} has no oracle case in ${host.oraclesOf(id)}. \`coli-gen check\` says how to add one.`,

@@ -7,12 +7,12 @@ import type { Format, Scaled } from "./formats.ts";
 
 const FORMATS = new Map(Object.entries<Format>({ F32: "f32", F16: "f16", BF16: "bf16", int4: "int4", int8: "int8" }));
 
-interface Entry {
+export interface Entry {
   readonly dtype: string;
   readonly shape: readonly number[];
 }
 
-function readHeader(path: string): Record<string, Entry | null> {
+export function readHeader(path: string): Record<string, Entry | null> {
   const file = openSync(path, "r");
   try {
     const length = Buffer.alloc(8);
@@ -26,7 +26,7 @@ function readHeader(path: string): Record<string, Entry | null> {
   }
 }
 
-function shardNames(folder: string): string[] {
+export function shardNames(folder: string): string[] {
   const index = join(folder, "model.safetensors.index.json");
   if (existsSync(index)) return [...new Set<string>(Object.values(JSON.parse(readText(index)).weight_map))];
   const files = readdirSync(folder, { withFileTypes: true }).filter(

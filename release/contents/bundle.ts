@@ -22,7 +22,10 @@ function familyTable(root: string): Plugin {
     setup(builder) {
       const namespace = "family-table";
       builder.onResolve({ filter: /^\.\.\/generated\/launcher\/dispatch\.ts$/ }, () => ({ path: "all", namespace }));
-      builder.onLoad({ filter: /^all$/, namespace }, () => ({ contents: familyTableSource(root), resolveDir: root }));
+      builder.onLoad({ filter: /^all$/, namespace }, () => ({
+        contents: familyTableSource(root, "released"),
+        resolveDir: root,
+      }));
     },
   };
 }

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { ORACLES } from "../../codegen/check/oracles.ts";
 import { generate } from "../../codegen/generate.ts";
+import { formatReport } from "../../codegen/infer/report.ts";
 import { loadFamilies } from "../../codegen/load.ts";
 import { verdictLine } from "../../launcher/commands/verify.ts";
 import { Refusal } from "../../launcher/errors.ts";
@@ -27,8 +28,17 @@ function ownerOf(root: string, folder: string): string | undefined {
 export async function finish(root: string, folders: readonly string[], { json }: { json?: boolean }): Promise<void> {
   if (!json) for (const folder of folders) print(`Recorded ${folder}.`);
   const families = await loadFamilies(root);
+  for (const family of families.filter(({ unverified }) => unverified)) {
+    const own = folders.filter((folder) => ownerOf(root, folder) === family.id);
+    if (own.length === 0) continue;
+    const { adoptCase, settleFamily } = await import("../../codegen/infer/settle.ts");
+    for (const folder of own) adoptCase(folder, family);
+    const { report } = await settleFamily(root, family.id);
+    if (!json && report) print(formatReport(report));
+    if (!json) print(`${family.id} is no longer marked unverified.`);
+  }
   // What is generated depends on which cases a family has.
-  if (folders.some((folder) => ownerOf(root, folder))) generate(root, families);
+  if (folders.some((folder) => ownerOf(root, folder))) generate(root, await loadFamilies(root));
   const host = workspaceHost(root);
 
   const finishCase = async (folder: string): Promise<Finished> => {

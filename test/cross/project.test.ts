@@ -48,6 +48,7 @@ describe("from the tarball", { timeout: SLOW }, () => {
     useOwnBlock(root, "mine");
     await json(run("coli", "build", "--family", "mine", "--json"));
     await json(run("coli-gen", "check", "--json"));
+    expect((await json(run("coli", "kernels", "shrink", "--json"))).kernels).toMatchObject([{ rows: 9 }]);
     await json(run("coli", "verify", "--family", "mine", "--json"));
     const config = "families/oracle/mine/plain/config.json";
     await json(run("coli-gen", "synth", "--config", config, "--out", model("mine"), "--json"));

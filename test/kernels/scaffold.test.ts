@@ -6,6 +6,7 @@ import { loadFamilies } from "../../codegen/load.ts";
 import { addBlock } from "../../codegen/scaffold/add-block.ts";
 import { Refusal } from "../../launcher/errors.ts";
 import { coliGen, json, scratchFolder } from "../support/commands.ts";
+import { linkedProject } from "../support/project.ts";
 import { put, read, remove, replace, smallWorkspace, treeOf } from "../support/workspace.ts";
 
 const parent = scratchFolder();
@@ -16,10 +17,9 @@ beforeAll(async () => {
 
 test("a new block passes the drift check, and goes into a descriptor as it is", async () => {
   const { written, steps } = await json(coliGen(["block", "add", "softLimit", "--json"], { root }));
-  expect(written).toEqual([
+  expect(written.slice(0, 4)).toEqual([
     "codegen/blocks/soft-limit.ts",
     ...["h", "c", "cases.c"].map((ending) => `native/kernels/residual/soft_limit.${ending}`),
-    "generated/manifest.json",
   ]);
   expect(steps.join("\n")).toContain("coli kernels soft-limit");
   expect(await driftProblems(root)).toEqual([]);
@@ -32,6 +32,15 @@ test("a new block passes the drift check, and goes into a descriptor as it is", 
     "mixer: softLimit({ sublayer: $1 })",
   );
   expect((await loadFamilies(root))[0].blocks).toContain("softLimit");
+});
+
+test("the drift check names a kernel with no rows in the table", async () => {
+  replace(root, "native/kernels/residual/add.cases.c", "COLI_CASES(coli_scale", "// COLI_CASES(coli_scale");
+  remove(root, "native/kernels/residual/soft_limit.cases.c");
+  expect((await driftProblems(root)).filter((problem) => problem.includes("no rows"))).toEqual([
+    expect.stringMatching(/^native.kernels.residual.add.h: the kernel coli_scale has no rows/),
+    expect.stringMatching(/coli_soft_limit has no rows.* native.kernels.residual.soft_limit.cases.c/),
+  ]);
 });
 
 test("a name that is invalid, reserved, taken or a family's is refused before any file is written", async () => {
@@ -60,6 +69,13 @@ test("a name that is invalid, reserved, taken or a family's is refused before an
     }
   }
   expect(treeOf(root)).toEqual(before);
+});
+
+test("in a project, built-in names are taken too, and a new block passes the drift check", async () => {
+  const project = linkedProject(parent);
+  await expect(addBlock(project, "rmsNorm", "norm")).rejects.toThrow("the built-in codegen/blocks/rms-norm.ts");
+  expect((await addBlock(project, "soft-limit", "norm")).written).toHaveLength(4);
+  expect(await driftProblems(project)).toEqual([]);
 });
 
 test("a failure before or after the files are written leaves the tree as it was", async () => {

@@ -33,11 +33,19 @@ void coli_shrink(ColiRun *run, float *x, int64_t width, float by) {
 }
 `;
 
+const CASES = `#include "kernels/own/shrink.h"
+
+#include "cases/cases.h"
+
+COLI_CASES(coli_shrink, 0, (rows, width), COLI_WIDTHS()) { COLI_CALL(run, case_outputs(s.rows * s.width), s.width, 3); }
+`;
+
 /** For a family that was copied from llama. */
 export function useOwnBlock(root: string, id: string): void {
   put(root, "codegen/blocks/round-trip.ts", BLOCK);
   put(root, "native/kernels/own/shrink.h", HEADER);
   put(root, "native/kernels/own/shrink.c", KERNEL);
+  put(root, "native/kernels/own/shrink.cases.c", CASES);
   replace(root, `families/${id}.ts`, /^/, 'import { roundTrip } from "../codegen/blocks/round-trip.js";\n');
   replace(root, `families/${id}.ts`, /gatedMlp\(\{.*\}\)/, "roundTrip({ by: 2, sublayer: $& })");
 }

@@ -7,6 +7,7 @@ add_executable(coli_kernel_table EXCLUDE_FROM_ALL ${runner_sources} ${case_sourc
 target_compile_definitions(coli_kernel_table PRIVATE COLI_ISA=portable COLI_ISA_portable)
 # Sizes that a row leaves out are 0.
 target_compile_options(coli_kernel_table PRIVATE -Wno-missing-field-initializers)
-set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O0)
+# Quick to compile. With -O0, zig would add its sanitizer.
+set_source_files_properties(${case_sources} PROPERTIES COMPILE_OPTIONS -O1)
 target_link_libraries(coli_kernel_table PRIVATE ${COLI_LIBRARY})
 set_target_properties(coli_kernel_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/engines")

@@ -35,6 +35,10 @@ class Job:
     def code(self) -> str | None:
         return self.source if self.trust_remote_code else None
 
+    @property
+    def uses_own_weights(self) -> bool:
+        return bool(self.weights) or self.keep_weights or (is_small(self.source) and not self.overrides)
+
 
 def optional_json(path: Path) -> Config:
     return read_json(path) if path.exists() else {}
@@ -94,7 +98,7 @@ def record_tiny(job: Job) -> None:
 def record(job: Job) -> None:
     if job.weights:
         record_weights(job, Path(job.weights), Path(job.source))
-    elif job.keep_weights or (is_small(job.source) and not job.overrides):
+    elif job.uses_own_weights:
         record_weights(job, Path(job.out), copy_checkpoint(job.source, Path(job.out)))
     else:
         record_tiny(job)
@@ -108,7 +112,7 @@ def problem_of(job: Job) -> str | None:
     except Exception as error:
         cause = " ".join(str(error).split())[:400]
         way_out = (
-            "Check its files" if job.weights or job.keep_weights else "If a size is at fault, correct it with --set"
+            "Check its files" if job.uses_own_weights else "Start from a published config, or correct a key with --set"
         )
         return f"transformers failed ({type(error).__name__}: {cause}). {way_out}."
     return None

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from .errors import Refusal
-from .shrink import Config
+from .shrink import Config, merge
 
 # A synthetic checkpoint has the text model alone.
 TOWERS = re.compile(r"visual|vision|audio|projector|patch_merge")
@@ -23,11 +23,6 @@ def read_json(path: Path) -> Config:
     if not isinstance(value, dict):
         raise Refusal(f"{path} must hold a JSON object.")
     return value
-
-
-def merge(base: Config, changes: Config) -> Config:
-    nested = {key: merge(base.get(key) or {}, value) for key, value in changes.items() if isinstance(value, dict)}
-    return {**base, **changes, **nested}
 
 
 def config_class(config: Config, code: str | None) -> type[transformers.PreTrainedConfig]:

@@ -6,8 +6,7 @@ import json
 import transformers
 
 from .errors import Refusal
-from .loading import merge
-from .shrink import Config
+from .shrink import Config, merge
 
 # Every class takes these older spellings.
 ROPE_KEYS = ("rope_theta", "rope_scaling", "partial_rotary_factor")

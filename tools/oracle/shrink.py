@@ -17,6 +17,7 @@ MOST_LAYERS = 6
 
 LAYERS = r"num_hidden_layers|n_layers?|num_layers"
 EXPERTS = r"(moe_)?(num|n)_(local_|routed_)?experts"
+ROUTES = r"num_experts_per_tok(en)?|moe_k|moe_top_?k|top_k_experts|experts_per_token"
 EXPERT_GROUPS = r"n_group|num_expert_groups?"
 QUERY_HEADS = r"(\w+_)?num_attention_heads|n_heads?|num_heads"
 WIDTH = r"hidden_size|n_embd|d_model"
@@ -41,19 +42,30 @@ SIZES: dict[str, int] = {
     r"v_head_dim": 10,
     r"linear_key_head_dim": 8,
     r"linear_value_head_dim": 10,
-    r"linear_num_key_heads": 3,
+    r"linear_num_(key_)?heads": 3,
     r"linear_num_value_heads": 6,
     r"index_head_dim": 16,
     r"index_n_heads": 6,
     r"index_topk": 19,
     r"\w*(d_state|state_size)": 6,
     WINDOWS: 13,
+    r"mamba_(n|num)_heads|mamba_d_head|mamba_head_dim": 8,
+    r"mamba_d_ssm": 64,
+    r"(mamba_)?n_groups": 2,
+    r"(mamba_)?chunk_size": 16,
+    r"kv_channels": 12,
+    r"word_embed_proj_dim": HIDDEN,
     r"query_pre_attn_scalar": 17,
     r"hidden_size_per_layer_input": 6,
     r"first_k_dense_replace|num_dense_layers|moe_layer_start_index": 1,
     r"topk_group": 2,
     EXPERT_GROUPS: 4,
 }
+
+
+def merge(base: Config, changes: Config) -> Config:
+    nested = {key: merge(base.get(key) or {}, value) for key, value in changes.items() if isinstance(value, dict)}
+    return {**base, **changes, **nested}
 
 
 def is_count(value: object) -> bool:
@@ -68,8 +80,9 @@ def find(config: Config, pattern: str) -> int:
 def head_width(config: Config, width: int) -> int:
     if find(config, "qk_rope_head_dim") == width:
         return SIZES["qk_rope_head_dim|rotary_dim"]
-    if width * find(config, QUERY_HEADS) == find(config, WIDTH):
-        return HIDDEN // HEADS
+    expansion = find(config, "expand") or 1
+    if width * find(config, QUERY_HEADS) == expansion * find(config, WIDTH):
+        return expansion * HIDDEN // HEADS
     share = (config.get("rope_parameters") or {}).get("partial_rotary_factor") or config.get("partial_rotary_factor")
     # The rotated part is made of pairs.
     return next((size for size in (12, 24, 16, 20) if size * (share or 1) % 2 == 0), 24)
@@ -82,10 +95,10 @@ def shrink_count(config: Config, key: str, value: int) -> int:
         return value
     if re.fullmatch(EXPERTS, key):
         return 12 if find(config, EXPERT_GROUPS) > 1 else 9
-    if re.fullmatch(r"num_experts_per_tok(en)?|moe_k|moe_top_?k|top_k_experts|experts_per_token", key):
+    if re.fullmatch(ROUTES, key):
         # Some routers are written for exactly two.
         return 2 if value == 2 else 5
-    if re.fullmatch(r"(\w+_)?num_key_value_heads|num_kv_heads", key):
+    if re.fullmatch(r"(\w+_)?num_key_value_heads|num_kv_heads|kv_n_heads", key):
         return HEADS if value == find(config, QUERY_HEADS) else 2
     if key == "intermediate_size" and find(config, EXPERTS) and not find(config, r"(moe|expert)_\w+_size"):
         return 18  # the experts' width too
@@ -100,6 +113,8 @@ def shrink_count(config: Config, key: str, value: int) -> int:
 def shrink_value(config: Config, key: str, value: object) -> object:
     if is_count(value):
         return shrink_count(config, key, value)
+    if isinstance(value, dict) and key.endswith("_config"):
+        return {name: shrink_value({**config, **value}, name, item) for name, item in value.items()}
     if isinstance(value, list) and all(map(is_count, value)):
         return [shrink_count(config, key, item) for item in value]
     return value
@@ -113,24 +128,51 @@ def layers_to_keep(lists: list[list[Any]], least: int) -> list[int]:
     return list(range(count)) if count <= MOST_LAYERS else sorted({*firsts, *range(least)})
 
 
-def shrink_layers(given: Config, full: Config, wanted: int) -> Config:
+def is_layer_numbers(key: str, value: object) -> bool:
+    is_named = re.search(r"layers$|layer_(ids|idxs?|indices)$|attn_idxs$", key)
+    return bool(is_named) and isinstance(value, list) and all(map(is_count, value)) and value == sorted(set(value))
+
+
+def renumber(config: Config, layers: int, kept: list[int]) -> Config:
+    """The lists of layer numbers, for the kept layers. They count from 1 if one of them holds the layers' count."""
+    lists = {key: value for key, value in config.items() if is_layer_numbers(key, value)}
+    first = int(any(layers in numbers for numbers in lists.values()))
+    return {key: [new + first for new, old in enumerate(kept) if old + first in value] for key, value in lists.items()}
+
+
+def shrink_layers(full: Config, wanted: int) -> Config:
     layers = find(full, LAYERS)
     if not layers:
         return {}
-    lists = {key: value for key, value in full.items() if isinstance(value, list) and 0 <= len(value) - layers <= 3}
-    lists = {key: value for key, value in lists.items() if not re.search("token_id|architectures", key)}
+    lists = {
+        key: value
+        for key, value in full.items()
+        if isinstance(value, list) and 0 <= len(value) - layers <= 3 and not is_layer_numbers(key, value)
+        if not re.search("token_id|architectures", key)
+    }
     periods = [value for key, value in full.items() if re.fullmatch(PERIOD, key) and is_count(value)]
+    members = [
+        [index in value for index in range(layers)] for key, value in full.items() if is_layer_numbers(key, value)
+    ]
     least = min(layers, max([LEAST_LAYERS, *periods]))
-    kept = list(range(wanted)) if wanted else layers_to_keep(list(lists.values()), least)
-    changes: Config = {key: [value[index % layers] for index in kept] for key, value in lists.items()}
+    kept = list(range(wanted)) if wanted else layers_to_keep([*lists.values(), *members], least)
+    changes = {key: [value[index % layers] for index in kept] for key, value in lists.items()}
     for key, value in full.items():
         if re.fullmatch(LAYERS, key):
             changes[key] = len(kept)
-        elif key in ("max_window_layers", "moe_layer_end_index") and is_count(value):
-            changes[key] = value if value < 0 else len(kept) - (layers - value == 1) if value >= layers - 1 else 1
-        elif key in given and key not in lists and isinstance(value, list) and re.search(r"layers$|_ids$|_idxs$", key):
-            changes[key] = [kept.index(index) for index in value if index in kept] if "layer" in key else value
-    return changes
+        elif key in ("max_window_layers", "moe_layer_end_index") and is_count(value) and value > 0:
+            # It stays at the end, or in the middle.
+            changes[key] = len(kept) + min(0, value - layers) if value >= layers - 1 else 1
+        elif isinstance(value, dict) and (inner := renumber(value, layers, kept)):
+            changes[key] = inner
+    return {**changes, **renumber(full, layers, kept)}
+
+
+def missing_counts(full: Config) -> Config:
+    """Some classes of expert models have no default for these."""
+    counts = f"{EXPERTS}|{ROUTES}|n_shared_experts"
+    unset = [key for key, value in full.items() if value is None and re.fullmatch(counts, key)]
+    return {key: 2 if "shared" in key else 8 for key in unset} if full.get("moe_intermediate_size") else {}
 
 
 def shrink(given: Config, complete: Complete, overrides: Config) -> Config:
@@ -138,6 +180,8 @@ def shrink(given: Config, complete: Complete, overrides: Config) -> Config:
     # An override may switch a mechanism on. One of these sizes would hide how the published ones relate.
     related = "|".join([LAYERS, WIDTH, QUERY_HEADS])
     given = {**given, **{key: value for key, value in overrides.items() if not re.fullmatch(related, key)}}
+    if not find(given, WIDTH):  # a bare model_type
+        given = {**given, **missing_counts(complete(given))}
     full = {**complete(given), **given}
     sizes = {key: small for key, value in full.items() if (small := shrink_value(full, key, value)) != value}
     key, heads = "num_key_value_heads", find(overrides, QUERY_HEADS)
@@ -146,5 +190,5 @@ def shrink(given: Config, complete: Complete, overrides: Config) -> Config:
     # What the class derives from the periods and the dense prefix follows their new values.
     order = {key: value for key, value in sizes.items() if re.fullmatch(rf"{PERIOD}|\w*(dense|layer)_\w+", key)}
     reordered = {**given, **order}
-    layers = shrink_layers(given, {**complete(reordered), **reordered}, find(overrides, LAYERS))
-    return {**given, **sizes, **layers, **overrides}
+    layers = shrink_layers({**complete(reordered), **reordered}, find(overrides, LAYERS))
+    return {**merge({**given, **sizes}, layers), **overrides}

@@ -1,16 +1,18 @@
 """Makes a tiny random checkpoint of an architecture."""
 
+import contextlib
 import dataclasses
 import json
+import re
 from pathlib import Path
 
 import torch
 import transformers
 
 from .errors import Refusal
-from .loading import TOWERS, merge, model_class, parse_config
+from .loading import TOWERS, model_class, parse_config
 from .overrides import parse_overrides
-from .shrink import Config, shrink
+from .shrink import LAYERS, Config, merge, shrink
 
 MOST_PARAMETERS = 20_000_000
 # Logits that spread this far leave clear margins.
@@ -19,11 +21,20 @@ LOGIT_SPREAD = 2.0
 STORAGE_KEYS = ("quantization_config", "torch_dtype", "dtype", "transformers_version")
 
 
+def shallow_towers(config: transformers.PreTrainedConfig) -> Config:
+    """Their tensors are left out, but transformers still builds them."""
+    towers = {name: part for name, part in config.to_dict().items() if TOWERS.search(name) and isinstance(part, dict)}
+    return {name: {key: 1 for key in part if re.fullmatch(f"{LAYERS}|depth", key)} for name, part in towers.items()}
+
+
 def tiny_config(published: Config, overrides: list[str], code: str | None) -> Config:
     given = {key: value for key, value in published.items() if key not in STORAGE_KEYS}
     parsed = parse_config(given, code)
     if "text_config" in parsed.sub_configs:
-        tiny = {**given, "text_config": shrink_part(given.get("text_config", {}), parsed.text_config, overrides, code)}
+        tiny = {
+            **merge(given, shallow_towers(parsed)),
+            "text_config": shrink_part(given.get("text_config", {}), parsed.text_config, overrides, code),
+        }
     else:
         tiny = shrink_part(given, parsed, overrides, code)
     # A bare model_type has no spellings of its own to keep.
@@ -35,7 +46,9 @@ def shrink_part(given: Config, parsed: transformers.PreTrainedConfig, overrides:
     def complete(config: Config) -> Config:
         made = type(parsed).from_dict(json.loads(json.dumps(config)))
         names = {field.name for field in dataclasses.fields(made)}
-        return {key: value for key, value in made.to_dict().items() if key in names or code}
+        return {
+            key: value for key, value in json.loads(made.to_json_string(use_diff=False)).items() if key in names or code
+        }
 
     return shrink(given, complete, parse_overrides(overrides, parsed))
 
@@ -44,27 +57,39 @@ def randomise(model: transformers.PreTrainedModel, seed: int) -> None:
     """Every tensor matters afterwards, and activations stay near 1."""
     generator = torch.Generator().manual_seed(seed)
     embedding = model.get_input_embeddings().weight
-    for tensor in {tensor.data_ptr(): tensor for tensor in model.state_dict().values()}.values():
+    for name, tensor in model.state_dict().items():
         if not tensor.is_floating_point():
             continue
         noise = torch.randn(tensor.shape, generator=generator)
         if tensor.data_ptr() == embedding.data_ptr():
-            # A large embedding that is also the head would make each token predict itself.
-            tensor.copy_(noise * 0.5 ** (1 + seed))
+            # Some architectures scale it up.
+            tensor.copy_(noise * (0.15 if seed % 2 else 0.7))
         elif tensor.dim() >= 2:
             tensor.copy_(noise * tensor.shape[-1] ** -0.5)
         else:
+            # Large biases would make the reply repeat itself.
             is_gain = bool((tensor == 1).all())
-            tensor.copy_(float(is_gain) + 0.25 * noise)
+            tensor.copy_(float(is_gain) + noise * (0.1 if name.endswith(".bias") else 0.25))
 
 
 def spread_logits(model: transformers.PreTrainedModel) -> None:
-    """Scales the last norm, whatever multipliers the architecture has after it."""
-    norms = [tensor for name, tensor in model.named_parameters() if tensor.dim() == 1 and name.endswith("weight")]
-    for _ in range(3 if norms else 0):
-        spread = float(model(input_ids=torch.arange(4, 20)[None], use_cache=False).logits.std())
+    """Scales the norm that runs last, whatever multipliers the architecture has after it."""
+    tokens = torch.arange(4, 20)[None]
+    gains: list[torch.Tensor] = []
+    with contextlib.ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(getattr(module, "weight", None), torch.Tensor) and module.weight.dim() == 1:
+                hooks.enter_context(module.register_forward_hook(lambda norm, *_: gains.append(norm.weight)))
+        model(input_ids=tokens, use_cache=False)
+    if not gains:
+        return
+    if model.get_output_embeddings().weight is model.get_input_embeddings().weight:
+        # Under gains of one sign, each token would predict itself.
+        gains[-1].normal_(std=2)
+    for _ in range(3):
+        spread = float(model(input_ids=tokens, use_cache=False).logits.std())
         if spread < LOGIT_SPREAD:
-            norms[-1].mul_(1.1 * LOGIT_SPREAD / spread)
+            gains[-1].mul_(1.1 * LOGIT_SPREAD / spread)
 
 
 def write_tiny(config: Config, seed: int, out: Path, code: str | None) -> None:

@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from .shrink import WINDOWS, find
+from .ties import TiltedChoices
 
 # Enough to cross the engines' block sizes. A prompt is longer if that crosses a window of up to LONGEST_WINDOW.
 PROMPT_TOKENS = 150
@@ -50,8 +51,12 @@ def flaw_of(model: transformers.PreTrainedModel, outcome: Outcome, least_distinc
     if len(set(outcome.ids)) < least_distinct:
         return "the reply repeated a few tokens"
     tokens = torch.tensor([outcome.prompt + outcome.ids[:-1]])
-    gap = float((model(input_ids=tokens, use_cache=False).logits[0, -NEW_TOKENS:] - outcome.logits).abs().max())
-    return None if gap < AGREEMENT else f"transformers' cached and uncached logits were {gap:.1e} apart"
+    for direction in (1, -1):
+        with TiltedChoices(direction):
+            logits = model(input_ids=tokens, use_cache=False).logits[0, -NEW_TOKENS:]
+        if not float((logits - outcome.logits).abs().max()) < AGREEMENT:
+            return "the logits changed without transformers' cache, or with a tie broken another way"
+    return None
 
 
 def prompt_length(config: transformers.PreTrainedConfig) -> int:

@@ -109,6 +109,8 @@ def problem_of(job: Job) -> str | None:
         record(job)
     except Refusal as refusal:
         return str(refusal)
+    except ImportError as error:
+        return f"this architecture needs another Python package ({' '.join(str(error).split())}). Install it with pip."
     except Exception as error:
         cause = " ".join(str(error).split())[:400]
         way_out = (

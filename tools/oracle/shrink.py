@@ -45,8 +45,10 @@ SIZES: dict[str, int] = {
     r"linear_num_(key_)?heads": 3,
     r"linear_num_value_heads": 6,
     r"index_head_dim": 16,
-    r"index_n_heads": 6,
-    r"index_topk": 19,
+    # With few heads, many tokens would tie at a score of 0.
+    r"index_n_heads": 15,
+    r"index_topk": 36,
+    r"sparse_num_index_heads": 2,
     r"\w*(d_state|state_size)": 6,
     WINDOWS: 13,
     r"mamba_(n|num)_heads|mamba_d_head|mamba_head_dim": 8,

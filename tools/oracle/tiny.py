@@ -45,7 +45,7 @@ def tiny_config(published: Config, overrides: list[str], code: str | None) -> Co
 def shrink_part(given: Config, parsed: transformers.PreTrainedConfig, overrides: list[str], code: str | None) -> Config:
     def complete(config: Config) -> Config:
         made = type(parsed).from_dict(json.loads(json.dumps(config)))
-        names = {field.name for field in dataclasses.fields(made)}
+        names = {field.name for field in dataclasses.fields(made)} | set(made.attribute_map.values())
         return {
             key: value for key, value in json.loads(made.to_json_string(use_diff=False)).items() if key in names or code
         }

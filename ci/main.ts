@@ -1,4 +1,6 @@
 // The steps of CI, cheap ones first: `node bin/run.js ci/main.ts [STEP]...`. .ci/run installs their tools.
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { filesUnder } from "../codegen/tree.ts";
 import { log } from "../launcher/output.ts";
 import { fuzz } from "./fuzz.ts";
@@ -35,7 +37,16 @@ const CHECKS: Record<string, Step> = {
   fuzz,
   release: (root) => shell(root, STRICT)`node bin/coli.js release --snapshot`,
   targets: testTargets,
-  cross: (root) => shell(root, { ...STRICT, COLI_TEST_CROSS: "1" })`npx vitest run`,
+  cross(root) {
+    // Most of these tests compile the same core, each in a temporary workspace of its own.
+    const cached = {
+      CC: "/usr/lib/ccache/gcc",
+      CCACHE_BASEDIR: tmpdir(),
+      CCACHE_NOHASHDIR: "1",
+      CCACHE_DIR: join(root, "build/ccache"),
+    };
+    return shell(root, { ...STRICT, ...cached, COLI_TEST_CROSS: "1" })`npx vitest run`;
+  },
 };
 
 const ON_REQUEST: Record<string, Step> = {

@@ -14,7 +14,9 @@ export async function runSteps(root: string, steps: readonly (readonly [name: st
   for (const [name, step] of steps) {
     log(`\n== ${name}`);
     try {
+      const started = performance.now();
       await step(root);
+      log(`== ${name} took ${((performance.now() - started) / 1000).toFixed(0)} s`);
     } catch (error) {
       log(`The step "${name}" failed.${error instanceof Refusal ? ` ${error.message}` : ""}`);
       process.exitCode = 1;

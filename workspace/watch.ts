@@ -13,7 +13,7 @@ import { log } from "../launcher/output.ts";
 import { buildEngines } from "./build.ts";
 import { type Flavour, sourceStamp } from "./engines.ts";
 import { workspaceHost } from "./host.ts";
-import { BLOCKS, isBuiltIn, layersWith } from "./overlay.ts";
+import { BLOCKS, homeOf, isBuiltIn, layersWith } from "./overlay.ts";
 
 const WATCHED = ["families", BLOCKS, "native", "templates"];
 /** Polling a few hundred files is cheap, and unlike events it survives editors that save by renaming. */
@@ -36,8 +36,9 @@ function treeSignature(root: string): string {
 
 /** Changes whenever the family's verdict could. */
 function familySignature(root: string, family: Family): string {
+  const home = homeOf(root, family.id);
   return (
-    sourceStamp(root, family) + signature(root, [family.file, ...filesUnder(root, `families/oracle/${family.id}`)])
+    sourceStamp(root, family) + signature(home, [family.file, ...filesUnder(home, `families/oracle/${family.id}`)])
   );
 }
 

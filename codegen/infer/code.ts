@@ -55,6 +55,11 @@ export function literal(value: unknown): string {
   return JSON.stringify(value).replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
+/** As people write an epsilon. */
+export function number(value: number): string {
+  return value > 0 && value < 1e-3 ? value.toExponential() : String(value);
+}
+
 export function code(texts: TemplateStringsArray, ...parts: Code[]): Code {
   return texts.flatMap((text, index) => [text, parts[index] ?? ""]);
 }

@@ -1,5 +1,5 @@
 // Puts a draft's model together with the rest of a descriptor.
-import { type Choices, call, code, type Field, fieldsOf, fromBlocks, literal, options } from "./code.ts";
+import { type Choices, call, code, type Field, fieldsOf, fromBlocks, literal, number, options } from "./code.ts";
 import type { Draft } from "./draft.ts";
 import { isPartial, maxPositions, ropeDefaults, ropeField } from "./matchers/positions.ts";
 import { type Pins, pinsOf } from "./pins.ts";
@@ -32,7 +32,7 @@ function commonPart({ keys }: Draft, fields: readonly Field[]): Parts["common"] 
   const rope = ropeField(keys);
   if (found.slice(0, -2).includes(undefined) || !rope.isPlain) return undefined;
   const defaults = {
-    eps: String(keys.number("rms_norm_eps")),
+    eps: number(keys.number("rms_norm_eps")),
     ...ropeDefaults(keys),
     partialRope: isPartial(keys) ? "true" : undefined,
   };

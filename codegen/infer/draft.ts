@@ -71,6 +71,12 @@ function unimplementedSettings(keys: Keys): string[] {
 
 export function draftOf(config: Record<string, unknown>, shapes: Shapes): Draft {
   const keys = new Keys(config);
+  // The first pass claims the keys that shapes explain, so that the second offers none of them as a candidate.
+  draftWith(keys, shapes);
+  return draftWith(keys, shapes);
+}
+
+function draftWith(keys: Keys, shapes: Shapes): Draft {
   const outline = outlineOf(shapes);
   if (!outline) {
     const tensors = unplacedTensors(shapes).flatMap((each) => each.tensors);
@@ -99,7 +105,8 @@ export function draftOf(config: Record<string, unknown>, shapes: Shapes): Draft 
   const eps = epsilon(keys);
   // Only a prior, for a checkpoint without a case: the designs that have these store their gains as offsets from 1.
   const likelyOffset = [...shapes.keys()].some((name) => /in_proj_qkv|pre_feedforward_layernorm/.test(name));
-  const norm = local("norm", normKind(eps, body.shape(`${final}.bias`) !== undefined, likelyOffset));
+  const likely = likelyOffset ? "offset" : norms.length === 1 ? "centred" : undefined;
+  const norm = local("norm", normKind(eps, body.shape(`${final}.bias`) !== undefined, likely));
   const site: Site = { keys, layers: count, width, hidden: sizes.hidden, eps, norm };
   const residual = final ? matchResidual(norms, final, site, sizes.layers) : undefined;
   for (const name of [final, embeddingNorm]) if (name) takeNorm(body, name);

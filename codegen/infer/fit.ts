@@ -5,16 +5,13 @@ import { JsonConfig } from "../../launcher/model/config-reader.ts";
 import type { Source } from "./source.ts";
 import type { Unplaced } from "./unplaced.ts";
 
-const asStored = (shape: readonly number[], transposed: boolean): string =>
-  String(transposed ? [...shape.slice(0, -2), ...shape.slice(-2).reverse()] : shape);
-
 export function misfits(family: FamilyEntry, { folder, config, shapes }: Source): Unplaced[] {
   const reader = new JsonConfig(`${folder}/config.json`, config);
   const { inventory } = describeConfig(family, reader, (tensor) => shapes.has(tensor));
   const problems = new Set<string>();
   for (const { view } of inventory.everyWeight()) {
     const stored = shapes.get(view.name);
-    const wanted = asStored(view.shape, Boolean(view.transposed));
+    const wanted = String(view.shape);
     if (String(stored) === wanted) continue;
     const name = view.name.replace(/\.\d+(?=\.)/g, ".N");
     problems.add(

@@ -1,6 +1,6 @@
 // Finds the config key behind each size and setting, by its value and by its words.
 import { isRecord } from "../../launcher/files.ts";
-import { type Candidate, type Code, call, code, type Field, guess, language, literal } from "./code.ts";
+import { type Candidate, type Code, call, code, type Field, guess, language, literal, number } from "./code.ts";
 import { HARMLESS, TERMS, type Term, type TermName } from "./terms.ts";
 
 /** What a descriptor's field can name. */
@@ -88,7 +88,7 @@ export class Keys {
   }
 
   float(name: TermName, key: string): Field {
-    return field(name, "float", [key], `.default(${this.number(key)})`);
+    return field(name, "float", [key], `.default(${number(this.number(key))})`);
   }
 
   /** The key with this value and the term's words, if there is one. */

@@ -51,6 +51,8 @@ class Printer {
       }
       case "options": {
         const lines = this.entries(node.entries);
+        const spread = /^\.\.\.([\w.]+), $/.exec(lines)?.[1];
+        if (spread) return spread;
         return lines.includes("\n") || lines.length > 100 ? `{\n${lines}}` : `{ ${lines} }`;
       }
       case "doubt":

@@ -18,7 +18,7 @@ import { MOST_CASE_BYTES, withKeys } from "./source.ts";
 import { buildTrial, evaluateTrial } from "./trial.ts";
 
 /** Attempts before the search gives up. Each loads the weights. */
-const BUDGET = { small: 800, large: 60 };
+const BUDGET = { small: 1000, large: 60 };
 
 async function attempt(host: Host, { folder, expected }: OracleCase, threads: number | undefined): Promise<Outcome> {
   const { prompt_ids: prompt, greedy_ids: greedy, last_logits: wanted } = expected;

@@ -8,7 +8,7 @@ export interface Outcome {
 }
 
 export interface Findings {
-  /** Those that pass, or else the nearest. */
+  /** Those that pass; or else those that come clearly nearest, or the likeliest. */
   readonly choices: Choices;
   readonly passed: boolean;
   readonly tried: number;
@@ -41,21 +41,38 @@ export async function search(
       .filter((index) => index !== (choices.get(about) ?? 0))
       .map((index) => [index, new Map(choices).set(about, index)]);
   const ranked = () => [...outcomes.values()].sort((a, b) => Number(b.passed) - Number(a.passed) || a.error - b.error);
+  const isOver = (): boolean => outcomes.size >= budget || [...outcomes.values()].some(({ passed }) => passed);
 
   // Mending one of several mistakes tends to lower the error, so the nearest choices so far are varied next.
   await judge(new Map());
-  while (!ranked()[0]?.passed && outcomes.size < budget) {
-    const nearest = ranked().filter(({ expanded }) => !expanded);
+  while (!isOver()) {
+    const varied = new Set(ranked().flatMap(({ expanded, error }) => (expanded ? error : [])));
     // Many changes have no effect; varying those again would learn nothing.
-    const from = nearest.find(({ error }) => !ranked().some((each) => each.expanded && each.error === error));
+    const from = ranked().find(({ error }) => !varied.has(error));
     if (!from) break;
     from.expanded = true;
-    for (const [, choices] of open(from.choices).flatMap((doubt) => changes(doubt, from.choices)))
-      if (outcomes.size >= budget || (await judge(choices)).passed) break;
+    const helpful: [error: number, about: string, index: number][] = [];
+    for (const doubt of open(from.choices)) {
+      for (const [index, choices] of changes(doubt, from.choices)) {
+        if (isOver()) break;
+        const { error } = await judge(choices);
+        if (error < from.error) helpful.push([error, doubt.about, index]);
+      }
+    }
+    // Changes that help alone often help together.
+    const together = new Map(from.choices);
+    for (const [, about, index] of helpful.sort(([a], [b]) => a - b)) {
+      if (together.get(about) === from.choices.get(about) && !isOver())
+        await judge(new Map(together.set(about, index)));
+    }
   }
   let { choices, passed } = ranked()[0] as Outcome & { choices: Choices };
   const rivals = new Map<string, number[]>();
-  if (!passed) return { choices, passed, tried: outcomes.size, rivals };
+  if (!passed) {
+    // Among many wrong candidates some are a little nearer by chance, which is no reason to prefer them.
+    const isNearer = (await judge(choices)).error * CLEARLY_NEARER < (await judge(new Map())).error;
+    return { choices: isNearer ? choices : new Map(), passed, tried: outcomes.size, rivals };
+  }
 
   for (const doubt of open(choices)) {
     for (const [index, other] of changes(doubt, choices)) {

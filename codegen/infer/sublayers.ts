@@ -22,9 +22,18 @@ function matchLayer(layer: Module, matchers: readonly Matcher[], site: Site): Ma
 
 export function kindsOfLayers(layers: readonly Module[], matchers: readonly Matcher[], site: Site): Kind[] {
   const kinds: Kind[] = [];
+  const seen = new Map<string, { match: Match | undefined; taken: string[] }>();
   for (const [index, layer] of layers.entries()) {
-    const match = matchLayer(layer, matchers, site);
-    const kind = kinds.find((each) => isSame(each.code, match?.code));
+    // Layers with the same tensors are matched once.
+    const names = layer.names().sort();
+    const signature = JSON.stringify(names.map((name) => [name, layer.shape(name)]));
+    const { match, taken } = seen.get(signature) ?? {
+      match: matchLayer(layer, matchers, site),
+      taken: names.filter((name) => !layer.shape(name)),
+    };
+    seen.set(signature, { match, taken });
+    for (const name of taken) layer.take(name);
+    const kind = kinds.find((each) => each.code === match?.code || isSame(each.code, match?.code));
     if (kind) kind.layers.push(index);
     else if (match) kinds.push({ ...match, layers: [index] });
   }

@@ -39,7 +39,7 @@ export const TERMS = {
     { not: /original/ },
   ),
   eps: term("rms_norm_eps layer_norm_eps layer_norm_epsilon norm_eps norm_epsilon", [/eps/], { not: /rout/ }),
-  tied: term("tie_word_embeddings", [/(^|_)tie|share.*emb/]),
+  tied: term("tie_word_embeddings", [/(^|_)tie|share.*(emb|head)/]),
   theta: term("rope_theta", [/theta|(rope|rotary).*base/]),
   rotaryShare: term("partial_rotary_factor rotary_pct rope_pct", [/rope|rotary/, /partial|pct|percent|frac|share/]),
   rotated: small("rotary_dim", [/rope|rotary/, WIDTH], { not: /qk_/ }),
@@ -47,8 +47,8 @@ export const TERMS = {
   heads: small("num_attention_heads n_heads n_head num_heads", [HEADS], {
     not: /dim|size|width|kv|key|value|linear|delta|index/,
   }),
-  kvHeads: small("num_key_value_heads n_kv_heads num_kv_heads", [/kv|key_value|query_groups/, /head|groups/], {
-    not: OTHER_MIXERS,
+  kvHeads: small("num_key_value_heads n_kv_heads num_kv_heads", [/kv|key_value|query_groups/], {
+    not: /linear|delta|index|dim|size|rank|lora|latent|channels/,
   }),
   headDim: small("head_dim attention_head_dim kv_channels", [HEADS, WIDTH], { not: /linear|delta|index|qk_|^v_/ }),
   attentionBias: term("attention_bias qkv_bias use_qkv_bias use_bias", [/bias/, /att|qkv/]),
@@ -99,10 +99,13 @@ export const TERMS = {
     [/per_tok|top_?k|active|selected|chosen|(expert|moe|rout).*_k$/],
     { not: /group|index|block|sparse_/ },
   ),
-  renormalise: term("norm_topk_prob moe_renormalize route_norm", [/norm/, /top_?k|prob|rout|renorm|expert|moe|gate/]),
+  renormalise: term("norm_topk_prob moe_renormalize route_norm", [
+    /norm/,
+    /top_?k|prob|rout|renorm|expert|moe|gate|weights/,
+  ]),
   routedScale: term("routed_scaling_factor route_scale", [/rout|expert|moe/, SCALE]),
-  groups: small("n_group num_expert_group n_groups", [/group/], { not: /top|kept|limited|query/ }),
-  keptGroups: small("topk_group", [/group/, /top|kept|limited/]),
+  groups: small("n_group num_expert_group n_groups", [/group/], { not: /top|kept|limited|per_tok|active|query/ }),
+  keptGroups: small("topk_group", [/group/, /top|kept|limited|per_tok|active/]),
   scoring: term("scoring_func score_func moe_router_activation_func", [/scor|selection|rout.*act|gat.*func/]),
   activation: term("hidden_act hidden_activation activation_function", [/(^|_)act/], { not: /rout/ }),
   slope: term("swiglu_alpha", [/glu|act/, /alpha|slope/]),

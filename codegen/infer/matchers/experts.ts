@@ -6,6 +6,8 @@ import { type Match, type Matcher, type Site, saying } from "./matcher.ts";
 import { activation, gatedNames, mlp } from "./mlp.ts";
 import { matchRouter } from "./router.ts";
 
+const HALF = { code: "0.5", says: "a half" };
+
 interface Routed {
   readonly inner: number;
   readonly size: Code;
@@ -52,6 +54,7 @@ export const matchExperts: Matcher = (module, site, layer) => {
     : beside
       ? sharedExpert(layer, beside, site, routed)
       : undefined;
+  const averages = keys.where((value) => value === "average" || value === "mean").length > 0;
   const router = matchRouter(module, site, found.count, prefix) as Match;
   return {
     hasExperts: true,
@@ -67,10 +70,7 @@ export const matchExperts: Matcher = (module, site, layer) => {
       hasShared: shared?.present,
       outputScale:
         shared &&
-        doubt("the factor on the sum of shared and routed experts", "float", [
-          UNSCALED,
-          { code: "0.5", says: "a half" },
-        ]),
+        doubt("the factor on the sum of shared and routed experts", "float", [averages && HALF, UNSCALED, HALF]),
     }),
   };
 };

@@ -87,7 +87,10 @@ export const matchGroupedAttention: Matcher = (module, site) => {
   if (sinks) module.take(sinks);
 
   const windows = windowsOf(site);
-  const rope = local("positions", positions(keys, { dims: rotatedPart(keys, headDim), slides: windows?.slides }));
+  const rope = local(
+    "positions",
+    positions(keys, { dims: rotatedPart(keys, headDim, windows?.slides), slides: windows?.slides }),
+  );
   const indexer = matchBlockIndexer(module, site, rope);
   const found = { query, key, value, output };
   const renamed = Object.entries(PROJECTIONS).flatMap(([role, [usual]]) => {
@@ -124,7 +127,7 @@ export const matchGroupedAttention: Matcher = (module, site) => {
       scoreCap: cap(keys, "the soft cap on attention scores", "scoreCap"),
       window: indexer ? undefined : windows?.size,
       positions: rope,
-      hasPositions: layersWithRope(keys, windows?.slides, experts && negated(experts)),
+      hasPositions: layersWithRope(keys, windows?.isMixed ? windows.slides : undefined, experts && negated(experts)),
       indexer,
     }),
   };

@@ -6,7 +6,7 @@ import { type Match, type Matcher, type Site, saying } from "./matcher.ts";
 
 const GATE = /gate|^(w1|wi_0|linear)$/;
 const UP = /up|^(w3|v1|wi_1|linear_v)$/;
-export const DOWN = /down|out|^(w2|wo|c_proj|linear_1)$/;
+export const DOWN = /down|out|^(w2|fc2|wo|c_proj|linear_1)$/;
 
 export function activation(keys: Keys): Code {
   const name = String(keys.get(keys.named("activation", (value) => typeof value === "string")[0]));

@@ -28,9 +28,9 @@ function thetaKeys(keys: Keys): string[] {
   return [...nested, ...keys.named("theta", isPositive)];
 }
 
-function shareKey(keys: Keys): string | undefined {
+function shareKey(keys: Keys, sliding = false): string | undefined {
   const nested = ropeKeys(keys).filter((key) => key.endsWith("partial_rotary_factor"));
-  return [...nested, ...keys.named("rotaryShare", isPositive)][0];
+  return [...nested, ...keys.named("rotaryShare", isPositive)].find((key) => LOCAL.test(key) === sliding);
 }
 
 export function hasRopeKeys(keys: Keys): boolean {
@@ -59,7 +59,7 @@ export function ropeDefaults(keys: Keys, thetaKey = thetaKeys(keys)[0]): Record<
 }
 
 export function isPartial(keys: Keys): boolean {
-  return shareKey(keys) !== undefined;
+  return (shareKey(keys) ?? shareKey(keys, true)) !== undefined;
 }
 
 /** `isPlain` if `commonConfig` reads the same. */
@@ -83,12 +83,14 @@ export function ropeField(keys: Keys, sliding = false): Field & { isPlain: boole
 }
 
 /** How many of a head's values turn. */
-export function rotatedPart(keys: Keys, headDim: Code): Code {
-  const key = shareKey(keys);
+export function rotatedPart(keys: Keys, headDim: Code, slides: Code | undefined): Code {
+  const [key, localKey] = [shareKey(keys), shareKey(keys, true)];
   const share = key ? keys.number(key) : undefined;
-  const fromShare = key?.endsWith("partial_rotary_factor")
-    ? call(fromBlocks("rope", "rotatedDims"), headDim, String(share))
-    : key && code`${keys.float("rotaryShare", key)}.times(${headDim}).toInt(1, ${headDim}.most)`;
+  const read = (each: string): Code =>
+    /^(rope_\w+\.)?partial_rotary_factor$/.test(each)
+      ? call(fromBlocks("rope", "rotatedDims"), headDim, String(keys.number(each)))
+      : code`${keys.float("rotaryShare", each)}.times(${headDim}).toInt(1, ${headDim}.most)`;
+  const fromShare = key && (localKey && slides ? code`${slides}.pick(${read(localKey)}, ${read(key)})` : read(key));
   const [count] = keys.named("rotated", isSize);
   const shares = [
     [1, { code: headDim, says: "all of it", implied: true }],

@@ -12,15 +12,16 @@ export function streamNorms(module: Module, width: number): string[] {
   return module.modules((shape, name) => String(shape) === `${width}` && !name.includes("."));
 }
 
-export function normKind(eps: Code, hasBias: boolean, likelyOffset: boolean): Code {
+export function normKind(eps: Code, hasBias: boolean, likely: "offset" | "centred" | undefined): Code {
   const centred = (bias?: string): Code => block("rms-norm", "layerNorm", { eps, bias });
   if (hasBias) return centred();
   const offset = { code: block("rms-norm", "rmsNorm", { eps, gain: literal("1+w") }), says: "RMS, times 1 + w" };
+  const unbiased = { code: centred("false"), says: "a layer norm" };
   return doubt("the kind of norm", "block", [
-    likelyOffset && offset,
+    likely && { offset, centred: unbiased }[likely],
     { code: block("rms-norm", "rmsNorm", { eps }), says: "RMS, times w" },
     offset,
-    { code: centred("false"), says: "a layer norm" },
+    unbiased,
   ]);
 }
 
@@ -37,7 +38,10 @@ function branchScale(keys: Keys, layers: Code): Code {
 /** `norms` are a layer's, and `final` is the head's. */
 export function matchResidual(norms: readonly string[], final: string, site: Site, layers: Code): Match | undefined {
   // In the order in which a layer would run them.
-  const place = (name: string): number => 2 * Number(FEED_FORWARD.test(name)) + Number(AFTER.test(name));
+  const byWords = (name: string): number => 2 * Number(FEED_FORWARD.test(name)) + Number(AFTER.test(name));
+  // Beside another norm after the mixer, the usual one keeps its usual place, ahead of the feed-forward.
+  const isDoubled = norms.filter((name) => byWords(name) === 1).length > 1;
+  const place = (name: string): number => (isDoubled && name === "post_attention_layernorm" ? 2 : byWords(name));
   const [a, b, c, d] = norms.toSorted((x, y) => place(x) - place(y));
   const residual = (name: string, given: Record<string, [found: unknown, usual: unknown]>, scale?: Code): Match => {
     const renamed = Object.entries({ ...given, final: [final, "norm"] }).flatMap(([key, [found, usual]]) =>

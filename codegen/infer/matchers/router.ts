@@ -18,7 +18,7 @@ function renormalise(keys: Keys): Code {
   const value = keys.get(key);
   const read = (each: string): Candidate => ({
     code: field("renormalise", "flag", [each], keys.get(each) ? ".default(true)" : ""),
-    says: `if ${each}`,
+    says: `as ${each} says (${keys.get(each)} here)`,
   });
   return doubt("whether the chosen experts' weights are renormalised", "bool", [
     key ? read(key) : undefined,

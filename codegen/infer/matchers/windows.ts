@@ -6,14 +6,22 @@ import type { Site } from "./matcher.ts";
 
 export interface Windows {
   readonly size: Code;
-  /** Whether the current layer slides, where the config's list has layers of both kinds. */
+  /** This checkpoint has layers of both kinds. */
+  readonly isMixed: boolean;
+  /** Whether the current layer slides, where the config has a list that says. */
   readonly slides?: Code | undefined;
 }
 
 const SLIDING = /sliding|local|window|swa/;
 
 export function windowsOf({ keys, layers }: Site): Windows | undefined {
-  const [key] = keys.named("window", (value) => value === null || isWhole(value));
+  const isListed = kindLists(keys, layers).some((each) =>
+    (keys.get(each) as string[]).some((name) => SLIDING.test(name)),
+  );
+  const [key] = [
+    ...keys.named("window", (value) => value === null || isWhole(value)),
+    ...(isListed ? keys.nameless("window", isSize) : []),
+  ];
   const [toggle] = keys.named("windowed", isFlag);
   // A window that is switched off shows nothing of its rule, so the switch gets pinned instead.
   if (!key || keys.get(toggle) === false) return undefined;
@@ -39,7 +47,8 @@ export function windowsOf({ keys, layers }: Site): Windows | undefined {
   const everywhere = { code: size, says: "every layer" };
   const even = { code: code`${LAYER}.isMultipleOf(2)`, says: "even layers" };
   return {
-    slides: isMixed ? slides : undefined,
+    isMixed,
+    slides,
     size: doubt(`which layers keep to ${key}`, "int", [
       ...(listed && slides ? [where({ ...listed, code: slides })] : rules.map(where)),
       (!listed || wanted.length < layers) && everywhere,

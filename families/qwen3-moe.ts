@@ -1,6 +1,6 @@
 import { count, defineFamily, flag, int, ints, layer } from "coli";
 import { byLayer } from "coli/blocks/by-layer";
-import { commonConfig, windowSize } from "coli/blocks/common-config";
+import { commonConfig } from "coli/blocks/common-config";
 import { decoder } from "coli/blocks/decoder";
 import { experts } from "coli/blocks/experts";
 import { gatedMlp } from "coli/blocks/gated-mlp";
@@ -23,10 +23,8 @@ export default defineFamily({
     denseInner: int("intermediate_size").default(6144),
     denseLayers: ints("mlp_only_layers"),
     sparseStep: int("decoder_sparse_step").default(1),
-    slides: flag("use_sliding_window"),
-    window: windowSize(4096),
   },
-  pinned: { hidden_act: ["silu", "swish"] },
+  pinned: { hidden_act: ["silu", "swish"], use_sliding_window: false },
   containers: { nibbles: "signed", meta: "qwen36_meta.json" },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
@@ -44,7 +42,6 @@ export default defineFamily({
         headDim: c.headDim,
         bias: c.attentionBias,
         qkNorm: { norm, over: "head" },
-        window: c.slides.pick(c.window, 0),
         positions: rope(c.rope),
       }),
       feedForward: byLayer({

@@ -14,7 +14,7 @@ import {
   type Rows,
   struct,
 } from "../index.ts";
-import { scaleBy, softCap } from "./elementwise.ts";
+import { scaleBy, squash } from "./elementwise.ts";
 import { project } from "./linear.ts";
 import { normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
 
@@ -154,7 +154,7 @@ export const decoder = defineBlock({
         ),
     );
     scaleBy(b, LOGITS, scored, o.logitScale);
-    softCap(b, LOGITS, scored, o.logitCap);
+    squash(b, LOGITS, scored, o.logitCap);
     return { vocabulary: o.vocabulary, logits: scored };
   },
 });

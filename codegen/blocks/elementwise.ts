@@ -17,7 +17,7 @@ const scaleKernel = kernel("coli_scale", "residual/add.h", { x: "floats", width:
 const multiplyKernel = kernel("coli_multiply", "residual/add.h", { x: "floats", by: "floats", width: "int" });
 const bounding = { x: "floats", width: "int", limit: "float" } as const;
 const clipKernel = kernel("coli_clip", "residual/bound.h", bounding);
-const softCapKernel = kernel("coli_soft_cap", "residual/bound.h", bounding);
+const squashKernel = kernel("coli_squash", "residual/bound.h", bounding);
 const gateKernel = kernel("coli_gate", "residual/gate.h", {
   x: "floats",
   gate: "floats",
@@ -59,8 +59,8 @@ export function clip(b: Builder, x: Rows, limit: Float): void {
 }
 
 /** x = limit × tanh(x / limit), if that is positive. */
-export function softCap(b: Builder, x: Rows | typeof LOGITS, width: Int, limit: Float): void {
-  b.when(limit.gt(0), () => b.call(softCapKernel, { x, width, limit }));
+export function squash(b: Builder, x: Rows | typeof LOGITS, width: Int, limit: Float): void {
+  b.when(limit.gt(0), () => b.call(squashKernel, { x, width, limit }));
 }
 
 /** x *= sigmoid(by), or silu(by). `by` is as wide as `x`, or one value. */

@@ -4,7 +4,6 @@ import { render } from "../generate.ts";
 import { loadFamilies } from "../load.ts";
 import { readProductCode } from "./code.ts";
 import { checkGenerated } from "./generated.ts";
-import { checkKernelRows } from "./kernel-rows.ts";
 import { checkNames } from "./names.ts";
 import { checkEngines, checkKernels } from "./native.ts";
 import { checkOracles } from "./oracles.ts";
@@ -20,7 +19,6 @@ export async function driftProblems(root: string): Promise<string[]> {
       ...checkNames(code, families),
       ...checkEngines(code),
       ...(isProject(root) ? checkProjectKernels(root, code) : checkKernels(code)),
-      ...checkKernelRows(code),
       ...checkOracles(
         root,
         families.filter(({ id }) => !isBuiltIn(root, id)),

@@ -165,7 +165,7 @@ export const families: readonly FamilyEntry[] = [
     defaultModel: "Qwen/Qwen3-30B-A3B",
     binary: "coli-qwen3-moe",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
     companions: { meta: "qwen36_meta.json" },
     describe: describeQwen3Moe,

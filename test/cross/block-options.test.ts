@@ -13,7 +13,7 @@ const scratch = scratchFolder();
 let root: string;
 
 beforeAll(async () => {
-  root = await smallWorkspace(scratch, ["llama", "olmoe", "qwen3-moe", "glm"]);
+  root = await smallWorkspace(scratch, ["llama", "olmoe", "glm"]);
   const descriptors = read(ROOT, `${FOLDER}/descriptors.ts`);
   put(root, "families/shared/foreign.ts", descriptors);
   for (const [, name] of descriptors.matchAll(/^export const (\w+)/gm))

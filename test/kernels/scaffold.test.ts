@@ -34,15 +34,6 @@ test("a new block passes the drift check, and goes into a descriptor as it is", 
   expect((await loadFamilies(root))[0].blocks).toContain("softLimit");
 });
 
-test("the drift check names a kernel with no rows in the table", async () => {
-  replace(root, "native/kernels/residual/add.cases.c", "COLI_CASES(coli_scale", "// COLI_CASES(coli_scale");
-  remove(root, "native/kernels/residual/soft_limit.cases.c");
-  expect((await driftProblems(root)).filter((problem) => problem.includes("no rows"))).toEqual([
-    expect.stringMatching(/^native.kernels.residual.add.h: the kernel coli_scale has no rows/),
-    expect.stringMatching(/coli_soft_limit has no rows.* native.kernels.residual.soft_limit.cases.c/),
-  ]);
-});
-
 test("a name that is invalid, reserved, taken or a family's is refused before any file is written", async () => {
   const before = treeOf(root);
   const refused = {

@@ -96,6 +96,9 @@ def record_tiny(job: Job) -> None:
 
 
 def record(job: Job) -> None:
+    # A tiny model gains nothing from threads, and on a busy machine their waits make it many times slower.
+    if not job.keep_weights:
+        torch.set_num_threads(1)
     if job.weights:
         record_weights(job, Path(job.weights), Path(job.source))
     elif job.uses_own_weights:

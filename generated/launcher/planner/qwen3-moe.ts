@@ -28,10 +28,6 @@ interface Config {
   denseInner: number;
   denseLayers: readonly number[];
   sparseStep: number;
-  slides: boolean;
-  slidingWindow: boolean;
-  keySlidingWindow: number;
-  window: number;
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -41,6 +37,7 @@ function readConfig(json: ConfigReader): Config {
   json.pin("rope_scaling.partial_rotary_factor|rope_parameters.partial_rotary_factor|partial_rotary_factor", "1");
   json.pin("rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   json.pin("hidden_act", "silu|swish");
+  json.pin("use_sliding_window", "false");
   const vocabulary = json.int("vocab_size", 1, 16777216);
   const hidden = json.int("hidden_size", 1, 16777216);
   const layers = json.int("num_hidden_layers", 1, 1024);
@@ -87,10 +84,6 @@ function readConfig(json: ConfigReader): Config {
   const denseInner = json.int("intermediate_size", 1, 16777216, 6144);
   const denseLayers = json.ints("mlp_only_layers");
   const sparseStep = json.int("decoder_sparse_step", 1, 16777216, 1);
-  const slides = json.flag("use_sliding_window", false);
-  const slidingWindow = json.isNull("sliding_window");
-  const keySlidingWindow = json.int("sliding_window", 0, 16777216, 4096);
-  const window = slidingWindow ? 0 : keySlidingWindow;
   return {
     vocabulary,
     hidden,
@@ -118,10 +111,6 @@ function readConfig(json: ConfigReader): Config {
     denseInner,
     denseLayers,
     sparseStep,
-    slides,
-    slidingWindow,
-    keySlidingWindow,
-    window,
   };
 }
 
@@ -168,11 +157,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     }
     d.vector({ name: "model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] }, { mean: 1, spread: 0.2 });
     d.vector({ name: "model.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 1, spread: 0.2 });
-    if ((c.slides ? c.window : 0) > 0) {
-      d.state("window", c.kvHeads * c.headDim * 32, 16, c.slides ? c.window : 0);
-    } else {
-      d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-    }
+    d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
     d.matrix("any", { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
     if (c.attentionBias) {
       d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });

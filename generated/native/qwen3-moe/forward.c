@@ -45,21 +45,12 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_rope(run, s->q, s->angles, (ColiRotation){.heads = c->heads, .head_dim = c->head_dim, .dims = c->head_dim});
     coli_rms_norm(run, s->k, s->k, w->k_norm, c->kv_heads, c->head_dim, c->eps);
     coli_rope(run, s->k, s->angles, (ColiRotation){.heads = c->kv_heads, .head_dim = c->head_dim, .dims = c->head_dim});
-    if ((c->slides ? c->window : 0) > 0) {
-      coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->window,
-                             (ColiHeads){.heads = c->heads,
-                                         .kv_heads = c->kv_heads,
-                                         .head_dim = c->head_dim,
-                                         .scale = 1 / sqrt((double)c->head_dim)},
-                             (ColiDistances){.window = c->slides ? c->window : 0});
-    } else {
-      coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->cache,
-                             (ColiHeads){.heads = c->heads,
-                                         .kv_heads = c->kv_heads,
-                                         .head_dim = c->head_dim,
-                                         .scale = 1 / sqrt((double)c->head_dim)},
-                             (ColiDistances){.window = 0});
-    }
+    coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->cache,
+                           (ColiHeads){.heads = c->heads,
+                                       .kv_heads = c->kv_heads,
+                                       .head_dim = c->head_dim,
+                                       .scale = 1 / sqrt((double)c->head_dim)},
+                           (ColiDistances){.window = 0});
     coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch, &w->o_proj, w->o_proj_bias}});
     coli_trace(run, layer, "mixer", "groupedAttention", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);

@@ -14,6 +14,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                   "1");
   coli_config_pin(json, "rope_scaling.mscale_all_dim|rope_parameters.mscale_all_dim", "0");
   coli_config_pin(json, "hidden_act", "silu|swish");
+  coli_config_pin(json, "use_sliding_window", "false");
   c->vocabulary = coli_config_int(json, "vocab_size", 1, 16777216);
   c->hidden = coli_config_int(json, "hidden_size", 1, 16777216);
   c->layers = coli_config_int(json, "num_hidden_layers", 1, 1024);
@@ -51,10 +52,6 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->dense_inner = coli_config_int_or(json, "intermediate_size", 1, 16777216, 6144);
   coli_config_list(json, "mlp_only_layers", NULL, &c->dense_layers);
   c->sparse_step = coli_config_int_or(json, "decoder_sparse_step", 1, 16777216, 1);
-  c->slides = coli_config_flag_or(json, "use_sliding_window", false);
-  c->sliding_window = coli_config_is_null(json, "sliding_window");
-  c->key_sliding_window = coli_config_int_or(json, "sliding_window", 0, 16777216, 4096);
-  c->window = c->sliding_window ? 0 : c->key_sliding_window;
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 8192,
@@ -105,11 +102,7 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.layers.{layer}.self_attn.q_norm.weight", c->head_dim));
     coli_bind_vector(b, &w->k_norm, COLI_TENSOR("model.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
-    if ((c->slides ? c->window : 0) > 0) {
-      coli_bind_state(b, &w->window, COLI_STATE_WINDOW, c->kv_heads * c->head_dim * 32, 16, c->slides ? c->window : 0);
-    } else {
-      coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-    }
+    coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
     coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
                      COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
     if (c->attention_bias) {

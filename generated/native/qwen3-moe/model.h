@@ -31,10 +31,6 @@ typedef struct {
   int64_t dense_inner;
   ColiList dense_layers;
   int64_t sparse_step;
-  bool slides;
-  bool sliding_window;
-  int64_t key_sliding_window;
-  int64_t window;
 } Config;
 
 typedef struct {
@@ -47,7 +43,6 @@ typedef struct {
   const float *v_proj_bias;              // [kv_heads * head_dim]
   const float *q_norm;                   // [head_dim]
   const float *k_norm;                   // [head_dim]
-  ColiState window;                      // [kv_heads * head_dim * 32] for each 16 tokens of the window
   ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
   ColiMatrix o_proj;                     // [hidden][heads * head_dim]
   const float *o_proj_bias;              // [hidden]

@@ -25,6 +25,6 @@ static void cap_row(const Bounding *job, int64_t row) {
 }
 COLI_ROW_TASK(cap_rows, cap_row)
 
-void coli_soft_cap(ColiRun *run, float *x, int64_t width, double limit) {
+void coli_squash(ColiRun *run, float *x, int64_t width, double limit) {
   coli_for_rows(run, run->rows, 4 * width, cap_rows, &(Bounding){x, width, (float)limit});
 }

@@ -6,4 +6,4 @@
 // Holds x within -limit and limit.
 void coli_clip(ColiRun *run, float *x, int64_t width, double limit) COLI_KERNEL(coli_clip);
 // x = limit x tanh(x / limit)
-void coli_soft_cap(ColiRun *run, float *x, int64_t width, double limit) COLI_KERNEL(coli_soft_cap);
+void coli_squash(ColiRun *run, float *x, int64_t width, double limit) COLI_KERNEL(coli_squash);

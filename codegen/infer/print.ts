@@ -1,6 +1,4 @@
 // Writes code out as a descriptor, with one candidate for each doubt or, for a probe, with all of them.
-import { join } from "node:path";
-import { PACKAGE_ROOT } from "../../workspace/package-root.ts";
 import { firstFree } from "../language/names.ts";
 import { type Choices, type Code, chosen, type Doubt, type Field, literal, type Options } from "./code.ts";
 
@@ -8,8 +6,8 @@ export interface Printing {
   readonly choices: Choices;
   /** The comment on each doubt that is still a guess. */
   readonly comments?: ReadonlyMap<string, string>;
-  /** Doubts that the engine settles at load time, by the config key `probeKey(index)`. */
-  readonly probed?: readonly Doubt[];
+  /** Doubts that the engine settles at load time, by the config key `probeKey(index)`, and at-load-time.ts's path. */
+  readonly probed?: { readonly doubts: readonly Doubt[]; readonly from: string };
 }
 
 export interface Parts {
@@ -77,12 +75,12 @@ class Printer {
   }
 
   private doubt(node: Doubt): string {
-    const index = this.printing.probed?.findIndex(({ about }) => about === node.about) ?? -1;
+    const { doubts = [], from = "" } = this.printing.probed ?? {};
+    const index = doubts.findIndex(({ about }) => about === node.about);
     if (index < 0) {
       this.note(node);
       return this.text(chosen(node, this.printing.choices).code);
     }
-    const from = join(PACKAGE_ROOT, "codegen/infer/at-load-time.ts");
     const chooser = this.text({ kind: "imported", name: "atLoadTime", from });
     const candidates = node.candidates.map(({ code }) => this.text(code));
     return `${chooser}.${node.type}("${probeKey(index)}", [${candidates.join(", ")}])`;

@@ -1,6 +1,6 @@
 // Tries a draft's candidates against an oracle case, in one engine that reads its choices from the config.
 import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { withEngine } from "../../launcher/engine/client.ts";
 import { Refusal } from "../../launcher/errors.ts";
 import { readText } from "../../launcher/files.ts";
@@ -9,6 +9,7 @@ import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { type OracleCase, readCase } from "../../launcher/verify/cases.ts";
 import { TOLERANCE } from "../../launcher/verify/verify.ts";
+import { packageOf } from "../../workspace/overlay.ts";
 import { doubtsOf } from "./code.ts";
 import { descriptorText, type Identity } from "./descriptor.ts";
 import type { Draft } from "./draft.ts";
@@ -17,8 +18,8 @@ import { type Findings, isTestable, type Outcome, search } from "./search.ts";
 import { MOST_CASE_BYTES, withKeys } from "./source.ts";
 import { buildTrial, evaluateTrial } from "./trial.ts";
 
-/** Attempts before the search gives up. Each loads the weights. */
-const BUDGET = { small: 1000, large: 60 };
+/** Attempts before the search gives up. Each loads the weights, so a deep or large model gets fewer. */
+const BUDGET = { small: 1000, layers: 6000, large: 60 };
 
 async function attempt(host: Host, { folder, expected }: OracleCase, threads: number | undefined): Promise<Outcome> {
   const { prompt_ids: prompt, greedy_ids: greedy, last_logits: wanted } = expected;
@@ -42,7 +43,9 @@ export async function probe(
   { folder, bytes, scratch }: { folder: string; bytes: number; scratch: string },
 ): Promise<Findings> {
   const probed = doubtsOf(draft.model).filter(isTestable);
-  const trial = await evaluateTrial(root, identity.id, descriptorText(draft, identity, { choices: new Map(), probed }));
+  const from = resolve(packageOf(root), "codegen/infer/at-load-time.ts");
+  const descriptor = descriptorText(draft, identity, { choices: new Map(), probed: { doubts: probed, from } });
+  const trial = await evaluateTrial(root, identity.id, descriptor);
   const host = await buildTrial(root, trial, scratch);
   const [oracle, path] = [readCase(folder), join(folder, "config.json")];
   const config = readText(path);
@@ -59,7 +62,7 @@ export async function probe(
           throw error;
         });
       },
-      isSmall ? BUDGET.small : BUDGET.large,
+      isSmall ? Math.min(BUDGET.small, BUDGET.layers / draft.layers) : BUDGET.large,
     );
   } finally {
     writeFileSync(path, config);

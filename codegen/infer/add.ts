@@ -1,4 +1,5 @@
 // `family add --from FOLDER`.
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Refusal } from "../../launcher/errors.ts";
 import { readJsonObject, writeAtomically } from "../../launcher/files.ts";
@@ -37,10 +38,9 @@ export async function addInferred(
   const { report, descriptor } = await infer(root, source, { id, modelType, defaultModel: publishedId(source) ?? id });
   if (!descriptor) return { ...report, written: [], removed: [] };
 
-  // The search took a while, in which another add may have taken the names.
-  requireFreeNames(root, await loadFamilies(root), id, modelType);
   const keepsCase = source.oracle !== undefined && source.bytes <= MOST_CASE_BYTES;
   const [file, kept] = [`families/${id}.ts`, `${ORACLES}/${id}/plain`];
+  if (existsSync(join(root, file))) throw new Refusal(`${file} has appeared in the meantime. Choose another id.`);
   const { written, removed } = await generateOrUndo(
     root,
     () => {

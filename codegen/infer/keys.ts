@@ -96,7 +96,9 @@ export class Keys {
     const found = this.named(name, (each) => each === value);
     if (found.length === 0) return undefined;
     const usual = found.filter((key) => USUAL.has(key));
-    if (usual.length > 0) return this.int(name, usual, rest);
+    // Publishers keep some sizes in an object of their own, which transformers copies to the top.
+    const nested = found.filter((key) => !USUAL.has(key) && key.includes("."));
+    if (usual.length > 0) return this.int(name, [...usual, ...nested], rest);
     // Of several, one with an expert's words is likelier to be an expert's.
     const sorted = found.toSorted((a, b) => Number(/expert|moe/.test(b)) - Number(/expert|moe/.test(a)));
     return this.among(name, sorted, rest);
@@ -127,7 +129,8 @@ export class Keys {
 
   /** The keys that may hold a factor: those with its words, or else any unexplained one. */
   factors(name: TermName): { named: Candidate[]; others: Candidate[] } {
-    const candidate = (key: string): Candidate => ({ code: this.float(name, key), says: key });
+    // No default: one config doesn't show what the key's absence means.
+    const candidate = (key: string): Candidate => ({ code: field(name, "float", [key]), says: key });
     const named = this.named(name, isPositive);
     const others = named.length > 0 ? [] : this.nameless(name, (value) => isPositive(value) && value !== 1);
     const plausible = others.filter((key) => this.number(key) > 1e-3 && this.number(key) < 100);

@@ -110,6 +110,11 @@ export function expertRule(keys: Keys): Rule | undefined {
   return clauses.length > 0 ? clauses.reduce(both) : undefined;
 }
 
+/** A rule that merely fits this list, for configs that have none. */
+export function unlistedGuess(list: string, rule: Rule): Rule {
+  return { ...rule, code: guess(`the layers of a config without ${list}`, rule.says, rule.code) };
+}
+
 /** Every rule of one key, those with the topic's words first. */
 function simpleRules(keys: Keys, topic: RegExp): Rule[] {
   const aboutLayers = /layer|first|interval|step|freq|period|every|pattern|dense|start/;
@@ -117,7 +122,12 @@ function simpleRules(keys: Keys, topic: RegExp): Rule[] {
   const numbers = keys.free("layers", isWhole).filter((key) => aboutLayers.test(key));
   const rules = [...keys.where(isNumbers), ...numbers, ...keys.nameless("layers", isWhole)]
     .toSorted(byTopic)
-    .flatMap((key) => Object.values(isWhole(keys.get(key)) ? numberRules(keys, key) : listRules(keys, key)));
+    .flatMap((key) => {
+      const value = keys.get(key) as number | number[];
+      if (!Array.isArray(value)) return Object.values(numberRules(keys, key));
+      const isMask = new Set(value).size < value.length;
+      return isMask ? [listRules(keys, key).marked] : Object.values(listRules(keys, key));
+    });
   return [...rules, ...rules.map(negated)];
 }
 
@@ -134,8 +144,8 @@ export function ruleFor(
     .toSorted((a, b) => Number(topic.test(b)) - Number(topic.test(a)))
     .map((key) => {
       const names = new Set(wanted.map((layer) => (keys.get(key) as string[])[layer] as string));
-      const related = rule && (rule === likely || topic.test(rule.says)) ? rule : undefined;
-      return kindRule(keys, key, [...names], related);
+      const related = rule && topic.test(rule.says) ? unlistedGuess(key, rule) : undefined;
+      return kindRule(keys, key, [...names], rule === likely ? rule : related);
     })
     .filter(fits);
   if (listed) return listed;

@@ -25,12 +25,16 @@ export function pinsOf(keys: Keys, layers: number, fields: readonly Field[]): Pi
   const matters = (key: string): boolean => {
     const value = keys.get(key);
     if (typeof value === "boolean" || typeof value === "string") return true;
-    return !isOff(key) && (ARITHMETIC.test(key) || !SIZE.test(key));
+    // A size under a second, unknown name.
+    const isTwin = Number.isInteger(value) && Number(value) > 2 && [...read].some((each) => keys.get(each) === value);
+    return !isOff(key) && (ARITHMETIC.test(key) || !(SIZE.test(key) || isTwin));
   };
   const unread = keys.where(() => true).filter((key) => !read.has(key));
   const lists = kindLists(keys, layers).filter((key) => !read.has(key));
   const canPin = (key: string): boolean => {
     const value = keys.get(key);
+    // The engine and the launcher spell very small and very long numbers differently.
+    if (typeof value === "number") return /^-?(?!0\.0000)[\d.]{1,15}$|^[\d.]{1,15}e-\d\d$/.test(String(value));
     return value === null || (!Array.isArray(value) && VALUE.test(String(value)));
   };
   const mattering = unread.filter((key) => !lists.includes(key) && matters(key));

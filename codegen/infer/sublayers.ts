@@ -68,7 +68,7 @@ export function joinKinds(slot: string, kinds: readonly Kind[], site: Site): { c
     const isAlone = first.hasExperts && first.layers.length === site.layers;
     return { code: isAlone ? withDenseLayers(site, first) : first.code, says: [`${slot}, ${count}: ${first.says}`] };
   }
-  const rule = ruleFor(site.keys, `${first.says} in layers ${first.layers.slice(0, 4).join(", ")}`, {
+  const rule = ruleFor(site.keys, `${first.says.split(" ")[0]} in layers ${first.layers.slice(0, 4).join(", ")}`, {
     wanted: first.layers,
     among: kinds.flatMap(({ layers }) => layers),
     topic: slot === "mixer" ? /att|layer_types/ : /mlp|moe|dense|expert|sparse_step/,

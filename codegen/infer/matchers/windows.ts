@@ -1,7 +1,16 @@
 // Which layers attend only the last tokens.
 import { type Candidate, type Code, code, doubt, LAYER, local } from "../code.ts";
 import { field, isFlag, isSize, isWhole } from "../keys.ts";
-import { kindLists, kindRule, kindsOf, negated, numberRules, ruleFor } from "../layer-rules.ts";
+import {
+  kindLists,
+  kindRule,
+  kindsOf,
+  negated,
+  numberRules,
+  type Rule,
+  ruleFor,
+  unlistedGuess,
+} from "../layer-rules.ts";
 import type { Site } from "./matcher.ts";
 
 export interface Windows {
@@ -38,7 +47,14 @@ export function windowsOf({ keys, layers }: Site): Windows | undefined {
   const all = [...Array(layers).keys()];
   const wanted = all.filter((layer) => SLIDING.test((keys.get(list) as string[] | undefined)?.[layer] ?? ""));
   const isMixed = wanted.length > 0 && wanted.length < layers;
-  const likely = rules.find((rule) => all.every((layer) => rule.holds(layer) === wanted.includes(layer)));
+  const fits = (rule: Rule): boolean => all.every((layer) => rule.holds(layer) === wanted.includes(layer));
+  const period = all.findIndex((layer) => !wanted.includes(layer)) + 1;
+  const periodic = {
+    code: code`${LAYER}.plus(1).isMultipleOf(${String(period)}).not()`,
+    says: `all but the last of every ${period}`,
+    holds: (layer: number) => (layer + 1) % period !== 0,
+  };
+  const likely = rules.find(fits) ?? (list && isMixed && fits(periodic) ? unlistedGuess(list, periodic) : undefined);
   const names = list ? kindsOf(keys, list).filter((name) => SLIDING.test(name)) : [];
   const listed = isMixed
     ? ruleFor(keys, "sliding layers", { wanted, among: all, topic: /sliding|window|global|layer_types/, likely })

@@ -30,7 +30,7 @@ const COMMON = Object.entries({
 function commonPart({ keys }: Draft, fields: readonly Field[]): Parts["common"] {
   const found = COMMON.map(([name, key]) => fields.find((field) => field.name === name && `${field.keys}` === key));
   const rope = ropeField(keys);
-  if (found.slice(0, -2).includes(undefined) || !rope.isPlain) return undefined;
+  if (found.slice(0, -2).includes(undefined) || !rope.isPlain || !keys.get("rms_norm_eps")) return undefined;
   const defaults = {
     eps: number(keys.number("rms_norm_eps")),
     ...ropeDefaults(keys),

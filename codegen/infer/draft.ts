@@ -1,6 +1,6 @@
 // From a config and tensor shapes to a model's blocks, with every doubt still open.
 import { LIMITS } from "../../launcher/limits.ts";
-import { block, type Code, code, doubt, guess, language, literal, local, options } from "./code.ts";
+import { block, type Candidate, type Code, code, doubt, guess, language, literal, local, options } from "./code.ts";
 import { field, isFlag, isPositive, isSize, isWhole, Keys } from "./keys.ts";
 import { cap, embeddingScale, logitScale } from "./matchers/factors.ts";
 import { FEED_FORWARDS, MIXERS } from "./matchers/index.ts";
@@ -25,10 +25,10 @@ function epsilon(keys: Keys): Code {
   const [key] = keys.named("eps", isPositive);
   if (key) return keys.float("eps", key);
   const small = keys.nameless("eps", (value) => isPositive(value) && value <= 1e-3);
-  return doubt("the norms' epsilon", "float", [
-    ...small.map((each) => ({ code: keys.float("eps", each), says: each })),
-    ...(small.length > 0 ? [] : ["1e-6", "1e-5"]).map((value) => ({ code: value, says: value })),
-  ]);
+  const among = (candidates: Candidate[]): Code => doubt("the norms' epsilon", "float", candidates);
+  if (small.length > 0) return among(small.map((each) => ({ code: keys.float("eps", each), says: each })));
+  const usual = among(["1e-6", "1e-5"].map((value) => ({ code: value, says: value })));
+  return field("eps", "float", ["rms_norm_eps"], code`.default(${usual})`);
 }
 
 /** A draft head's layers may be numbered on from the model's. */
@@ -107,7 +107,9 @@ function draftWith(keys: Keys, shapes: Shapes): Draft {
   const likelyOffset = [...shapes.keys()].some((name) => /in_proj_qkv|pre_feedforward_layernorm/.test(name));
   const likely = likelyOffset ? "offset" : norms.length === 1 ? "centred" : undefined;
   const norm = local("norm", normKind(eps, body.shape(`${final}.bias`) !== undefined, likely));
-  const site: Site = { keys, layers: count, width, hidden: sizes.hidden, eps, norm };
+  const untouched = layers.map((layer) => layer.copy());
+  const layersWith = (tensor: string): number[] => untouched.flatMap((layer, at) => (layer.shape(tensor) ? at : []));
+  const site: Site = { keys, layers: count, layersWith, width, hidden: sizes.hidden, eps, norm };
   const residual = final ? matchResidual(norms, final, site, sizes.layers) : undefined;
   for (const name of [final, embeddingNorm]) if (name) takeNorm(body, name);
   for (const layer of residual ? layers : []) for (const name of norms) takeNorm(layer, name);

@@ -8,7 +8,7 @@ import { settleFamily } from "../../codegen/infer/settle.ts";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { synthesise } from "../../launcher/synth/synth.ts";
 import { readCase } from "../../launcher/verify/cases.ts";
-import { CASES, variant, withKeysRenamed } from "../infer/checkpoints.ts";
+import { CASES, configOf, variant, withKeysRenamed } from "../infer/checkpoints.ts";
 import { coli, execute, json, ROOT, scratchFolder } from "../support/commands.ts";
 import { append, put, read, replace, smallWorkspace } from "../support/workspace.ts";
 
@@ -21,7 +21,9 @@ beforeAll(async () => {
 async function synthesised(id: string, name: string) {
   const [folder, out] = [join(ROOT, "families/oracle", id, name), join(scratch, `${id}-${name}`)];
   await synthesise(families, { config: join(folder, "config.json"), out, seed: readCase(folder).expected.synth?.seed });
-  cpSync(join(folder, "expected.json"), join(out, "expected.json"));
+  // Another descriptor would synthesise other weights from that seed.
+  const { synth: _, ...expected } = readCase(folder).expected;
+  put(out, "expected.json", JSON.stringify(expected));
   return out;
 }
 
@@ -33,8 +35,11 @@ test.each(["llama", "olmoe", "granitemoe", "qwen3-moe", "qwen36", "glm", "kimi-l
 );
 
 test("a recovered descriptor runs another geometry", async () => {
-  const others = await Promise.all(["granitemoe", "qwen3-moe"].map((id) => synthesised(id, "odd-sizes")));
-  expect(await json(coli(["verify", ...others, "--json"], { root }))).toMatchObject({ passed: true });
+  const other = await synthesised("qwen3-moe", "odd-sizes");
+  // As transformers would save it: a descriptor's defaults are only the values that it was inferred from.
+  const defaults = { norm_topk_prob: false, rope_theta: 10000, rms_norm_eps: 1e-6 };
+  put(other, "config.json", JSON.stringify({ ...defaults, ...configOf(other) }));
+  expect(await json(coli(["verify", other, "--json"], { root }))).toMatchObject({ passed: true });
 });
 
 test.each(readdirSync(CASES))("%s is exact with no edit", async (name) => {

@@ -1,7 +1,7 @@
 // Blocks that choose which tokens an attention reads.
 import { block, type Code, guess, literal } from "../code.ts";
 import { isSize, isWhole, type Keys } from "../keys.ts";
-import { kindLists, kindRule } from "../layer-rules.ts";
+import { ruleFor } from "../layer-rules.ts";
 import type { Module } from "../tensors.ts";
 import type { TermName } from "../terms.ts";
 import type { Site } from "./matcher.ts";
@@ -30,13 +30,13 @@ export function matchBlockIndexer(module: Module, { keys, norm }: Site, rope: Co
 }
 
 /** Layers that reuse a selection have no tensors to show it, so they get the block from the config alone. */
-export function matchTokenIndexer(attention: Module, { keys, layers }: Site, dims: Code): Code | undefined {
+export function matchTokenIndexer(attention: Module, { keys, layers, layersWith }: Site, dims: Code): Code | undefined {
   const module = attention.at("indexer");
   const parts = ["wq_b", "wk", "weights_proj", "k_norm"];
-  const list = kindLists(keys, layers).find(
-    (key) => /index/.test(key) && (keys.get(key) as string[]).includes("shared"),
-  );
-  if (!module.has(...parts) && !list) return undefined;
+  const owners = layersWith(`${module.path}.wk.weight`);
+  if (owners.length === 0) return undefined;
+  const among = [...Array(layers).keys()];
+  const wanted = among.filter((layer) => !owners.includes(layer));
   const size = (name: TermName, rows: number): Code => (rows ? keys.size(name, rows) : setting(keys, name, 1));
   const sizes = {
     heads: size("indexHeads", module.rows("weights_proj")),
@@ -50,6 +50,7 @@ export function matchTokenIndexer(attention: Module, { keys, layers }: Site, dim
     keep: setting(keys, "indexKeep", 2048),
     keyNorm: block("rms-norm", "layerNorm", { eps: "1e-6" }),
     positions: positions(keys, { about: "the indexer's rope", dims }),
-    reuses: list && kindRule(keys, list, ["shared"]).code,
+    reuses:
+      wanted.length > 0 ? ruleFor(keys, "reusing a selection", { wanted, among, topic: /index/ }).code : undefined,
   });
 }

@@ -7,6 +7,8 @@ import type { Module } from "../tensors.ts";
 export interface Site {
   readonly keys: Keys;
   readonly layers: number;
+  /** The layers that have this tensor, taken or not. */
+  layersWith(tensor: string): number[];
   readonly width: number;
   readonly hidden: Code;
   readonly eps: Code;

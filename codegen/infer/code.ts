@@ -36,6 +36,8 @@ export interface Candidate {
   readonly says: string;
   /** The option's own default, so it needn't be written. */
   readonly implied?: boolean;
+  /** What usual keys must say, in other configs that have them, if this config lacks them. */
+  readonly pins?: Readonly<Record<string, unknown>>;
 }
 
 /** What shapes can't show. The likeliest candidate comes first. */

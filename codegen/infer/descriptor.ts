@@ -1,5 +1,17 @@
 // Puts a draft's model together with the rest of a descriptor.
-import { type Choices, call, code, type Field, fieldsOf, fromBlocks, literal, number, options } from "./code.ts";
+import {
+  type Choices,
+  call,
+  chosen,
+  code,
+  doubtsOf,
+  type Field,
+  fieldsOf,
+  fromBlocks,
+  literal,
+  number,
+  options,
+} from "./code.ts";
 import type { Draft } from "./draft.ts";
 import { isPartial, maxPositions, ropeDefaults, ropeField } from "./matchers/positions.ts";
 import { type Pins, pinsOf } from "./pins.ts";
@@ -44,7 +56,11 @@ function commonPart({ keys }: Draft, fields: readonly Field[]): Parts["common"] 
 
 export function readsOf({ keys, layers, model }: Draft, choices: Choices): { fields: Field[]; pins: Pins } {
   const fields = fieldsOf([model, maxPositions(keys).field ?? ""], choices);
-  return { fields, pins: pinsOf(keys, layers, fields) };
+  const pins = pinsOf(keys, layers, fields);
+  const absent = doubtsOf(model, choices)
+    .flatMap((doubt) => Object.entries(chosen(doubt, choices).pins ?? {}))
+    .filter(([key]) => !keys.values.has(key));
+  return { fields, pins: { ...pins, values: { ...pins.values, ...Object.fromEntries(absent) } } };
 }
 
 /** Not yet formatted. A probe reads what any candidate reads, and so pins nothing. */

@@ -24,6 +24,9 @@ async function synthesised(id: string, name: string) {
   // Another descriptor would synthesise other weights from that seed.
   const { synth: _, ...expected } = readCase(folder).expected;
   put(out, "expected.json", JSON.stringify(expected));
+  // Our cases leave out keys that transformers would save, and a descriptor reads only the keys that it has seen.
+  const saved = id === "olmoe" ? { norm_topk_prob: false, attention_bias: false, rms_norm_eps: 1e-5 } : {};
+  put(out, "config.json", JSON.stringify({ ...saved, ...configOf(out) }));
   return out;
 }
 
@@ -35,10 +38,7 @@ test.each(["llama", "olmoe", "granitemoe", "qwen3-moe", "qwen36", "glm", "kimi-l
 );
 
 test("a recovered descriptor runs another geometry", async () => {
-  const other = await synthesised("qwen3-moe", "odd-sizes");
-  // As transformers would save it: a descriptor's defaults are only the values that it was inferred from.
-  const defaults = { norm_topk_prob: false, rope_theta: 10000, rms_norm_eps: 1e-6 };
-  put(other, "config.json", JSON.stringify({ ...defaults, ...configOf(other) }));
+  const other = await synthesised("olmoe", "odd-sizes");
   expect(await json(coli(["verify", other, "--json"], { root }))).toMatchObject({ passed: true });
 });
 

@@ -120,7 +120,7 @@ export function positions(keys: Keys, { about = "rope", dims, end, adjacent = fa
     ? undefined
     : doubt("rope's base", "float", [
         ...unnamed.map((key) => ({ code: keys.float("theta", key), says: key })),
-        { code: "10000", says: "10000" },
+        { code: "10000", says: "10000", implied: true },
       ]);
   const rope = (config: Field): Code => {
     const common = { "...": config, theta, dims, end: end && literal(end) };

@@ -22,8 +22,8 @@ function renormalise(keys: Keys): Code {
   });
   return doubt("whether the chosen experts' weights are renormalised", "bool", [
     key ? read(key) : undefined,
-    value !== true && { code: "true", says: "always" },
-    value !== false && { code: "false", says: "never" },
+    value !== true && { code: "true", says: "always", pins: { norm_topk_prob: true } },
+    value !== false && { code: "false", says: "never", pins: { norm_topk_prob: false } },
   ]);
 }
 

@@ -7,6 +7,9 @@ function words(text: string): string {
   return `_${snakeCase(text).replace(/[^a-z0-9]+/g, "_")}_`;
 }
 
+/** Names of models or of first tries that our code uses as plain words, so that a mention shows nothing. */
+const PLAIN_WORDS = new Set("codegen ctrl custom git gpt2 hello moe sample small test tiny".split(" "));
+
 export interface Mention {
   /** path:line */
   readonly place: string;
@@ -15,7 +18,7 @@ export interface Mention {
 
 /** The first place in each file where hand-written code spells one of the names. */
 export function mentions(code: ProductCode, names: readonly string[]): Mention[] {
-  const spellings = new Map(names.map((name) => [words(name), name]));
+  const spellings = new Map(names.filter((name) => !PLAIN_WORDS.has(name)).map((name) => [words(name), name]));
   return [...code].flatMap(([path, fragments]) => {
     const found = new Map<string, string>();
     for (const { line, text } of [{ line: 1, text: path }, ...fragments]) {

@@ -103,8 +103,8 @@ export function doubt(about: string, type: Doubt["type"], given: readonly (Candi
   return { kind: "doubt", about, type, candidates };
 }
 
-export function guess(about: string, says: string, value: Code): Doubt {
-  return doubt(about, "untestable", [{ code: value, says }]);
+export function guess(about: string, says: string, value: Code, pins: Candidate["pins"] = {}): Doubt {
+  return doubt(about, "untestable", [{ code: value, says, pins }]);
 }
 
 /** Every node that the code reaches, through the chosen candidates or else through all. */

@@ -68,6 +68,7 @@ export function descriptorText(draft: Draft, identity: Identity, printing: Print
   const { keys, model, unused } = draft;
   const { fields, pins } = readsOf(draft, printing.choices);
   const pinned = printing.probed ? [] : Object.entries(pins.values).map(([key, value]) => [key, literal(value)]);
+  const usual = pins.free.length > 0 ? options({ except: literal(pins.free) }) : "true";
   const { field: max, tokens } = maxPositions(keys);
   const parts: Parts = {
     head: {
@@ -81,6 +82,7 @@ export function descriptorText(draft: Draft, identity: Identity, printing: Print
     guards: pins.guards,
     middle: {
       pinned: pinned.length > 0 ? options(Object.fromEntries(pinned)) : undefined,
+      pinUsualKeys: printing.probed ? undefined : usual,
       context: max ? code`(c) => ({ default: 4096, max: ${max} })` : `() => ({ default: ${tokens}, max: 2 ** 17 })`,
     },
     model,

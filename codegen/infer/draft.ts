@@ -145,7 +145,7 @@ function draftWith(keys: Keys, shapes: Shapes): Draft {
     ? field("tied", "flag", [tiedKey])
     : head
       ? undefined
-      : guess("the head", "the embedding, as the checkpoint has no other", "true");
+      : guess("the head", "the embedding, as the checkpoint has no other", "true", { tie_word_embeddings: true });
   const model = block("decoder", "decoder", {
     ...sizes,
     draftLayers,

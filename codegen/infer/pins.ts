@@ -1,4 +1,5 @@
 // Config keys that nothing reads, but that look as if they would change the arithmetic.
+import { USUAL_KEYS } from "../language/usual-keys.ts";
 import type { Field } from "./code.ts";
 import { KEY, type Keys } from "./keys.ts";
 import { kindLists, kindsField } from "./layer-rules.ts";
@@ -7,6 +8,8 @@ import { kindLists, kindsField } from "./layer-rules.ts";
 const SIZE = /size|dim|heads|layers|rank|length|embeddings|experts|channels|width|pattern|(^|_)(n|num)_/;
 /** Whatever else their names say. */
 const ARITHMETIC = /chunk|clip|cap|scal|multipl|limit|group(?!s$)|(sliding|local)_window(_size)?$/;
+/** No tensor shows these, so one that equals a size does so by chance. */
+const NO_SIZE = /interval|freq|step|every|period|offset|theta|base/;
 const VALUE = /^[\w.+-]+$/;
 const SAME = [["silu", "swish"]];
 
@@ -16,6 +19,8 @@ export interface Pins {
   readonly guards: readonly Field[];
   /** Those that a descriptor has no way to pin. */
   readonly loose: readonly string[];
+  /** Usual keys that must stay free: they are switched off, or this config has a value that can't be pinned. */
+  readonly free: readonly string[];
 }
 
 export function pinsOf(keys: Keys, layers: number, fields: readonly Field[]): Pins {
@@ -27,7 +32,8 @@ export function pinsOf(keys: Keys, layers: number, fields: readonly Field[]): Pi
     if (typeof value === "boolean" || typeof value === "string") return true;
     // A size under a second, unknown name.
     const isTwin = Number.isInteger(value) && Number(value) > 2 && [...read].some((each) => keys.get(each) === value);
-    return !isOff(key) && (ARITHMETIC.test(key) || !(SIZE.test(key) || isTwin));
+    const isSize = SIZE.test(key) || (isTwin && !NO_SIZE.test(key));
+    return !isOff(key) && (ARITHMETIC.test(key) || USUAL_KEYS.has(key) || !isSize);
   };
   const unread = keys.where(() => true).filter((key) => !read.has(key));
   const lists = kindLists(keys, layers).filter((key) => !read.has(key));
@@ -42,7 +48,10 @@ export function pinsOf(keys: Keys, layers: number, fields: readonly Field[]): Pi
     const value = keys.get(key);
     return [key, SAME.find((names) => names.includes(value as string)) ?? value];
   });
+  const isFree = (key: string): boolean =>
+    !read.has(key) && !values.some(([each]) => each === key) && keys.values.has(key);
   return {
+    free: [...USUAL_KEYS.keys()].filter(isFree),
     values: Object.fromEntries(values),
     guards: lists.map((key) => kindsField(keys, key)),
     loose: [...mattering.filter((key) => !canPin(key)), ...[...keys.values.keys()].filter((key) => !KEY.test(key))],

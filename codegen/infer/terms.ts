@@ -125,8 +125,8 @@ export type TermName = keyof typeof TERMS;
 /** Keys about training, tokens, generation, towers and the file itself. */
 export const HARMLESS = new RegExp(
   [
-    "^_|^(architectures|model_type|transformers_version|pretraining_tp|is_.*|return_dict|torchscript)$",
-    "^(auto_map|quantization_config|id2label|label2id|task_specific_params|base_model_.*|.*_parallel.*|ep_size)",
+    "^_|^(architectures|model_type|transformers_version|pretraining_tp|is_(?!causal).*|return_dict|torchscript)$",
+    "^(auto_map|quantization_config|id2label|label2id|task_specific_params|base_model_.*|.*_parallel(?!_(res|block|att)).*|ep_size)",
     "dtype|drop|initializer|init_(std|method)|_loss|loss_|_aux|aux_|jitter|noise|token_(id|index)|^output_(router|att|hidden)",
     "vision|visual|image|video|audio|speech|projector|merge|mrope|mtp|nextn|implementation|flash|use_cache|checkpoint",
     "^(temperature|top_[kp]|do_sample|num_beam.*|(min|max)_length|.*_penalty|chunk_size_feed_forward|tokenizer.*)$",

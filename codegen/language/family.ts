@@ -6,6 +6,7 @@ import {
   type Declaration,
   type Family,
   leaves,
+  type Pin,
   type Step,
   type StepOver,
   type Term,
@@ -17,6 +18,7 @@ import { type PinnedValue, pinned } from "./fields.ts";
 import { guarded } from "./guard.ts";
 import { Mistake, under, validate } from "./mistake.ts";
 import type { Renaming } from "./renaming.ts";
+import { usualPins } from "./usual-keys.ts";
 import type { Int, IntLike } from "./values.ts";
 
 /** A whole model, from token ids to logits. It answers how many ids it reads and how many it scores. */
@@ -40,6 +42,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly config: Fields;
   /** Config keys that would change the arithmetic, with the values that are implemented. */
   readonly pinned?: Readonly<Record<string, PinnedValue | readonly PinnedValue[]>>;
+  /** Refuses a window, factor, cap or the like under its usual key, unless the descriptor reads or pins that key. */
+  readonly pinUsualKeys?: boolean | { readonly except: readonly string[] };
   readonly context: (c: Fields) => { readonly default: IntLike; readonly max: IntLike };
   readonly model: (c: Fields) => BlockOf<typeof modelRole>;
   /** Tensors that checkpoints may hold but no block reads; `*` is any text. */
@@ -90,6 +94,7 @@ const descriptorSchema = z.strictObject({
   section: z.string().regex(/^\w+$/, "must be a key of config.json").optional(),
   config: z.record(z.string(), z.unknown()),
   pinned: z.record(z.string(), z.union([pinnedValue, z.array(pinnedValue)])).default({}),
+  pinUsualKeys: z.union([z.boolean(), z.strictObject({ except: z.array(z.string()) })]).default(false),
   context: ofConfig,
   model: ofConfig,
   unused: z.array(z.string()).default([]),
@@ -165,15 +170,19 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     tokenizer: given.tokenizer,
     companions: { overrides: given.containers?.overrides, meta: given.containers?.meta },
     fields: config.fields,
-    pins: [
-      ...STORAGE_PINS,
-      ...config.pins,
-      ...Object.entries(given.pinned).map(([key, allowed]) => under("pinned", () => pinned(allowed, key).pin)),
-    ],
+    pins: pinsOf(given, config),
     sizes: { ...tokens, ...context },
     declarations,
     forward: select(builder.steps, isAction),
   };
+}
+
+function pinsOf({ pinned: given, pinUsualKeys }: z.output<typeof descriptorSchema>, config: Config): Pin[] {
+  const own = Object.entries(given).map(([key, allowed]) => under("pinned", () => pinned(allowed, key).pin));
+  const pins = [...STORAGE_PINS, ...config.pins, ...own];
+  if (!pinUsualKeys) return pins;
+  const known = [...config.fields, ...pins].flatMap((each) => ("keys" in each ? each.keys : []));
+  return [...pins, ...usualPins([...known, ...(pinUsualKeys === true ? [] : pinUsualKeys.except)])];
 }
 
 function layerKeysOf(steps: readonly Step[], config: Config, section?: string): readonly string[] {

@@ -86,7 +86,14 @@ test("towers and draft heads are unused, and unread settings are pinned, but no 
   const extra = { "model.visual.blocks.0.attn.qkv.weight": [4, 4], "mtp.layers.0.norm.weight": [32] };
   const { unused, pinned } = ofCase("mixtral", (c) => ({ ...c, use_magic: false, spare_size: 77 }), extra);
   expect(unused).toEqual(["model.visual.*", "mtp.*"]);
-  expect(pinned).toEqual({ hidden_act: ["silu", "swish"], use_magic: false, norm_topk_prob: true });
+  expect(pinned).toEqual({
+    hidden_act: ["silu", "swish"],
+    use_magic: false,
+    norm_topk_prob: true,
+    scoring_func: "softmax",
+    use_sliding_window: true,
+    layer_types: null,
+  });
 });
 
 test.each(["fp8", "mxfp4"] as const)("%s tensors have the shapes of floats", async (format) => {

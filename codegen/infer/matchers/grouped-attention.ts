@@ -37,11 +37,15 @@ function headSizes({ keys, hidden, width: hiddenWidth }: Site, width: number, ke
     whole && parts && !keys.get("head_dim")
       ? field("headDim", "count", ["head_dim"], code`.default(${whole}.over(${parts}))`)
       : code`${hidden}.over(${heads})`;
+  const ungrouped =
+    parts && !keys.get("num_key_value_heads")
+      ? field("kvHeads", "count", ["num_key_value_heads"], code`.default(${parts})`)
+      : heads;
   const kvCount = (count * keyWidth) / width;
   return {
     dim: width / count,
     heads: sure ? heads : guess("the number of heads", `${count}, since no key is named like one`, heads),
-    kvHeads: keys.size("kvHeads", kvCount, { derived: kvCount === count && heads }),
+    kvHeads: keys.size("kvHeads", kvCount, { derived: kvCount === count && ungrouped }),
     headDim: keys.size("headDim", width / count, { derived: width === hiddenWidth && derived }),
   };
 }

@@ -13,10 +13,10 @@ export function activation(keys: Keys): Code {
   const [[limitKey], [slopeKey]] = [keys.named("limit", isPositive), keys.named("slope", isPositive)];
   const limit = limitKey ? keys.float("limit", limitKey) : "7";
   const slope = slopeKey ? keys.float("slope", slopeKey) : "1.702";
-  const gelu = { code: options({ gelu: "true" }), says: "GELU" };
+  const gelu = { code: options({ gelu: "true" }), says: "GELU", pins: { hidden_act: "gelu_pytorch_tanh" } };
   const shifted = { code: options({ limit, slope, upOffset: "1" }), says: "a clamped, steeper SiLU times (up + 1)" };
   const clamped = limitKey ? { code: options({ limit }), says: `SiLU, clamped at ${limitKey}` } : undefined;
-  const silu: Candidate = { code: "{}", says: "SiLU", implied: true };
+  const silu: Candidate = { code: "{}", says: "SiLU", implied: true, pins: { hidden_act: ["silu", "swish"] } };
   const hinted = [/gelu/.test(name) && gelu, (!!slopeKey || /oai/.test(name)) && shifted, clamped];
   return doubt("the activation", "activation", [...hinted, silu, gelu, shifted]);
 }

@@ -92,10 +92,13 @@ export function rotatedPart(keys: Keys, headDim: Code, slides: Code | undefined)
       : code`${keys.float("rotaryShare", each)}.times(${headDim}).toInt(1, ${headDim}.most)`;
   const fromShare = key && (localKey && slides ? code`${slides}.pick(${read(localKey)}, ${read(key)})` : read(key));
   const [count] = keys.named("rotated", isSize);
+  // Without the key, `ropeConfig` would let a share of 1 through.
+  const pins = (value: number): Record<string, number> =>
+    key ? {} : { partial_rotary_factor: value, "rope_parameters.partial_rotary_factor": value };
   const shares = [
     [1, { code: headDim, says: "all of it", implied: true }],
-    [0.5, { code: code`${headDim}.over(2)`, says: "half" }],
-    [0.25, { code: code`${headDim}.over(4)`, says: "a quarter" }],
+    [0.5, { code: code`${headDim}.over(2)`, says: "half", pins: pins(0.5) }],
+    [0.25, { code: code`${headDim}.over(4)`, says: "a quarter", pins: pins(0.25) }],
   ] as const;
   return doubt("the part of a head that rope turns", "int", [
     fromShare ? { code: fromShare, says: key as string } : undefined,
@@ -124,9 +127,10 @@ export function positions(keys: Keys, { about = "rope", dims, end, adjacent = fa
       ]);
   const rope = (config: Field): Code => {
     const common = { "...": config, theta, dims, end: end && literal(end) };
+    const pins = (value: boolean): Record<string, boolean> => (adjacent ? { rope_interleave: value } : {});
     const pairings: Candidate[] = [
-      { code: block("rope", "rope", common), says: "a head's two halves" },
-      { code: block("rope", "rope", { ...common, pairs: literal("adjacent") }), says: "neighbours" },
+      { code: block("rope", "rope", common), says: "a head's two halves", pins: pins(false) },
+      { code: block("rope", "rope", { ...common, pairs: literal("adjacent") }), says: "neighbours", pins: pins(true) },
     ];
     return doubt(`what ${about} pairs`, "block", (keys.get(hint) ?? adjacent) ? pairings.toReversed() : pairings);
   };

@@ -64,8 +64,12 @@ export function matchRouter(module: Module, { keys, width }: Site, count: number
     renormalise: renormalise(keys),
     scale: factor(keys, "the routed experts' factor", "routedScale", [{ code: "1", says: "none", implied }]),
   });
+  const pins = (score: string): Record<string, string> => ({
+    scoring_func: score === "root-softplus" ? "sqrtsoftplus" : score,
+  });
   const biased = (score: string): Candidate => ({
     says: score,
+    pins: pins(score),
     code: grouped(keys, ["best-two", "best"], (groups) =>
       block("biased-router", "biasedRouter", {
         ...head,
@@ -79,6 +83,7 @@ export function matchRouter(module: Module, { keys, width }: Site, count: number
   });
   const plain = (score: string): Candidate => ({
     says: score,
+    pins: pins(score),
     code: grouped(keys, ["best"], (groups) =>
       block(`${score}-router`, `${score}Router`, {
         ...head,

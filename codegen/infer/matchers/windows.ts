@@ -36,7 +36,8 @@ export function windowsOf({ keys, layers }: Site): Windows | undefined {
   if (!key || keys.get(toggle) === false) return undefined;
   const tokens = field("window", "int", [key], ".atLeast(0).default(0)");
   const size = toggle ? code`${field("windowed", "flag", [toggle])}.pick(${tokens}, 0)` : tokens;
-  const where = (rule: Candidate): Candidate => ({ code: code`${rule.code}.pick(${size}, 0)`, says: rule.says });
+  const pins = { use_sliding_window: true, layer_types: null };
+  const where = (rule: Candidate): Candidate => ({ code: code`${rule.code}.pick(${size}, 0)`, says: rule.says, pins });
   const numbers = (words: RegExp, test = isSize): string[] => keys.where(test).filter((each) => words.test(each));
   const rules = [
     ...numbers(/window.*layers/, isWhole).map((each) => numberRules(keys, each).from),
@@ -60,7 +61,7 @@ export function windowsOf({ keys, layers }: Site): Windows | undefined {
     ? ruleFor(keys, "sliding layers", { wanted, among: all, topic: /sliding|window|global|layer_types/, likely })
     : list && kindRule(keys, list, names, likely);
   const slides = listed ? local("slides", listed.code) : undefined;
-  const everywhere = { code: size, says: "every layer" };
+  const everywhere = { code: size, says: "every layer", pins };
   const even = { code: code`${LAYER}.isMultipleOf(2)`, says: "even layers" };
   return {
     isMixed,

@@ -113,7 +113,7 @@ export async function addFamily(
   const from = options.from === undefined ? simplest(families) : families.find((family) => family.id === options.from);
   if (!from) {
     throw new Refusal(
-      `--from ${options.from ?? ""} is neither a folder nor a family's id. Choose from: ${families.map((family) => family.id).join(", ")}.`,
+      `--from ${options.from ?? ""} is neither a folder with a config.json nor a family's id. Choose from: ${families.map((family) => family.id).join(", ")}.`,
     );
   }
   requireFreeNames(root, families, id, type);

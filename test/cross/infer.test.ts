@@ -24,7 +24,7 @@ async function synthesised(id: string, name: string) {
   // Another descriptor would synthesise other weights from that seed.
   const { synth: _, ...expected } = readCase(folder).expected;
   put(out, "expected.json", JSON.stringify(expected));
-  // Our cases leave out keys that transformers would save, and a descriptor reads only the keys that it has seen.
+  // Our cases leave out keys that transformers would save, and a descriptor refuses a change to those that it has not seen.
   const saved = id === "olmoe" ? { norm_topk_prob: false, attention_bias: false, rms_norm_eps: 1e-5 } : {};
   put(out, "config.json", JSON.stringify({ ...saved, ...configOf(out) }));
   return out;

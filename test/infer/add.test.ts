@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { driftProblems } from "../../codegen/check/index.ts";
-import { removeFamily } from "../../codegen/edit-families.ts";
+import { removeFamily, requireFreeNames } from "../../codegen/edit-families.ts";
 import { addInferred } from "../../codegen/infer/add.ts";
 import { isUnedited } from "../../codegen/infer/mark.ts";
 import { bundleLauncher } from "../../release/contents/bundle.ts";
@@ -52,6 +52,12 @@ test.each([
   const before = treeOf(clean);
   await expect(addInferred(clean, id, variant(scratch, "mixtral", { expected: true }), type)).rejects.toThrow(message);
   expect(treeOf(clean)).toEqual(before);
+});
+
+test("a model_type or a first id that our code uses as a plain word is free", () => {
+  for (const name of ["codegen", "git", "tiny", "test"])
+    expect(() => requireFreeNames(clean, [], name, name)).not.toThrow();
+  expect(() => requireFreeNames(clean, [], "softmax", "softmax")).toThrow("is a word in");
 });
 
 test("tensors without a block, or no tensors, write nothing", async () => {

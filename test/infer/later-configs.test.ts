@@ -45,6 +45,13 @@ test("a window that is switched off may have any size", async () => {
   expect(() => read({ use_sliding_window: true })).toThrow("use_sliding_window");
 });
 
+test("constants of the activation may be spelt out, but not changed, and one rope may not become two", async () => {
+  const read = await inferredFrom("gpt_oss", (config) => ({ ...config, swiglu_alpha: 1.702 }));
+  read({ swiglu_limit: 7 });
+  expect(() => read({ swiglu_limit: 5 })).toThrow("swiglu_limit");
+  expect(() => read({ rope_parameters: { full_attention: { rope_theta: 5 } } })).toThrow("full_attention.rope_theta");
+});
+
 test("what the sample left to a default is read or pinned", async () => {
   const read = await inferredFrom("ernie4_5_moe", ({ tie_word_embeddings, ...rest }) => ({
     ...rest,

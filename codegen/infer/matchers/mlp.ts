@@ -14,7 +14,11 @@ export function activation(keys: Keys): Code {
   const limit = limitKey ? keys.float("limit", limitKey) : "7";
   const slope = slopeKey ? keys.float("slope", slopeKey) : "1.702";
   const gelu = { code: options({ gelu: "true" }), says: "GELU", pins: { hidden_act: "gelu_pytorch_tanh" } };
-  const shifted = { code: options({ limit, slope, upOffset: "1" }), says: "a clamped, steeper SiLU times (up + 1)" };
+  const shifted = {
+    code: options({ limit, slope, upOffset: "1" }),
+    says: "a clamped, steeper SiLU times (up + 1)",
+    pins: { swiglu_limit: limitKey ? null : 7, swiglu_alpha: slopeKey ? null : 1.702 },
+  };
   const clamped = limitKey ? { code: options({ limit }), says: `SiLU, clamped at ${limitKey}` } : undefined;
   const silu: Candidate = { code: "{}", says: "SiLU", implied: true, pins: { hidden_act: ["silu", "swish"] } };
   const hinted = [/gelu/.test(name) && gelu, (!!slopeKey || /oai/.test(name)) && shifted, clamped];

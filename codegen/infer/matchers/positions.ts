@@ -127,7 +127,11 @@ export function positions(keys: Keys, { about = "rope", dims, end, adjacent = fa
       ]);
   const rope = (config: Field): Code => {
     const common = { "...": config, theta, dims, end: end && literal(end) };
-    const pins = (value: boolean): Record<string, boolean> => (adjacent ? { rope_interleave: value } : {});
+    const pins = (value: boolean): Record<string, unknown> => ({
+      ...(adjacent && { rope_interleave: value }),
+      // A later config may give each kind of layer a rope of its own.
+      ...(slides && { "rope_parameters.full_attention.rope_theta": null }),
+    });
     const pairings: Candidate[] = [
       { code: block("rope", "rope", common), says: "a head's two halves", pins: pins(false) },
       { code: block("rope", "rope", { ...common, pairs: literal("adjacent") }), says: "neighbours", pins: pins(true) },

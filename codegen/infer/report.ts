@@ -84,7 +84,7 @@ export function formatReport(report: Report): string {
     ...section("Neither read nor pinned", report.ignored),
     ...section("Unused tensors", report.unused),
     ...section(
-      `Settled by expected.json, in ${report.candidates_tried} attempts`,
+      `Settled by expected.json, in ${report.candidates_tried} attempts; a key is proven only at the value that it has here`,
       report.settled.map(({ about, chosen }) => `${about}: ${chosen}`),
     ),
     ...section(

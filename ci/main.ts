@@ -43,6 +43,7 @@ const CHECKS: Record<string, Step> = {
       CC: "/usr/lib/ccache/gcc",
       CCACHE_BASEDIR: tmpdir(),
       CCACHE_NOHASHDIR: "1",
+      CCACHE_SLOPPINESS: "locale,include_file_ctime,include_file_mtime",
       CCACHE_DIR: join(root, "build/ccache"),
     };
     return shell(root, { ...STRICT, ...cached, COLI_TEST_CROSS: "1" })`npx vitest run`;

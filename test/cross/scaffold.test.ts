@@ -80,7 +80,12 @@ test.each([
     `limit += 2e-7 * (coli_pool_threads(run->pool) > 1); ${CALL}`,
     /3 threads give other bits/,
   ],
-  ["it crashes", CALL, `if (width == 17) __builtin_trap(); ${CALL}`, /on portable, with rows=2 width=17: the runner/],
+  [
+    "it crashes",
+    CALL,
+    `if (width == 17) { __builtin_trap(); } ${CALL}`,
+    /on portable, with rows=2 width=17: the runner/,
+  ],
 ])("the table names the kernel when %s", async (_, old, text, problem) => {
   const source = read(root, KERNEL);
   replace(root, KERNEL, old, text);

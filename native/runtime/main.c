@@ -72,9 +72,11 @@ static void convert(const Arguments *arguments, ColiError *error) {
 }
 
 static void print_bandwidth(const Arguments *arguments, ColiError *error) {
-  double rate =
-      coli_read_bandwidth(arguments->options.threads ? (int)arguments->options.threads : coli_os_cores(), error);
-  if (coli_ok(error)) printf("BANDWIDTH bytes_per_s=%.0f\n", rate);
+  int threads = arguments->options.threads ? (int)arguments->options.threads : coli_os_cores();
+  int isa = coli_isa_choose(arguments->options.isa, error);
+  if (isa < 0) return;
+  double bytes = coli_read_bandwidth(threads, error), macs = coli_multiply_add_peak(isa, threads, error);
+  if (coli_ok(error)) printf("BANDWIDTH bytes_per_s=%.0f macs_per_s=%.0f\n", bytes, macs);
 }
 
 static void print_check(const ColiOptions *options, ColiError *error) {

@@ -6,7 +6,7 @@ import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { copyOf, type Tensor, WEIGHTS, withConfig } from "../support/checkpoints.ts";
 import { scratchFolder } from "../support/commands.ts";
-import { host, isasOf, makeModel, serve, submitFrame } from "../support/engines.ts";
+import { host, isasOf, logitsOf, makeModel, serve, submitFrame } from "../support/engines.ts";
 import { bytesOf, CODES, container, encoder, PUBLISHED } from "./codes.ts";
 import { ask, converted, encodeAll, expectSameBits, floatModel, holding, open, tensorsOf } from "./encoded.ts";
 
@@ -64,6 +64,25 @@ it.for(families.map(({ id }) => id))("%s reads a mix of the published formats", 
   await expectSameBits(
     encodeAll(model, (tensor, index) => isMatrix(tensor) && (encoders[index % encoders.length] ?? false)),
   );
+});
+
+describe("MXFP4 without --exact", () => {
+  // Rounding activations to int8 costs about 0.5% a product. The model is dense, so no route can flip.
+  it("stays near the exact logits, on every instruction set", async () => {
+    const { stored } = encodeAll(await floatModel(scratch, "llama/odd-sizes"), (tensor) => isMatrix(tensor) && fp4);
+    const exact = logitsOf(await ask(stored, { exact: true }));
+    for (const isa of isas) {
+      const fast = await ask(stored, { isa });
+      const errors = logitsOf(fast).map((logit, id) => logit - exact[id]);
+      expect(Math.hypot(...errors) / Math.hypot(...exact), isa).toBeLessThan(0.05);
+      expect(await ask(stored, { isa, chunk: 1, threads: 3 }), isa).toEqual(fast);
+    }
+  });
+
+  it("gives the same bits whichever expert of a mixed layer comes first", async () => {
+    const { stored } = encodeAll(olmoe, ({ name }) => /experts\.\d*[02468]\./.test(name) && fp4);
+    expect(await ask(stored, { cap: 1, chunk: 3 })).toEqual(await ask(stored));
+  });
 });
 
 describe("tables on disk", () => {

@@ -121,9 +121,8 @@ void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGate
 void coli_biased_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate,
                        const ColiMatrix *up, const ColiMatrix *down, ColiActivation activation, ColiBiases biases) {
   // Every format can read floats, so that is what a gate and an up matrix of different formats share.
-  ColiInput floats = {COLI_INPUT_FLOAT, (const char *)in, coli_input_row_bytes(COLI_INPUT_FLOAT, gate->columns)};
   bool alike = coli_input_form(run, gate) == coli_input_form(run, up);
-  coli_gated_groups(run, out, alike ? coli_input_for(run, gate, in) : floats,
+  coli_gated_groups(run, out, alike ? coli_input_for(run, gate, in) : coli_float_input(in, gate->columns),
                     &(ColiGatedGroup){gate, up, down, run->rows, NULL, NULL, inner, biases}, 1, activation);
 }
 

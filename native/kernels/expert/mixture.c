@@ -100,6 +100,7 @@ void coli_biased_mixture(ColiRun *run, float *out, const float *in, ColiExperts 
                          ColiBiases biases) {
   int32_t starts[COLI_MAX_EXPERTS_PER_LAYER + 2], needed[COLI_MAX_EXPERTS_PER_LAYER];
   Mixture job = {run, out, in, experts, routes, top_k, width, activation, scratch, biases, .starts = starts};
+  if (coli_experts_are_mixed(experts)) job.input = coli_float_input(in, width);
   sort_picks(&job);
   int64_t count = list_needed(&job, needed), wave = coli_min(MAX_WAVE, coli_experts_slots(experts));
   for (int64_t done = 0; done < count && coli_ok(run->error); done += wave)

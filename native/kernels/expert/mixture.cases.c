@@ -32,6 +32,7 @@ COLI_CASES(coli_mixture, 4e-6, (rows, width, inner, experts, top_k, format), COL
 
 COLI_CASES(coli_biased_mixture, 4e-6, (rows, width, inner, experts, top_k, format), SHAPES(COLI_BF16),
            {3, 64, 128, 3, 2, COLI_SCALED_FP4}, COLI_BENCH(64, 2048, 512, 8, 2, COLI_SCALED_FP4)) {
+  run->packed = case_scratch(s.rows * coli_input_row_bytes(COLI_INPUT_BY_32, s.width));
   const float *both = case_inputs(s.experts * 2 * s.inner);
   case_macs(3 * s.rows * s.top_k * s.width * s.inner);
   COLI_CALL(run, case_outputs(s.rows * s.width), case_inputs(s.rows * s.width),

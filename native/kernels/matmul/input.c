@@ -25,6 +25,17 @@ COLI_INLINE void pack_group(ColiPacked *packed, const float *values, int first_b
   }
 }
 
+COLI_INLINE void separate_pairs(int8_t codes[COLI_PACKED_COLUMNS]) {
+  typedef uint16_t Pairs __attribute__((vector_size(2 * LANES)));
+  Pairs pairs[COLI_PACKED_COLUMNS / 2 / LANES];
+  memcpy(pairs, codes, sizeof pairs);
+  for (int i = 0; i < COLI_PACKED_COLUMNS / 2 / LANES; i++) {
+    vbytes evens = __builtin_convertvector(pairs[i], vbytes), odds = __builtin_convertvector(pairs[i] >> 8, vbytes);
+    memcpy(codes + i * LANES, &evens, sizeof evens);
+    memcpy(codes + i * LANES + COLI_PACKED_COLUMNS / 2, &odds, sizeof odds);
+  }
+}
+
 void coli_pack(ColiPacked *packed, const float *values, int64_t count, ColiInputForm form) {
   float padded[COLI_PACKED_COLUMNS];
   if (count < COLI_PACKED_COLUMNS) {
@@ -36,6 +47,7 @@ void coli_pack(ColiPacked *packed, const float *values, int64_t count, ColiInput
   } else {
     for (int block = 0; block < 4; block++) pack_group(packed, values, block, 1);
   }
+  if (form == COLI_INPUT_PAIRS) separate_pairs(packed->codes);
 }
 
 typedef struct {

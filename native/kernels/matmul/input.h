@@ -11,9 +11,9 @@ typedef struct {
 } ColiPacked;
 _Static_assert(sizeof(ColiPacked) == COLI_PACKED_BYTES, "the planner counts records of this size");
 
-// The value is the number of columns under one scale. It follows the weights: int4 tiles have one float scale for
-// 128 columns, int8 tiles one for 32.
-typedef enum { COLI_INPUT_FLOAT = 0, COLI_INPUT_BY_32 = 32, COLI_INPUT_BY_128 = 128 } ColiInputForm;
+// The form follows the weights: int4 tiles have one float scale for 128 columns, int8 tiles one for 32. So has MXFP4,
+// whose bytes hold pairs of columns: its records have the even columns first, then the odd ones.
+typedef enum { COLI_INPUT_FLOAT, COLI_INPUT_BY_32, COLI_INPUT_BY_128, COLI_INPUT_PAIRS } ColiInputForm;
 
 typedef struct {
   ColiInputForm form;
@@ -22,6 +22,7 @@ typedef struct {
 } ColiInput;
 
 static inline ColiInputForm coli_input_form(const ColiRun *run, const ColiMatrix *matrix) {
+  if (!run->exact && matrix->format == COLI_SCALED_FP4) return COLI_INPUT_PAIRS;
   if (run->exact || !coli_is_tiled(matrix->format)) return COLI_INPUT_FLOAT;
   return matrix->format == COLI_INT4 ? COLI_INPUT_BY_128 : COLI_INPUT_BY_32;
 }
@@ -29,6 +30,10 @@ static inline ColiInputForm coli_input_form(const ColiRun *run, const ColiMatrix
 static inline int64_t coli_input_row_bytes(ColiInputForm form, int64_t columns) {
   return form == COLI_INPUT_FLOAT ? columns * (int64_t)sizeof(float)
                                   : coli_ceil_div(columns, COLI_PACKED_COLUMNS) * COLI_PACKED_BYTES;
+}
+
+static inline ColiInput coli_float_input(const float *in, int64_t columns) {
+  return (ColiInput){COLI_INPUT_FLOAT, (const char *)in, coli_input_row_bytes(COLI_INPUT_FLOAT, columns)};
 }
 
 // Rounds up to 128 values into one record; the rest of it is zero.

@@ -1,15 +1,10 @@
 // A cache line of a tile is one register: 16 rows by 4 bytes. vpdpbusd multiplies its unsigned codes by four
 // broadcast activations, and the zero point comes back out through the activations' sums.
+#include "kernels/matmul/bytes.h"
 #include "kernels/matmul/strip.h"
 #include "kernels/matmul/tile.h"
 
 enum { PANELS = COLI_STRIP_ROWS / COLI_PANEL_ROWS, TILE_TOKENS = 6, FEW_TOKENS = 4 };
-
-// As assembly, because GCC copies the intrinsic's accumulator on every use.
-COLI_INLINE vi dot(vi sum, vi codes, vi inputs) {
-  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(codes), "v"(inputs));
-  return sum;
-}
 
 COLI_INLINE vi four_inputs(const ColiPacked *packed, int column) {
   int32_t word;
@@ -54,7 +49,7 @@ COLI_INLINE void multiply_bytes(int tokens, int blocks, ColiStripRow *out, const
     for (int t = 0; t < tokens; t++) {
       vi four = four_inputs(inputs[t], 32 * group->block + 4 * step);
       COLI_UNROLL
-      for (int p = 0; p < PANELS; p++) sums[p][t] = dot(sums[p][t], codes[p], four);
+      for (int p = 0; p < PANELS; p++) sums[p][t] = vdot(sums[p][t], codes[p], four);
     }
   }
   COLI_UNROLL
@@ -151,8 +146,8 @@ COLI_INLINE void int4_direct(int tokens, ColiStripRow *out, ColiPanels weights, 
           COLI_UNROLL
           for (int t = 0; t < tokens; t++) {
             const ColiPacked *input = (const ColiPacked *)rows[t] + record;
-            low[t] = dot(low[t], codes & 0x0f0f0f0f, four_inputs(input, 8 * i));
-            high[t] = dot(high[t], codes & ~0x0f0f0f0f, four_inputs(input, 8 * i + 4));
+            low[t] = vdot(low[t], codes & 0x0f0f0f0f, four_inputs(input, 8 * i));
+            high[t] = vdot(high[t], codes & ~0x0f0f0f0f, four_inputs(input, 8 * i + 4));
           }
         }
         COLI_UNROLL

@@ -1,6 +1,10 @@
 #include "kernels/matmul/strip.h"
 
 void coli_strip(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens) {
+  if (tokens->form == COLI_INPUT_PAIRS) {
+    coli_strip_fp4(out, matrix, row, tokens);
+    return;
+  }
   if (!coli_is_tiled(matrix->format)) {
     (coli_is_scaled(matrix->format) ? coli_strip_scaled : coli_strip_float)(out, matrix, row, tokens);
     return;

@@ -40,6 +40,8 @@ void coli_strip_float(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, 
     COLI_KERNEL(coli_strip_float);
 void coli_strip_scaled(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens)
     COLI_KERNEL(coli_strip_scaled);
+void coli_strip_fp4(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens)
+    COLI_KERNEL(coli_strip_fp4);
 // These three add to `out`.
 void coli_panels_int4(ColiStripRow *out, ColiPanels weights, const ColiTokens *tokens) COLI_KERNEL(coli_panels_int4);
 void coli_panels_int8(ColiStripRow *out, ColiPanels weights, const ColiTokens *tokens) COLI_KERNEL(coli_panels_int8);

@@ -20,6 +20,7 @@ struct ColiExperts {
   ColiExpertStore *store;
   int64_t slot_count, count;
   int64_t part_bytes[COLI_EXPERT_PARTS]; // of the largest expert
+  bool mixed;
   Slot *slots;
   Entry entries[];
 };
@@ -38,6 +39,7 @@ ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t experts, ColiE
 
 int64_t coli_experts_count(const ColiExperts *layer) { return layer->count; }
 int64_t coli_experts_slots(const ColiExperts *layer) { return layer->slot_count; }
+bool coli_experts_are_mixed(const ColiExperts *layer) { return layer->mixed; }
 ColiSource *coli_expert_sources(ColiExperts *layer, int64_t expert) { return layer->entries[expert].sources; }
 bool coli_expert_is_resident(const ColiExperts *layer, int64_t expert) { return layer->entries[expert].slot; }
 
@@ -58,6 +60,8 @@ static void reserve_slots(ColiExperts *layer, int64_t cap) {
   for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
     for (int64_t i = 0; i < layer->count; i++) {
       layer->part_bytes[part] = coli_max(layer->part_bytes[part], coli_source_bytes(&layer->entries[i].sources[part]));
+      layer->mixed |=
+          part != COLI_DOWN && layer->entries[i].sources[part].resident != layer->entries->sources->resident;
     }
     for (int64_t i = 0; i < layer->slot_count; i++) coli_arena_reserve(&layer->store->arena, layer->part_bytes[part]);
   }

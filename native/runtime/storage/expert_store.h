@@ -32,6 +32,8 @@ void coli_store_close(ColiExpertStore *store);
 
 // How many experts of the layer can be leased at once.
 int64_t coli_experts_slots(const ColiExperts *layer);
+// Whether the layer's gate and up matrices differ in format. None is tiled then, so all of them can read floats.
+bool coli_experts_are_mixed(const ColiExperts *layer);
 bool coli_expert_is_resident(const ColiExperts *layer, int64_t expert);
 // A hint that the expert will be leased soon.
 void coli_expert_prefetch(const ColiExperts *layer, int64_t expert);

@@ -2,16 +2,20 @@ import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } fro
 
 const VERSION = 3;
 const ALIGNMENT = 32;
-const VALUE_TYPES = { uint32: 4, float32: 6, string: 8, array: 9 } as const;
+const VALUE_TYPES = { uint32: 4, int32: 5, float32: 6, string: 8, array: 9 } as const;
 
 export const TENSOR_TYPES = {
   F32: { id: 0, blockValues: 1, blockBytes: 4 },
   Q4_0: { id: 2, blockValues: 32, blockBytes: 18 },
+  Q8_0: { id: 8, blockValues: 32, blockBytes: 34 },
   Q6_K: { id: 14, blockValues: 256, blockBytes: 210 },
 } as const;
 
 export type TensorType = keyof typeof TENSOR_TYPES;
-export type Metadata = Record<string, string | string[] | { uint32: number } | { float32: number }>;
+export type Metadata = Record<
+  string,
+  string | string[] | { uint32: number } | { float32: number } | { int32s: number[] }
+>;
 
 export interface TensorInfo {
   name: string;
@@ -84,6 +88,10 @@ function taggedValue(value: Metadata[string]): Buffer[] {
   if (Array.isArray(value)) {
     const items = Buffer.concat(value.map(string));
     return [uint32(VALUE_TYPES.array), uint32(VALUE_TYPES.string), uint64(value.length), items];
+  }
+  if ("int32s" in value) {
+    const items = value.int32s.map((item) => encoded(4, (bytes) => bytes.writeInt32LE(item)));
+    return [uint32(VALUE_TYPES.array), uint32(VALUE_TYPES.int32), uint64(items.length), ...items];
   }
   if ("uint32" in value) return [uint32(VALUE_TYPES.uint32), uint32(value.uint32)];
   return [uint32(VALUE_TYPES.float32), encoded(4, (bytes) => bytes.writeFloatLE(value.float32))];

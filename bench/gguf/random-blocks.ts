@@ -1,5 +1,6 @@
 import type { RandomBytes } from "../random.ts";
 import { TENSOR_TYPES, type TensorType } from "./container.ts";
+import { float16Bits } from "./quantise.ts";
 
 /** The rms of a uniformly random two's-complement integer. */
 function codeRms(bits: number): number {
@@ -9,6 +10,7 @@ function codeRms(bits: number): number {
 /** Where a block keeps its float16 scale, and the rms of what that scale multiplies. */
 const QUANTISED = {
   Q4_0: { scaleOffset: 0, unscaledRms: codeRms(4) },
+  Q8_0: { scaleOffset: 0, unscaledRms: codeRms(8) },
   Q6_K: { scaleOffset: 208, unscaledRms: codeRms(6) * codeRms(8) },
 } as const;
 
@@ -31,15 +33,8 @@ export function randomBlocks(random: RandomBytes, type: TensorType, blocks: numb
   return bytes;
 }
 
-export function ones(count: number): Buffer {
+export function repeated(value: number, count: number): Buffer {
   const one = Buffer.alloc(4);
-  one.writeFloatLE(1);
+  one.writeFloatLE(value);
   return Buffer.alloc(4 * count, one);
-}
-
-/** The nearest float16 to a positive value within its range. */
-export function float16Bits(value: number): number {
-  const exponent = Math.max(Math.floor(Math.log2(value)), -14);
-  // The significand's leading one carries into the exponent field; a subnormal has none.
-  return ((exponent + 14) << 10) + Math.round(value * 2 ** (10 - exponent));
 }

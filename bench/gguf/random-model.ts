@@ -1,37 +1,30 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { messageOf, Refusal } from "../../launcher/errors.ts";
-import { log } from "../../launcher/output.ts";
 import { type RandomBytes, seededBytes } from "../random.ts";
-import { type Geometry, modelName, WORKLOAD } from "../workload.ts";
-import { blockCount, byteSize, TENSOR_TYPES, writeGguf } from "./container.ts";
-import { metadataOf, type RandomTensor, tensorsOf } from "./layout.ts";
-import { ones, randomBlocks } from "./random-blocks.ts";
+import { WORKLOAD } from "../workload.ts";
+import { blockCount, TENSOR_TYPES } from "./container.ts";
+import { ensureFile, keptPath } from "./kept-file.ts";
+import { layoutOf, type PublishedConfig } from "./layout.ts";
+import { randomBlocks, repeated } from "./random-blocks.ts";
+import type { RandomTensor } from "./random-tensors.ts";
 
 /** Small enough to stay in cache between generating, scaling and writing. */
 const CHUNK_BYTES = 1 << 19;
 
 /** Returns the path of a GGUF file of random weights, and writes it unless the scratch folder has it. */
-export function ensureGguf(scratch: string, geometry: Geometry): string {
-  const metadata = metadataOf(geometry);
-  const tensors = tensorsOf(geometry);
-  const path = join(scratch, `${modelName(geometry, [metadata, tensors])}.gguf`);
-  if (existsSync(path)) return path;
-  const gigabytes = (tensors.reduce((sum, tensor) => sum + byteSize(tensor), 0) / 1e9).toFixed(1);
-  log(`Writing ${path} (${gigabytes} GB)`);
+export function ensureGguf<Geometry extends PublishedConfig>(scratch: string, geometry: Geometry): string {
+  const { metadata, tensors } = layoutOf(geometry);
+  const label = `${geometry.model_type}-${geometry.num_hidden_layers ?? geometry.text_config?.num_hidden_layers}-layers`;
+  const path = keptPath(scratch, label, [geometry, WORKLOAD.seed, [metadata, tensors]]);
   const random = seededBytes(WORKLOAD.seed);
-  try {
-    writeGguf(path, metadata, tensors, (tensor) => chunksOf(tensor, random));
-  } catch (error) {
-    throw new Refusal(`Cannot write ${path} (${messageOf(error)}). Give --scratch a folder with ${gigabytes} GB free.`);
-  }
-  return path;
+  return ensureFile(path, metadata, tensors, (tensor) => chunksOf(tensor, random));
 }
 
 function* chunksOf(tensor: RandomTensor, random: RandomBytes): Iterable<Uint8Array> {
-  const step = Math.floor(CHUNK_BYTES / TENSOR_TYPES[tensor.type].blockBytes);
+  const { type, fill } = tensor;
+  const step = Math.floor(CHUNK_BYTES / TENSOR_TYPES[type].blockBytes);
   for (let left = blockCount(tensor); left > 0; left -= step) {
     const blocks = Math.min(left, step);
-    yield tensor.fill === "ones" ? ones(blocks) : randomBlocks(random, tensor.type, blocks, tensor.fill.rms);
+    yield typeof fill === "string"
+      ? repeated(fill === "ones" ? 1 : -1, blocks)
+      : randomBlocks(random, type, blocks, fill.rms);
   }
 }

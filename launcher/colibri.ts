@@ -35,7 +35,6 @@ const FOREIGN: readonly Foreign[] = [
   { what: "reading from several drives", variables: "COLI_MODEL_DIRS|COLI_MODEL_MIRROR|SNAP_MIRROR|COLI_DISK_WEIGHTS" },
   { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
   { what: "saving or compressing the KV cache", variables: "KVSAVE|KV8|KV_TQ" },
-  { what: "NUMA placement", variables: "COLI_NUMA" },
   { what: "running past the memory budget", variables: "COLI_RAM_OVERCOMMIT", instead: "Raise --ram." },
   { what: "running without a sized thread pool", variables: "COLI_NO_OMP_TUNE", instead: "Use --threads." },
   { what: "a foreign engine", variables: "COLI_ENGINE" },

@@ -31,6 +31,14 @@ export function oneOf<const Name extends string>(...names: Name[]): ValueType<Na
   return { choices: names, expects: names.join(" or "), schema: z.string().trim().toLowerCase().pipe(z.enum(names)) };
 }
 
+const ON_OR_OFF: ValueType<boolean> = {
+  expects: "on or off, or 1 or 0",
+  schema: z
+    .string()
+    .trim()
+    .pipe(z.stringbool({ falsy: ["0", "off", "none", "no", "false"] })),
+};
+
 export const SETTINGS = {
   model: {
     flag: "--model <M>",
@@ -50,7 +58,7 @@ export const SETTINGS = {
   threads: {
     flag: "--threads <N>",
     variables: ["OMP_NUM_THREADS"],
-    help: "by default, the physical cores",
+    help: "by default, the physical performance cores",
     ...whole(1, LIMITS.threads),
   },
   cap: {
@@ -73,11 +81,13 @@ export const SETTINGS = {
     flag: "--direct <on|off>",
     variables: ["DIRECT"],
     help: "read experts past the system's file cache; by default off",
-    expects: "on or off, or 1 or 0",
-    schema: z
-      .string()
-      .trim()
-      .pipe(z.stringbool({ falsy: ["0", "off", "none", "no", "false"] })),
+    ...ON_OR_OFF,
+  },
+  numa: {
+    flag: "--numa <on|off>",
+    variables: ["COLI_NUMA"],
+    help: "interleave the engine's memory over the NUMA nodes; by default off",
+    ...ON_OR_OFF,
   },
   draft: { flag: "--draft <N>", variables: ["DRAFT"], help: "draft tokens; only 0 is implemented", ...whole(0) },
   backend: {
@@ -116,7 +126,18 @@ export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTI
   readonly exact?: boolean;
 };
 
-export const LOAD_SETTINGS = ["ram", "ctx", "threads", "cap", "chunk", "quant", "direct", "draft", "backend"] as const;
+export const LOAD_SETTINGS = [
+  "ram",
+  "ctx",
+  "threads",
+  "cap",
+  "chunk",
+  "quant",
+  "direct",
+  "numa",
+  "draft",
+  "backend",
+] as const;
 export const SAMPLING_SETTINGS = ["maxTokens", "temp", "topK", "topP", "seed"] as const;
 
 function parse<Value>({ schema, expects }: ValueType<Value>, source: string, text: string): Value {

@@ -153,7 +153,7 @@ export async function withEngine<Result>(
   host: Host,
   checkpoint: Checkpoint,
   plan: Plan,
-  { threads, quant, exact, direct }: Settings,
+  { threads, quant, exact, direct, numa }: Settings,
   use: (engine: EngineClient) => Promise<Result>,
 ): Promise<Result> {
   if (!plan.fits) throw new Refusal(shortfall(plan));
@@ -166,6 +166,7 @@ export async function withEngine<Result>(
     quant,
     exact,
     direct,
+    numa,
   });
   const executable = await host.engine(checkpoint.family);
   return withDerived(checkpoint, (derived) =>

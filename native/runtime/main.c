@@ -9,9 +9,9 @@
 
 static const char usage[] = "This engine is started by coli.\n"
                             "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
-                            "        [--quant int4|int8] [--exact] [--direct] [--derived FILE]\n"
+                            "        [--quant int4|int8] [--exact] [--direct] [--numa] [--derived FILE]\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
-                            "  bandwidth [--threads N]\n"
+                            "  bandwidth [--threads N] [--numa]\n"
                             "  check --quant int4|int8\n"
                             "  info\n";
 
@@ -19,6 +19,7 @@ typedef struct {
   ColiOptions options;
   int64_t slots;
   const char *out;
+  bool numa;
 } Arguments;
 
 static bool parse_option(Arguments *arguments, const char *flag, const char *value) {
@@ -42,6 +43,8 @@ static bool parse_arguments(Arguments *arguments, char **words) {
       arguments->options.exact = true;
     } else if (strcmp(*words, "--direct") == 0) {
       arguments->options.direct = true;
+    } else if (strcmp(*words, "--numa") == 0) {
+      arguments->numa = true;
     } else if (words[1] && parse_option(arguments, words[0], words[1])) {
       words++;
     } else {
@@ -92,6 +95,8 @@ static int run(int count, char **words) {
   Arguments arguments = {.options = {.isa = getenv("COLI_ISA"), .chunk = COLI_DEFAULT_CHUNK}, .slots = 1};
   const char *command = count > 1 && parse_arguments(&arguments, words + 2) ? words[1] : "";
   const ColiOptions *options = &arguments.options;
+  const char *obstacle = arguments.numa ? coli_os_interleave() : NULL;
+  if (obstacle) fprintf(stderr, "--numa (COLI_NUMA) has no effect: %s.\n", obstacle);
   ColiError error = {0};
   if (strcmp(command, "serve") == 0 && options->folder && !arguments.out) {
     serve(&arguments, &error);

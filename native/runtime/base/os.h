@@ -11,9 +11,11 @@ void coli_os_unmap(void *memory, int64_t bytes);
 
 double coli_os_seconds(void);
 int64_t coli_os_peak_rss(void);
-// Physical cores that this process may use, within its affinity mask and its container's quota. On Apple's
-// processors, the performance cores.
+// Physical cores that this process may use, within its affinity mask and its container's quota. Efficiency cores count
+// only if it may use no others.
 int coli_os_cores(void);
+// Spreads the pages that this thread and its later threads touch over the NUMA nodes. NULL, or why it can't.
+const char *coli_os_interleave(void);
 
 // A descriptor, or a HANDLE on Windows.
 typedef intptr_t ColiHandle;

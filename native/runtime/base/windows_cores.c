@@ -8,8 +8,10 @@ typedef struct {
   int count;
   int first_at_home; // the first core in the calling thread's group
   WORD groups[COLI_MAX_THREADS];
+  BYTE kind; // their EfficiencyClass, which is higher for faster cores
 } Cores;
 
+// Only the fastest kind of those allowed.
 // A process with an affinity mask keeps to one group. Both masks are 0 once its threads are in several.
 static Cores usable_cores(void) {
   Cores cores = {.first_at_home = -1};
@@ -26,6 +28,9 @@ static Cores usable_cores(void) {
     const GROUP_AFFINITY *core = record->Processor.GroupMask;
     at += record->Size;
     if (allowed != all && (core->Group != home.Group || !(core->Mask & allowed))) continue;
+    BYTE kind = record->Processor.EfficiencyClass;
+    if (kind < cores.kind) continue;
+    if (kind > cores.kind) cores = (Cores){.first_at_home = -1, .kind = kind};
     if (core->Group == home.Group && cores.first_at_home < 0) cores.first_at_home = cores.count;
     cores.groups[cores.count++] = core->Group;
   }

@@ -3,11 +3,11 @@
 #include "kernels/attention/select.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "kernels/attention/entries.h"
 #include "kernels/matmul/strip.h"
 #include "kernels/simd.h"
+#include "runtime/base/sort.h"
 
 enum { MAX_SHARES = 8, SHARE_ENTRIES = 1024 };
 
@@ -127,7 +127,7 @@ static int by_entry(const void *a, const void *b) { return ((const Scored *)a)->
 static void list(const Selecting *job, int64_t row, Best *best) {
   int32_t *count = job->selection.rows + row * job->selection.width, *out = count + 1;
   int32_t tokens = job->indexing.as_tokens ? (int32_t)job->indexing.keys->entry_tokens : 1;
-  qsort(best->items, (size_t)best->count, sizeof(Scored), by_entry);
+  coli_sort(best->items, (size_t)best->count, sizeof(Scored), by_entry);
   for (int64_t i = 0; i < best->count; i++) {
     for (int32_t j = 0; j < tokens; j++) *out++ = best->items[i].entry * tokens + j;
   }

@@ -3,10 +3,10 @@
 #include "kernels/attention/select_blocks.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "kernels/matmul/strip.h"
 #include "kernels/simd.h"
+#include "runtime/base/sort.h"
 
 enum { BATCH_QUERIES = 24, MAX_SHARES = 8, SHARE_TOKENS = 1024 };
 
@@ -103,7 +103,7 @@ static void list(const Selecting *job, Batch batch, Best *best) {
   for (int64_t n = 0; n < batch.count; n++) {
     Scored *items = best->items + n * keep;
     int32_t *count = job->lists + (batch.first + n) * (1 + keep * tokens), *out = count + 1;
-    qsort(items, (size_t)best->counts[n], sizeof *items, by_block);
+    coli_sort(items, (size_t)best->counts[n], sizeof *items, by_block);
     for (int64_t i = 0; i < best->counts[n]; i++) {
       int64_t first = items[i].block * tokens, end = coli_min(first + tokens, visible(job, batch.first + n));
       for (int64_t token = first; token < end; token++) *out++ = (int32_t)token;

@@ -48,12 +48,10 @@ static int64_t past_block(const void *address) { return (int64_t)((uintptr_t)add
 // Reads the blocks around a range into aligned memory, and copies the range out.
 static bool read_staged(ColiHandle direct, char *into, int64_t offset, int64_t bytes) {
   int64_t lead = offset % BLOCK, blocks_bytes = coli_round_up(lead + bytes, BLOCK);
-  char *memory = malloc((size_t)(blocks_bytes + BLOCK));
-  if (!memory) return false;
+  char memory[blocks_bytes + BLOCK];
   char *blocks = memory + BLOCK - past_block(memory);
   bool ok = coli_handle_read(direct, blocks, offset - lead, blocks_bytes) >= lead + bytes;
   if (ok) memcpy(into, blocks + lead, (size_t)bytes);
-  free(memory);
   return ok;
 }
 

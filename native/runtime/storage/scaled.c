@@ -1,9 +1,9 @@
 #include "runtime/storage/scaled.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "runtime/base/half.h"
+#include "runtime/base/staging.h"
 
 ColiTensor *coli_scales_find(const ColiCatalog *catalog, const char *name) {
   static const char *const endings[] = {".qs", "_scale_inv", "_scale"};
@@ -157,7 +157,7 @@ bool coli_scaled_arrange(const ColiLoader *loader, const ColiSource *source, cha
                          ColiError *error) {
   const ColiMatrix *matrix = &source->stored;
   int64_t start = scales_at(source, row), bytes = scales_end(source, row + count - 1) - start;
-  char *scales = coli_allocate(bytes, 1, error);
+  COLI_STAGING(scales, bytes, error);
   bool ok = scales && coli_loader_read(loader, source->scales.tensor->file, scales, start, bytes, error);
   int64_t code_bytes = coli_code_bytes(matrix->format, matrix->columns), row_bytes = coli_rows_bytes(matrix, 1),
           padded = coli_scales_offset(matrix), groups = coli_row_groups(matrix);
@@ -168,7 +168,6 @@ bool coli_scaled_arrange(const ColiLoader *loader, const ColiSource *source, cha
     if (matrix->format == COLI_SCALED_INT4) to_offset_order(loader->catalog->nibbles, (uint8_t *)rows, matrix->columns);
     copy_scales(source, rows + padded, scales + (scales_at(source, row + i) - start), groups);
   }
-  free(scales);
   return ok;
 }
 

@@ -1,8 +1,8 @@
 #include "runtime/storage/source.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "runtime/base/staging.h"
 #include "runtime/storage/scaled.h"
 #include "runtime/storage/transposed.h"
 
@@ -198,11 +198,10 @@ static void load_strip(const void *job, int64_t strip) {
     read_rows(load, memory, row, from.rows);
     return;
   }
-  char *staging = coli_allocate(coli_matrix_bytes(&from), 1, load->error);
+  COLI_STAGING(staging, coli_matrix_bytes(&from), load->error);
   from.data = staging;
   to.data = memory;
   if (staging && read_rows(load, staging, row, from.rows)) load->loader->recode(&to, &from);
-  free(staging);
 }
 
 bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error) {

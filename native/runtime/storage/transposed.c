@@ -1,7 +1,7 @@
 // A stored line is one column of every row. So a band of rows is gathered from a piece of each line, and then recoded.
 #include "runtime/storage/transposed.h"
 
-#include <stdlib.h>
+#include "runtime/base/staging.h"
 
 enum { TASK_LINES = 16, BAND_BYTES = 8 << 20 };
 
@@ -50,7 +50,7 @@ static void gather_lines(const void *job, int64_t task) {
   const ColiSource *source = band->source;
   int64_t column = task * TASK_LINES, lines = coli_min(TASK_LINES, source->stored.columns - column);
   int64_t piece_bytes = ((band->rows - 1) * source->rows.step + 1) * coli_float_bytes(source->stored.format);
-  char *pieces = coli_allocate(lines, (size_t)piece_bytes, band->error);
+  COLI_STAGING(pieces, lines * piece_bytes, band->error);
   bool ok = pieces != NULL;
   for (int64_t i = 0; ok && i < lines; i++) {
     ok = coli_loader_read(band->loader, source->tensor->file, pieces + i * piece_bytes,
@@ -58,7 +58,6 @@ static void gather_lines(const void *job, int64_t task) {
   }
   if (ok && source->stored.format == COLI_F32) turn(4, band, pieces, piece_bytes, column, lines);
   if (ok && source->stored.format != COLI_F32) turn(2, band, pieces, piece_bytes, column, lines);
-  free(pieces);
 }
 
 static void recode_panel(const void *job, int64_t panel) {
@@ -75,20 +74,19 @@ bool coli_transposed_load(const ColiLoader *loader, const ColiSource *source, vo
   const ColiMatrix *stored = &source->stored, resident = coli_source_matrix(source, NULL);
   int64_t panels = coli_ceil_div(BAND_BYTES, coli_rows_bytes(stored, COLI_PANEL_ROWS));
   int64_t band_rows = coli_min(stored->rows, panels * COLI_PANEL_ROWS);
-  char *staging =
-      stored->format == resident.format ? NULL : coli_allocate(coli_rows_bytes(stored, band_rows), 1, error);
+  bool recodes = stored->format != resident.format;
+  COLI_STAGING(staging, recodes ? coli_rows_bytes(stored, band_rows) : 0, error);
   // The pieces are short and lie anywhere, which suits only the page cache.
   ColiLoader buffered = *loader;
   buffered.direct = false;
   for (int64_t first = 0; first < stored->rows && coli_ok(error); first += band_rows) {
     char *place = (char *)memory + coli_rows_bytes(&resident, first);
-    Band band = {&buffered, source, first, coli_min(band_rows, stored->rows - first), staging ? staging : place,
+    Band band = {&buffered, source, first, coli_min(band_rows, stored->rows - first), recodes ? staging : place,
                  place,     error};
     coli_parallel(loader->pool, coli_ceil_div(stored->columns, TASK_LINES), gather_lines, &band);
-    if (staging && coli_ok(error))
+    if (recodes && coli_ok(error))
       coli_parallel(loader->pool, coli_ceil_div(band.rows, COLI_PANEL_ROWS), recode_panel, &band);
   }
-  free(staging);
   return coli_ok(error);
 }
 

@@ -26,7 +26,7 @@ if(COLI_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-# The same lists as COLI_EACH_ISA in runtime/model/isa.h. Only kernels and forward passes get these flags.
+# The kernels that COLI_EACH_ISA names in runtime/model/isa.h. Only kernels and forward passes get these flags.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(COLI_ISAS avx512 avx2 portable)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
@@ -37,18 +37,21 @@ endif()
 set(COLI_FLAGS_avx2 -mavx2 -mfma -mf16c)
 set(COLI_FLAGS_avx512 ${COLI_FLAGS_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mavx512vnni)
 set(COLI_FLAGS_neon -march=armv8.2-a+dotprod)
+set(COLI_FLAGS_i8mm -march=armv8.2-a+dotprod+i8mm)
 if(COLI_TRIPLE)
   # zig names every feature of the processor, on or off, so nothing is implied.
   list(APPEND COLI_FLAGS_avx512 -mevex512)
   set(COLI_FLAGS_neon -mcpu=baseline+v8_2a+dotprod)
+  set(COLI_FLAGS_i8mm -mcpu=baseline+v8_2a+dotprod+i8mm)
   # These are vectorised and unrolled by hand. Clang's own attempts at the loops around them take time, and bring masked
   # loads whose unused lanes fault under qemu 7.
-  foreach(isa avx512 avx2 neon)
+  foreach(isa avx512 avx2 neon i8mm)
     list(APPEND COLI_FLAGS_${isa} -fno-vectorize -fno-unroll-loops)
   endforeach()
 endif()
 
 # Compiles the sources once for each instruction set, into `target`. NAME.ISA.c is for that instruction set alone.
+# NAME_i8mm.neon.c may use i8mm too, so its callers check coli_uses_i8mm.
 # Each gets a one-line source that includes it, since flags belong to a source file.
 function(coli_add_per_isa target)
   foreach(source IN LISTS ARGN)
@@ -60,8 +63,12 @@ function(coli_add_per_isa target)
       if(extension STREQUAL ".c" OR extension STREQUAL ".${isa}.c")
         set(copy "${CMAKE_CURRENT_BINARY_DIR}/${isa}/${COLI_LAYER}${folder}/${name}_${isa}.c")
         file(GENERATE OUTPUT "${copy}" CONTENT "#include \"${source}\"\n")
+        set(flags "${COLI_FLAGS_${isa}}")
+        if("${name}${extension}" MATCHES "_i8mm[.]neon[.]c$")
+          set(flags "${COLI_FLAGS_i8mm}")
+        endif()
         set_source_files_properties("${copy}" PROPERTIES
-          COMPILE_OPTIONS "${COLI_FLAGS_${isa}}" COMPILE_DEFINITIONS "COLI_ISA=${isa};COLI_ISA_${isa}")
+          COMPILE_OPTIONS "${flags}" COMPILE_DEFINITIONS "COLI_ISA=${isa};COLI_ISA_${isa}")
         target_sources(${target} PRIVATE "${copy}")
       endif()
     endforeach()

@@ -11,6 +11,8 @@ export interface SmokeRun {
   readonly runner: readonly string[];
   /** The instruction set that the engines must choose there. */
   readonly isa?: string;
+  /** Only its integer kernels differ from an earlier run's, so one family is enough. */
+  readonly brief?: boolean;
 }
 
 export interface SkippedRun {
@@ -21,7 +23,9 @@ export interface SkippedRun {
 
 type Emulation = SmokeRun & SkippedRun & { readonly needs?: string };
 
-const PROCESSORS = {
+type Processor = Omit<SmokeRun, "runner"> & { readonly model: string };
+
+const PROCESSORS: Readonly<Record<"x86_64" | "aarch64", readonly Processor[]>> = {
   // Less the features that qemu can't emulate, and would warn of at every start.
   x86_64: [
     { name: "Haswell", model: "Haswell-noTSX,-pcid,-x2apic,-tsc-deadline,-invpcid", isa: "avx2" },
@@ -30,8 +34,10 @@ const PROCESSORS = {
   aarch64: [
     { name: "neoverse-n1", model: "neoverse-n1", isa: "neon" },
     { name: "cortex-a72", model: "cortex-a72", isa: "portable" },
+    // Less SVE, which would only slow the C library down.
+    { name: "max", model: "max,sve=off", isa: "i8mm", brief: true },
   ],
-} as const;
+};
 
 function emulations(target: Platform): Emulation[] {
   const { system, processor } = TARGETS[target];
@@ -41,10 +47,10 @@ function emulations(target: Platform): Emulation[] {
   // Another processor's programs need its C library too.
   const library = target === hostPlatform() ? undefined : `/usr/${processor}-linux-gnu`;
   const libraryPackage = library ? ` libc6-${processor === "aarch64" ? "arm64" : "amd64"}-cross` : "";
-  return PROCESSORS[processor].map(({ name, model, isa }) => ({
+  return PROCESSORS[processor].map(({ name, model, ...expected }) => ({
     name: `qemu-${processor} -cpu ${name}`,
     runner: [`qemu-${processor}`, ...(library ? ["-L", library] : []), "-cpu", model],
-    isa,
+    ...expected,
     install: `sudo apt install qemu-user${libraryPackage}`,
     needs: library && `${library}/lib/libc.so.6`,
   }));
@@ -58,7 +64,7 @@ export function smokeRuns(target: Platform): { smoke: SmokeRun[]; skipped: Skipp
   const all = emulations(target);
   const native = target === hostPlatform() ? [{ name: "native", runner: [] }] : [];
   return {
-    smoke: [...native, ...all.filter(isInstalled).map(({ name, runner, isa }) => ({ name, runner, isa }))],
+    smoke: [...native, ...all.filter(isInstalled).map(({ install, needs, ...run }) => run)],
     skipped: all.filter((run) => !isInstalled(run)).map(({ name, install }) => ({ name, install })),
   };
 }

@@ -45,8 +45,10 @@ async function versionProblems(folder: string, version: string, variables: Varia
 
 export function smoke(folder: string, version: string, archive: ArchivePlan, run: SmokeRun): Promise<SmokeResult> {
   return withRunner(run, join(folder, ".."), async (variables) => {
+    const engines = run.brief ? archive.engines.slice(0, 1) : archive.engines;
+    const only = run.brief ? ["--kernels", ...engines.flatMap(({ id }) => ["--family", id])] : [];
     // Two threads, so that the pool works on every system, whatever this machine's cores.
-    const result = await runLauncher(folder, ["verify", "--threads", "2", "--json"], variables);
+    const result = await runLauncher(folder, ["verify", ...only, "--threads", "2", "--json"], variables);
     const { cases, kernels }: { cases: Verdict[]; kernels: KernelVerdict[] } = result.stdout
       ? JSON.parse(result.stdout)
       : { cases: [], kernels: [] };
@@ -57,7 +59,8 @@ export function smoke(folder: string, version: string, archive: ArchivePlan, run
     ];
     if (!result.ok && failures.length === 0) failures.push(result.stderr.trim() || `ended by ${result.signal}`);
     const gaps = async (): Promise<string[]> => [
-      ...archive.engines.flatMap(({ id }) => (cases.some(({ family }) => family === id) ? [] : [`${id} did not run`])),
+      ...engines.flatMap(({ id }) => (cases.some(({ family }) => family === id) ? [] : [`${id} did not run`])),
+      ...(kernels.length > 0 ? [] : ["the integer kernels were not checked"]),
       ...isas.flatMap((isa) => (run.isa && isa !== run.isa ? [`the engines chose ${isa}, not ${run.isa}`] : [])),
       ...(await versionProblems(folder, version, variables)),
     ];

@@ -12,6 +12,7 @@ import { type Verdict, verifyCase } from "../verify/verify.ts";
 
 interface VerifyOptions extends Settings {
   readonly family?: string[];
+  readonly kernels?: boolean;
   readonly json?: boolean;
 }
 
@@ -60,7 +61,8 @@ async function verify(host: Host, folders: readonly string[], options: VerifyOpt
     cases.push(await verifyCase(host, folder, options));
     if (!options.json) print(verdictLine(cases.at(-1) as Verdict));
   }
-  const kernels = folders.length > 0 || options.family ? [] : await verifyKernels(host);
+  const everything = folders.length === 0 && !options.family;
+  const kernels = everything || options.kernels ? await verifyKernels(host) : [];
   if (!options.json) for (const verdict of kernels) print(kernelLine(verdict));
   const failed = cases.filter(({ passed }) => !passed);
   const wrong = kernels.filter(({ passed }) => !passed);
@@ -77,6 +79,7 @@ export function addVerify(program: Command, host: Host): void {
   const command = program.command("verify").description("check engines against oracle cases, in float32");
   withSettings(command.argument("[CASE_FOLDER...]", "by default, every family's own"), LOAD_SETTINGS)
     .option("--family <ID>", "only this family's own cases; may be repeated", collect)
+    .option("--kernels", "check the integer kernels even if cases are named")
     .addOption(new Option("--exact").hideHelp())
     .option("--json", "print one JSON value")
     .action((folders: string[], options: VerifyOptions) => verify(host, folders, options));

@@ -94,6 +94,7 @@ static void begin_batch(ColiPool *pool) {
 }
 
 void trial_pass(int isa, ColiPool *pool) {
+  coli_isa_use(isa);
   for (Buffer *buffer = trial.buffers; buffer < trial.buffers + trial.buffer_count; buffer++) {
     if (buffer->kind > (trial.timed ? BUFFER_INPUT : BUFFER_SCRATCH))
       memcpy(buffer->data, buffer->initial, (size_t)(buffer->bytes + GUARD_BYTES));

@@ -23,7 +23,7 @@ test.runIf(process.arch === "x64")("the report says which targets ran, and on wh
   const [linux, arm, windows, ...macs] = report.archives;
   expect(report.archives.map(({ target }) => target)).toEqual(PLATFORMS);
   expect(linux.runs.slice(1).map(({ isa }) => isa)).toEqual(["avx2", "portable"]);
-  expect(arm.runs.map(({ isa }) => isa)).toEqual(["neon", "portable"]);
+  expect(arm.runs.map(({ isa }) => isa)).toEqual(["neon", "portable", "i8mm"]);
   expect(windows).toMatchObject({ status: "ran", runs: [{ name: "wine" }] });
   expect(macs).toMatchObject([{ status: "audited" }, { status: "audited" }]);
   const checked = execFileSync("sha256sum", ["--check", "SHA256SUMS.txt"], { cwd: out, encoding: "utf8" });
@@ -80,7 +80,7 @@ test("a float kernel that is wrong on one target stops the release", async () =>
 
 test("so does a wrong integer kernel, which no oracle case runs", async () => {
   expect(await brokenRelease("linux-arm64", "native/kernels/matmul/panels.neon.c", "both & 15", "both & 14")).toMatch(
-    /linux-arm64\.tar\.gz fails its smoke test.*int4 kernels: on neon, a product is off/s,
+    /linux-arm64\.tar\.gz fails its smoke test.*int4 kernels: on (neon|i8mm), a product is off/s,
   );
 });
 

@@ -43,7 +43,7 @@ describe.concurrent("coli run", () => {
       text: null,
       last_logits: logitsOf(greedy),
       stats: {
-        isa: expect.stringMatching(/^(avx512|avx2|neon|portable)$/),
+        isa: expect.stringMatching(/^(avx512|avx2|i8mm|neon|portable)$/),
         threads: 3,
         load_s: expect.any(Number),
         prefill_tps: expect.any(Number),

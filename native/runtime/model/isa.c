@@ -37,14 +37,23 @@ static bool has_avx512(void) {
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
-static bool has_neon(void) { return getauxval(AT_HWCAP) >> 20 & 1; } // HWCAP_ASIMDDP, the dot product
+static bool has_neon(void) { return getauxval(AT_HWCAP) >> 20 & 1; }                // HWCAP_ASIMDDP, the dot product
+static bool has_i8mm(void) { return has_neon() && getauxval(AT_HWCAP2) >> 13 & 1; } // HWCAP2_I8MM
 #elif defined(__aarch64__)
+#include <sys/sysctl.h>
+
 static bool has_neon(void) { return true; } // every Apple processor that runs macOS
+
+static bool has_i8mm(void) {
+  int present = 0;
+  size_t size = sizeof present;
+  return sysctlbyname("hw.optional.arm.FEAT_I8MM", &present, &size, NULL, 0) == 0 && present;
+}
 #endif
 
 static bool has_portable(void) { return true; }
 
-#define DESCRIBE(unused, isa) {#isa, has_##isa},
+#define DESCRIBE(unused, isa, kernels) {#isa, has_##isa},
 static const struct {
   const char *name;
   bool (*supported)(void);
@@ -57,11 +66,18 @@ const char *coli_isa_name(int isa) { return isas[isa].name; }
 bool coli_isa_supported(int isa) { return isas[isa].supported(); }
 ColiRecode *coli_isa_recode(int isa) { return coli_recode_by_isa[isa]; }
 
+bool coli_uses_i8mm;
+
+void coli_isa_use(int isa) { coli_uses_i8mm = strcmp(isas[isa].name, "i8mm") == 0; }
+
 int coli_isa_choose(const char *forced, ColiError *error) {
   char available[64] = "";
   for (int isa = 0; isa < coli_isa_count(); isa++) {
     if (!coli_isa_supported(isa)) continue;
-    if (!forced || !*forced || strcasecmp(forced, isas[isa].name) == 0) return isa;
+    if (!forced || !*forced || strcasecmp(forced, isas[isa].name) == 0) {
+      coli_isa_use(isa);
+      return isa;
+    }
     strcat(strcat(available, *available ? ", " : ""), isas[isa].name);
   }
   coli_fail(error, COLI_ERROR_UNSUPPORTED, "COLI_ISA=%.40s is not available on this processor. Choose from: %s.",

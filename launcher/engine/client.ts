@@ -17,6 +17,8 @@ export interface Request {
   readonly seed?: number | undefined;
   readonly stops?: readonly number[];
   readonly logits?: boolean | undefined;
+  /** Asks for the logits after each of the prompt's tokens, in order. */
+  readonly onLogits?: (logits: Float32Array) => void;
   /** Asks for the prompt's activations. */
   readonly onTrace?: (trace: Trace) => void;
 }
@@ -83,7 +85,7 @@ export class EngineClient {
       top_k: request.topK,
       seed: request.seed,
       stop: request.stops?.join(",") || undefined,
-      logits: request.logits ? 1 : undefined,
+      logits: request.onLogits ? "all" : request.logits ? 1 : undefined,
       trace: request.onTrace ? 1 : undefined,
     };
     const options = Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
@@ -109,7 +111,8 @@ export class EngineClient {
           onToken(ids.at(-1) as number);
           break;
         case "LOGITS":
-          logits = [...floatsOf(frame)];
+          request.onLogits?.(floatsOf(frame));
+          if (request.logits) logits = [...floatsOf(frame)];
           break;
         case "TRACE":
           request.onTrace?.(traceOf(frame));

@@ -6,7 +6,7 @@
 bool coli_generator_open(ColiGenerator *generator, ColiEngine *engine, int64_t slots, ColiListener listener,
                          ColiError *error) {
   *generator = (ColiGenerator){.engine = engine, .listener = listener, .slots = slots};
-  generator->logits = coli_allocate(slots * engine->sizes.logits, sizeof(float), error);
+  generator->logits = coli_allocate(coli_max(slots, COLI_LOGIT_ROWS) * engine->sizes.logits, sizeof(float), error);
   generator->candidates = coli_allocate(engine->sizes.logits, sizeof(ColiCandidate), error);
   for (ColiTurn *turn = generator->turns; coli_ok(error) && turn < generator->turns + slots; turn++) {
     turn->session = coli_session_open(engine, error);
@@ -26,11 +26,13 @@ void coli_generator_close(ColiGenerator *generator) {
   free(generator->candidates);
 }
 
+static bool watches_prompt(const ColiRequest *request) { return request->wants_trace || request->wants_all_logits; }
+
 void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *prompt, int64_t count) {
   ColiSession *session = turn->session;
   int64_t shared = 0; // the last token is always read again, for its logits
   while (shared < coli_min(count - 1, session->length) && session->tokens[shared] == prompt[shared]) shared++;
-  coli_session_truncate(session, request->wants_trace ? 0 : coli_session_reachable(session, shared));
+  coli_session_truncate(session, watches_prompt(request) ? 0 : coli_session_reachable(session, shared));
   memcpy(turn->tokens, prompt, (size_t)count * sizeof *prompt);
   *turn = (ColiTurn){.request = *request,
                      .phase = COLI_TURN_READING,
@@ -105,15 +107,21 @@ static bool all_finite(const float *values, int64_t count) {
   return finite;
 }
 
-static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+static int64_t unread(const ColiTurn *turn) { return turn->length - turn->session->length; }
+
+// `logits` has a row for each of the last `rows` tokens that the turn has read.
+static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float *logits, int64_t rows) {
   const ColiListener *listener = &generator->listener;
   int64_t vocabulary = generator->engine->sizes.logits;
-  if (!all_finite(logits, vocabulary)) {
+  if (!all_finite(logits, rows * vocabulary)) {
     coli_session_reset(turn->session);
     coli_turn_fail(generator, turn,
                    "The model's logits are not finite, so its weights are probably damaged. Download them again.");
     return;
   }
+  for (int64_t early = rows - (unread(turn) == 0); early > 0; early--, logits += vocabulary)
+    listener->logits(listener->context, turn, logits);
+  if (unread(turn) > 0) return;
   if (turn->emitted == 0) {
     turn->prefilled = turn->last_emitted = coli_os_seconds();
     if (turn->request.wants_logits) listener->logits(listener->context, turn, logits);
@@ -128,8 +136,6 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
   listener->waiting(listener->context, turn);
 }
 
-static int64_t unread(const ColiTurn *turn) { return turn->length - turn->session->length; }
-
 // Turns with the least to read go first, so that a long prompt doesn't stall those that are decoding.
 static int64_t reading_turns(ColiGenerator *generator, ColiTurn **turns) {
   int64_t count = 0;
@@ -142,6 +148,7 @@ static int64_t reading_turns(ColiGenerator *generator, ColiTurn **turns) {
   return count;
 }
 
+static bool reads_alone(const ColiTurn *turn) { return watches_prompt(&turn->request) && turn->emitted == 0; }
 static bool is_traced(const ColiTurn *turn) { return turn->request.wants_trace && turn->emitted == 0; }
 
 typedef struct {
@@ -161,9 +168,11 @@ bool coli_generator_step(ColiGenerator *generator) {
   if (reading == 0) return false;
   for (int64_t room = generator->engine->chunk; count < reading && room > 0; count++) {
     ColiTurn *turn = turns[count];
-    if (count > 0 && (is_traced(turn) || is_traced(turns[0]))) break; // a traced prompt has passes of its own
-    int64_t rows = coli_min(unread(turn), room);
-    appends[count] = (ColiAppend){turn->session, turn->tokens + turn->session->length, rows, rows == unread(turn)};
+    if (count > 0 && (reads_alone(turn) || reads_alone(turns[0]))) break;
+    bool all_logits = turn->request.wants_all_logits && turn->emitted == 0;
+    int64_t rows = coli_min(unread(turn), all_logits ? coli_min(room, COLI_LOGIT_ROWS) : room);
+    int64_t outputs = all_logits ? rows : rows == unread(turn);
+    appends[count] = (ColiAppend){turn->session, turn->tokens + turn->session->length, rows, outputs};
     room -= rows;
   }
   ColiError error = {0};
@@ -175,8 +184,8 @@ bool coli_generator_step(ColiGenerator *generator) {
     if (!ok) {
       coli_turn_fail(generator, turns[i], error.message);
     } else if (appends[i].outputs) {
-      continue_from(generator, turns[i], logits);
-      logits += generator->engine->sizes.logits;
+      continue_from(generator, turns[i], logits, appends[i].outputs);
+      logits += appends[i].outputs * generator->engine->sizes.logits;
     }
   }
   return true;

@@ -5,6 +5,8 @@
 #include "runtime/serve/sampler.h"
 
 enum { COLI_ID_BYTES = 64, COLI_MAX_STOP_TOKENS = 256 };
+// A prompt that wants all its logits is read this many tokens at a time, which bounds their memory.
+enum { COLI_LOGIT_ROWS = 32 };
 
 typedef struct {
   char id[COLI_ID_BYTES];
@@ -12,9 +14,10 @@ typedef struct {
   ColiSampler sampler;
   int64_t stop_count;
   int32_t stops[COLI_MAX_STOP_TOKENS];
-  bool wants_logits; // those after the prompt
-  bool wants_trace;  // the prompt's activations
-  bool stepped;      // wait for coli_turn_allow or coli_turn_force before each token
+  bool wants_logits;     // those after the prompt
+  bool wants_all_logits; // and those after each of its earlier tokens
+  bool wants_trace;      // the prompt's activations
+  bool stepped;          // wait for coli_turn_allow or coli_turn_force before each token
 } ColiRequest;
 
 typedef enum { COLI_TURN_IDLE, COLI_TURN_READING, COLI_TURN_WAITING } ColiTurnPhase;
@@ -48,7 +51,7 @@ typedef struct {
   ColiListener listener;
   int64_t slots;
   ColiTurn turns[COLI_MAX_SLOTS];
-  float *logits; // [slots][vocabulary]
+  float *logits; // [slots or COLI_LOGIT_ROWS][vocabulary]
   ColiCandidate *candidates;
 } ColiGenerator;
 

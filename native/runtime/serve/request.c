@@ -19,7 +19,9 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
   case STOP:
     request->stop_count = coli_parse_ids(text, (int64_t)strlen(text), INT32_MAX, request->stops, COLI_MAX_STOP_TOKENS);
     return request->stop_count >= 0 && request->stop_count <= COLI_MAX_STOP_TOKENS;
-  case LOGITS: return parse_switch(text, &request->wants_logits);
+  case LOGITS:
+    request->wants_all_logits = strcmp(text, "all") == 0;
+    return parse_switch(request->wants_all_logits ? "1" : text, &request->wants_logits);
   case STEP: return parse_switch(text, &request->stepped);
   case TRACE: return parse_switch(text, &request->wants_trace);
   default: return strcmp(text, "1") == 0; // the prompt is always ids

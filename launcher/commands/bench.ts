@@ -1,7 +1,7 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type EngineClient, engineFlags, type Stats, withEngine } from "../engine/client.ts";
 import { askEngine } from "../engine/process.ts";
-import { Refusal } from "../errors.ts";
+import { Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { median } from "../median.ts";
 import { planModel } from "../model/plan.ts";
@@ -15,6 +15,8 @@ interface BenchOptions extends Settings {
   readonly promptTokens: number;
   readonly maxTokens: number;
   readonly repeats: number;
+  readonly quality?: boolean;
+  readonly text?: string;
   readonly json?: boolean;
 }
 
@@ -33,7 +35,9 @@ async function measure(engine: EngineClient, vocabulary: number, options: BenchO
 }
 
 async function bench(host: Host, options: BenchOptions): Promise<void> {
+  if (options.text !== undefined && !options.quality) throw new UsageError("--text is read only with --quality.");
   const checkpoint = await openModel(host, options.model, "all");
+  if (options.quality) return (await import("../quality/report.ts")).reportQuality(host, checkpoint, options);
   const tokens = options.promptTokens + options.maxTokens + 1;
   const plan = planModel(
     checkpoint,
@@ -83,13 +87,20 @@ async function bench(host: Host, options: BenchOptions): Promise<void> {
 }
 
 export function addBench(program: Command, host: Host): void {
-  withSettings(program.command("bench").description("measure a model's speed on random tokens"), [
-    "model",
-    ...LOAD_SETTINGS,
-  ])
+  withSettings(
+    program.command("bench").description("measure a model's speed on random tokens, or its quality on a text"),
+    ["model", ...LOAD_SETTINGS],
+  )
     .addOption(typedOption("--prompt-tokens <N>", "tokens to prefill", whole(1)).default(512))
     .addOption(typedOption("--max-tokens <N>", "decode steps", whole(1)).default(64))
     .addOption(typedOption("--repeats <N>", "rounds after the warm-up; the median counts", whole(1, 1000)).default(3))
+    .addOption(
+      new Option(
+        "--quality",
+        "measure perplexity and KL divergence against --exact on the weights as stored",
+      ).conflicts(["promptTokens", "maxTokens", "repeats"]),
+    )
+    .option("--text <FILE>", "with --quality, a UTF-8 text to use instead of the built-in one")
     .option("--exact", "keep activations and state in float32")
     .option("--json", "print one JSON value")
     .action((options: BenchOptions) => bench(host, options));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { Refusal } from "../../launcher/errors.ts";
 import { readJsonObject } from "../../launcher/files.ts";
-import { TENSOR_TYPES, type TensorInfo } from "./container.ts";
+import { byteSize, TENSOR_TYPES, type TensorInfo } from "./container.ts";
 import { ensureFile, keptPath } from "./kept-file.ts";
 import { decoderConfig, metadataOf, size } from "./metadata.ts";
 import { type BlockType, quantise } from "./quantise.ts";
@@ -42,6 +42,12 @@ export function ensureRealGguf(scratch: string, checkpointFolder: string, type: 
     const values = tensor.rotaryHead ? pairRows(stored, tensor.shape[0], tensor.rotaryHead) : stored;
     return [tensor.type === "F32" ? new Uint8Array(values.buffer) : quantise(tensor.type, values)];
   });
+}
+
+/** The size of that file's tensors. */
+export function realGgufBytes(checkpointFolder: string, type: BlockType): number {
+  const tensors = tensorsOf(readConfig(join(checkpointFolder, "config.json"), type), type);
+  return tensors.reduce((sum, tensor) => sum + byteSize(tensor), 0);
 }
 
 function readConfig(path: string, type: BlockType): LlamaConfig {

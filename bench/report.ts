@@ -1,70 +1,62 @@
-import { PEER } from "./peer/install.ts";
-import type { PeerRound } from "./peer/protocol.ts";
-import { type Medians, type Round, type Spread, type Summary, summarise } from "./summary.ts";
-import { type Geometry, WORKLOAD } from "./workload.ts";
+import { table } from "../launcher/output.ts";
+import type { Results } from "./results.ts";
+import type { Target } from "./scenarios.ts";
+import { type Row, rowsOf, type Spread } from "./summary.ts";
 
-export interface Report extends Summary {
-  cpu: string;
-  threads: number;
-  family: string;
-  layers: number;
-  prompt_tokens: number;
-  decode_tokens: number;
-  isa: string;
-  peer: PeerRound["build"] & { package: string };
-  rounds: Round[];
+export const MEASURES: Record<Row["measure"], { name: string; unit: string; scale: number }> = {
+  prefill: { name: "prefill", unit: "tokens/s", scale: 1 },
+  decode: { name: "decode", unit: "tokens/s", scale: 1 },
+  start: { name: "start to first token", unit: "s", scale: 1 },
+  memory: { name: "peak memory", unit: "GB", scale: 1e9 },
+};
+
+export function formatValue(row: Row, engine: "ours" | "peer"): string {
+  const digits = { minimumSignificantDigits: 3, maximumSignificantDigits: 3 };
+  return (row[engine] / MEASURES[row.measure].scale).toLocaleString("en", digits);
 }
 
-export function buildReport(cpu: string, geometry: Geometry, rounds: [Round, ...Round[]]): Report {
-  const [{ ours, peer }] = rounds;
-  return {
-    cpu,
-    threads: ours.threads,
-    family: geometry.model_type,
-    layers: geometry.num_hidden_layers,
-    prompt_tokens: WORKLOAD.promptTokens,
-    decode_tokens: WORKLOAD.decodeTokens,
-    isa: ours.isa,
-    peer: { package: `${PEER.name} ${PEER.version}`, ...peer.build },
-    ...summarise(rounds),
-    rounds,
-  };
+export function percent(share: number): string {
+  return `${(100 * share).toFixed(0)}%`;
 }
 
-export function formatReport(report: Report): string {
-  const { peer, archive, prefill_tps: prefill, decode_tps: decode } = report;
-  const build = [
-    `${peer.release} from ${peer.package}`,
-    peer.library,
-    ...peer.features.filter((feature) => /VNNI|DOTPROD|INT8/.test(feature)),
-    `${(peer.repacked_bytes / 1e9).toFixed(2)} GB repacked`,
-  ];
-  return [
-    `CPU        ${report.cpu}; threads: ${report.threads}`,
-    `Model      ${report.family}, random 4-bit weights; layers: ${report.layers}`,
-    `coli       ${report.isa}`,
-    `llama.cpp  ${build.filter(Boolean).join(", ")}`,
-    `           flash attention ${prefill.peer_flash_attention} for prefill, ${decode.peer_flash_attention} for decode`,
-    "",
-    row(`Median of ${report.rounds.length}`, "coli", "llama.cpp", "coli / llama.cpp (range)"),
-    row(`prefill ${report.prompt_tokens}, tok/s`, ...pair(prefill, 1), ratio(prefill.ratio)),
-    row(`decode ${report.decode_tokens}, tok/s`, ...pair(decode, 1), ratio(decode.ratio)),
-    row("load, s", ...pair(report.load_s, 1)),
-    row("peak RSS, GB", ...pair(report.peak_rss_bytes, 2, 1e9)),
-    ...(archive
-      ? ["", `Archive / local build: prefill ${ratio(archive.prefill_tps)}, decode ${ratio(archive.decode_tps)}`]
-      : []),
-  ].join("\n");
+function formatSpread({ median, min, max }: Spread): string {
+  return `${median.toFixed(2)}×${min < max ? ` (${min.toFixed(2)}–${max.toFixed(2)})` : ""}`;
 }
 
-function row(label: string, ours: string, peer: string, comparison: string = ""): string {
-  return `${label.padEnd(20)}${ours.padStart(8)}${peer.padStart(11)}   ${comparison}`.trimEnd();
+function formatTarget({ ratio, strictly, orShare, leastShare }: Target): string {
+  const [instead, floor] = [orShare && ` or ${percent(orShare)}`, leastShare && `; at least ${percent(leastShare)}`];
+  return `${strictly ? "over " : ""}${ratio}×${instead ?? ""}${floor ?? ""}`;
 }
 
-function pair({ ours, peer }: Medians, digits: number, unit: number = 1): [string, string] {
-  return [(ours / unit).toFixed(digits), (peer / unit).toFixed(digits)];
+type Column = [heading: string, cell: (row: Row) => string];
+
+const COLUMNS: Column[] = [
+  ["Model", ({ title }) => title],
+  ["Measure", ({ measure }) => `${MEASURES[measure].name}, ${MEASURES[measure].unit}`],
+  ["coli", (row) => formatValue(row, "ours")],
+  ["llama.cpp", (row) => formatValue(row, "peer")],
+  ["Advantage (range)", ({ ratio }) => formatSpread(ratio)],
+  ["Share of limit (llama.cpp's)", ({ share }) => (share ? `${percent(share.ours)} (${percent(share.peer)})` : "")],
+  ["Target", ({ target }) => formatTarget(target)],
+  ["Met", ({ met }) => (met ? "yes" : "no")],
+];
+const ARCHIVE_COLUMN: Column = ["Archive over local build", ({ archive }) => (archive ? formatSpread(archive) : "")];
+
+function markdownTable([headings = [], ...rows]: string[][]): string {
+  return [headings, headings.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }
 
-function ratio({ median, min, max }: Spread): string {
-  return `${median.toFixed(2)}x (${min.toFixed(2)}-${max.toFixed(2)})`;
+export function machinesOf(results: Results): string {
+  return [...new Set(Object.values(results).map(({ machine }) => machine))].join("; ");
+}
+
+export function formatReport(results: Results, markdown: boolean = false): string {
+  const rows = rowsOf(results);
+  const columns = rows.some(({ archive }) => archive) ? [...COLUMNS, ARCHIVE_COLUMN] : COLUMNS;
+  const cells = [columns.map(([heading]) => heading), ...rows.map((row) => columns.map(([, cell]) => cell(row)))];
+  const notes = Object.entries(results).flatMap(([name, { date, notes }]) => [
+    `- ${name}, ${date}`,
+    ...notes.map((note) => `  - ${note}`),
+  ]);
+  return [machinesOf(results), (markdown ? markdownTable : table)(cells), notes.join("\n")].join("\n\n");
 }

@@ -2,10 +2,14 @@ import { mkdirSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, Refusal } from "../launcher/errors.ts";
 
+/** npm runs scripts in the package's root; INIT_CWD is where the command was typed. */
+export function typedPath(path: string): string {
+  return resolve(process.env.INIT_CWD ?? "", path);
+}
+
 /** Creates the scratch folder if need be, and returns its absolute path. */
 export function openScratch(folder: string): string {
-  // npm runs scripts in the package's root; INIT_CWD is where the command was typed.
-  const path = resolve(process.env.INIT_CWD ?? "", folder);
+  const path = typedPath(folder);
   try {
     mkdirSync(path, { recursive: true, mode: 0o700 });
   } catch (error) {

@@ -1,18 +1,6 @@
 import { median } from "../launcher/median.ts";
-import type { OurRound } from "./ours.ts";
-import type { PeerRound, Speed } from "./peer/protocol.ts";
-
-export interface Round {
-  ours: OurRound;
-  peer: PeerRound;
-  archive?: OurRound | undefined;
-}
-
-/** Each engine's median. */
-export interface Medians {
-  ours: number;
-  peer: number;
-}
+import type { Measurement, Results, Sample } from "./results.ts";
+import type { Target } from "./scenarios.ts";
 
 export interface Spread {
   median: number;
@@ -20,51 +8,56 @@ export interface Spread {
   max: number;
 }
 
-export interface Phase extends Medians {
-  /** Ours over the peer's, round by round: neighbours in time share most of the machine's noise. */
+export interface Row {
+  title: string;
+  measure: Measurement["measure"];
+  /** Each engine's median. */
+  ours: number;
+  peer: number;
+  /** How many times as good ours is, turn by turn: neighbours in time share most of the machine's noise. */
   ratio: Spread;
-  peer_flash_attention: "on" | "off";
+  /** Of the machine's limit. */
+  share?: { ours: number; peer: number } | undefined;
+  /** How many times as good the archive's engine is as the locally built one. */
+  archive?: Spread | undefined;
+  target: Target;
+  met: boolean;
 }
 
-export interface Summary {
-  prefill_tps: Phase;
-  decode_tps: Phase;
-  load_s: Medians;
-  peak_rss_bytes: Medians;
-  /** The archive's engine over the locally built one. */
-  archive?: Record<keyof Speed, Spread> | undefined;
+function spread(values: number[]): Spread {
+  return { median: median(values), min: Math.min(...values), max: Math.max(...values) };
 }
 
-function spread(ratios: number[]): Spread {
-  return { median: median(ratios), min: Math.min(...ratios), max: Math.max(...ratios) };
+export function isMet({ ratio, strictly, orShare, leastShare }: Target, reached: number, share: number = 0): boolean {
+  const ahead = strictly ? reached > ratio : reached >= ratio;
+  return (ahead || (orShare !== undefined && share >= orShare)) && share >= (leastShare ?? 0);
 }
 
-export function summarise(rounds: Round[]): Summary {
-  const medians = (key: "load_s" | "peak_rss_bytes"): Medians => ({
-    ours: median(rounds.map(({ ours }) => ours[key])),
-    peer: median(rounds.map(({ peer }) => peer[key])),
-  });
-  const shipped = (key: keyof Speed): Spread =>
-    spread(rounds.flatMap(({ ours, archive }) => (archive ? [archive[key] / ours[key]] : [])));
+export function summarise(title: string, { measure, target, samples }: Measurement): Row {
+  const quotients = (over: keyof Sample, under: keyof Sample): number[] =>
+    samples.flatMap(({ [over]: top, [under]: bottom }) => (top && bottom ? [top / bottom] : []));
+  const lessIsBetter = measure === "start" || measure === "memory";
+  const advantage = (of: keyof Sample, over: keyof Sample): Spread =>
+    spread(lessIsBetter ? quotients(over, of) : quotients(of, over));
+  const ratio = advantage("ours", "peer");
+  const share = samples[0]?.limit
+    ? { ours: median(quotients("ours", "limit")), peer: median(quotients("peer", "limit")) }
+    : undefined;
   return {
-    archive: rounds[0]?.archive && { prefill_tps: shipped("prefill_tps"), decode_tps: shipped("decode_tps") },
-    prefill_tps: comparePhase(rounds, "prefill_tps"),
-    decode_tps: comparePhase(rounds, "decode_tps"),
-    load_s: medians("load_s"),
-    peak_rss_bytes: medians("peak_rss_bytes"),
+    title,
+    measure,
+    ours: median(samples.map(({ ours }) => ours)),
+    peer: median(samples.map(({ peer }) => peer)),
+    ratio,
+    share,
+    archive: samples[0]?.archive ? advantage("archive", "ours") : undefined,
+    target,
+    met: isMet(target, ratio.median, share?.ours),
   };
 }
 
-/** The peer's setting is chosen by its median over all rounds: the better of each round would pick up noise. */
-function comparePhase(rounds: Round[], key: keyof Speed): Phase {
-  const peerMedian = (setting: "on" | "off"): number =>
-    median(rounds.map(({ peer }) => peer.flash_attention[setting][key]));
-  const faster = peerMedian("on") >= peerMedian("off") ? "on" : "off";
-  const ratios = rounds.map(({ ours, peer }) => ours[key] / peer.flash_attention[faster][key]);
-  return {
-    ours: median(rounds.map(({ ours }) => ours[key])),
-    peer: peerMedian(faster),
-    ratio: spread(ratios),
-    peer_flash_attention: faster,
-  };
+export function rowsOf(results: Results): Row[] {
+  return Object.values(results).flatMap(({ title, measurements }) =>
+    measurements.map((each) => summarise(title, each)),
+  );
 }

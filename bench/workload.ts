@@ -1,16 +1,14 @@
 import { createHash } from "node:crypto";
 import published from "./geometries/olmoe.json";
+import type { PublishedConfig } from "./gguf/layout.ts";
 
-export type Geometry = typeof published;
-
-export const GEOMETRY: Geometry = published;
-/** From the package's root. */
-export const GEOMETRY_FILE = "bench/geometries/olmoe.json";
+export const GEOMETRY = published;
 
 export const WORKLOAD = { promptTokens: 512, decodeTokens: 64, context: 1024, seed: 1 } as const;
 
 /** Names a model in the scratch folder, so that one made from other inputs is never reused. */
-export function modelName(geometry: Geometry, recipe: unknown): string {
+export function modelName(geometry: PublishedConfig, recipe: unknown): string {
   const digest = createHash("sha256").update(JSON.stringify([geometry, WORKLOAD.seed, recipe]));
-  return `${geometry.model_type}-${geometry.num_hidden_layers}-layers-${digest.digest("hex").slice(0, 8)}`;
+  const layers = geometry.num_hidden_layers ?? geometry.text_config?.num_hidden_layers;
+  return `${geometry.model_type}-${layers}-layers-${digest.digest("hex").slice(0, 8)}`;
 }

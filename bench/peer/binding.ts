@@ -32,7 +32,12 @@ export interface NativeContext {
   addToBatch(sequence: number, position: number, tokens: Uint32Array, logitRows: Uint32Array): void;
   decodeBatch(): Promise<void>;
   disposeSequence(sequence: number): void;
-  /** The result's fourth item alternates tokens and their logits. */
+  /** An `end` of -1 is the sequence's. */
+  removeTokenCellsFromSequence(sequence: number, start: number, end: number): boolean;
+  getSequenceKvCacheMaxPosition(sequence: number): number;
+  saveSequenceStateToFile(path: string, sequence: number, tokens: Uint32Array): Promise<number>;
+  loadSequenceStateFromFile(path: string, sequence: number, mostTokens: number): Promise<Uint32Array>;
+  /** A row of -1 is the last. The result's fourth item alternates tokens and their logits. */
   sampleToken(
     row: number,
     sampler: Sampler,

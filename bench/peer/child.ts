@@ -1,105 +1,93 @@
-// One round of llama.cpp, in a process of its own so that its load time and peak memory are its alone.
+// llama.cpp, in a process of its own that answers calls. Its threads last for one batch, so it sleeps between them.
+import { copyFileSync, mkdirSync, readdirSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, dirname, join } from "node:path";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
 import { log } from "../../launcher/output.ts";
-import { randomTokens, seededBytes } from "../random.ts";
-import { GEOMETRY, WORKLOAD } from "../workload.ts";
-import type { Binding, Context, Llama, Model, NativeContext, Sampler } from "./binding.ts";
-import { PEER } from "./install.ts";
+import type { Binding, Llama, Model } from "./binding.ts";
+import { binariesFolder, PEER } from "./install.ts";
 import { cpuLibrary, enabledFeatures, repackedBytes } from "./log.ts";
-import type { PeerRequest, PeerRound, Speed } from "./protocol.ts";
+import type { Answer, Call, LoadRequest, PeerCalls } from "./protocol.ts";
+import { BATCH_TOKENS, Sequence } from "./sequence.ts";
 
-const SEQUENCE = 0;
-const WARM_UP_STEPS = 4;
+const script = process.argv[1] as string;
+const peerFolder = dirname(script);
+const sequences = new Map<boolean, Sequence>();
+let loaded: { llama: Llama; model: Model; request: LoadRequest };
+let peerLog = "";
 
-async function round({ model: modelPath, threads }: PeerRequest): Promise<PeerRound> {
-  let peerLog = "";
-  const llama = await openLlama((level, message) => {
-    peerLog += `${message}\n`;
-    if (level === "error" || level === "fatal") log(message);
-  });
-  const started = performance.now();
-  // With mmap, repacked weights would count twice in its peak memory.
-  const model = await llama.loadModel({ modelPath, gpuLayers: 0, useMmap: false, useDirectIo: false });
-  const flashContext = await openContext(model, threads, true);
-  const load_s = secondsSince(started);
-
-  const sampler = new llama._bindings.AddonSampler(model._model);
-  sampler.applyConfig({ temperature: 0 });
-  const on = await measure(flashContext, sampler);
-  const off = await measure(await openContext(model, threads, false), sampler);
-
-  const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] };
-  const build = {
-    release: llama.llamaCppRelease.release,
-    library: cpuLibrary(sharedObjects),
-    features: enabledFeatures(llama.systemInfo),
-    repacked_bytes: repackedBytes(peerLog),
-  };
-  return { build, load_s, peak_rss_bytes: process.resourceUsage().maxRSS * 1024, flash_attention: { on, off } };
+/** llama.cpp takes the best library in a folder, and the binding looks for none once one is loaded. */
+function preloadLibrary(library: string): void {
+  const [binaries, alone] = [binariesFolder(peerFolder), join(peerFolder, library)];
+  mkdirSync(alone, { recursive: true });
+  for (const file of readdirSync(binaries).filter((name) => name.includes(library))) {
+    copyFileSync(join(binaries, file), join(alone, file));
+  }
+  createRequire(script)(join(binaries, "llama-addon.node")).loadBackends(alone);
 }
 
-async function openLlama(logger: (level: string, message: string) => void): Promise<Llama> {
+async function openLlama(): Promise<Llama> {
+  const logger = (level: string, message: string): void => {
+    peerLog += `${message}\n`;
+    if (level === "error" || level === "fatal") log(message);
+  };
   const { getLlama }: Binding = await import(PEER.name);
   // `maxThreads: 0` lifts the binding's own cap.
   return getLlama({ gpu: false, build: "never", skipDownload: true, maxThreads: 0, logLevel: "debug", logger });
 }
 
-async function openContext(model: Model, threads: number, flashAttention: boolean): Promise<Context> {
+async function sequenceOf(flashAttention: boolean): Promise<Sequence> {
+  const open = sequences.get(flashAttention);
+  if (open) return open;
+  const { model, request } = loaded;
+  const { threads } = request;
   // The binding sets both n_batch and n_ubatch from `batchSize`.
-  const sizes = { contextSize: WORKLOAD.context, batchSize: WORKLOAD.promptTokens };
+  const sizes = { contextSize: request.context, batchSize: BATCH_TOKENS };
   const context = await model.createContext({ ...sizes, threads, flashAttention });
   const granted = context._ctx.getThreads();
   if (granted !== threads) throw new Refusal(`It took ${granted} threads instead of ${threads}. Try other --threads.`);
-  return context;
+  const stateName = `${basename(request.model)}-${request.depth}-flash-${flashAttention ? "on" : "off"}.state`;
+  const sequence = new Sequence(context, request, join(peerFolder, stateName));
+  sequences.set(flashAttention, sequence);
+  return sequence;
 }
 
-/** Warms up, measures, and frees the context. */
-async function measure(context: Context, sampler: Sampler): Promise<Speed> {
-  const native = context._ctx;
-  const random = seededBytes(WORKLOAD.seed);
-  const tokens = (count: number): Uint32Array => randomTokens(random, count, GEOMETRY.vocab_size);
-  // A whole prompt, as in llama-bench, so that every page of the compute buffer has been touched.
-  await timePass(native, tokens(WORKLOAD.promptTokens), tokens(WARM_UP_STEPS));
-  const speed = await timePass(native, tokens(WORKLOAD.promptTokens), tokens(WORKLOAD.decodeTokens));
-  await requireFiniteLogits(native, sampler);
-  await context.dispose();
-  return speed;
-}
+const calls: PeerCalls = {
+  async load(request) {
+    if (request.library) preloadLibrary(request.library);
+    const llama = await openLlama();
+    const options = { modelPath: request.model, gpuLayers: 0, useMmap: request.mmap, useDirectIo: false };
+    loaded = { llama, request, model: await llama.loadModel(options) };
+  },
+  rewind: async (flash, depth) => (await sequenceOf(flash)).rewind(depth),
+  prefill: async (flash, tokens) => (await sequenceOf(flash)).prefill(tokens),
+  decode: async (flash, tokens) => (await sequenceOf(flash)).decode(tokens),
+  /** NaNs would send every token to the same experts, and flatter the speed. */
+  async requireFiniteLogits(flash) {
+    const sampler = new loaded.llama._bindings.AddonSampler(loaded.model._model);
+    sampler.applyConfig({ temperature: 0 });
+    const [, , , pairs] = await (await sequenceOf(flash)).native.sampleToken(-1, sampler, false, false, true);
+    if (pairs?.length !== 2 * loaded.request.vocabulary || !pairs.every(Number.isFinite)) {
+      throw new Refusal(`Its logits are not finite. Delete ${loaded.request.model} and run again.`);
+    }
+  },
+  async build() {
+    const { sharedObjects } = process.report.getReport() as { sharedObjects: string[] };
+    return {
+      release: loaded.llama.llamaCppRelease.release,
+      library: cpuLibrary(sharedObjects),
+      features: enabledFeatures(loaded.llama.systemInfo),
+      repacked_bytes: repackedBytes(peerLog),
+    };
+  },
+  peakBytes: async () => process.resourceUsage().maxRSS * 1024,
+};
 
-async function timePass(native: NativeContext, prompt: Uint32Array, steps: Uint32Array): Promise<Speed> {
-  native.disposeSequence(SEQUENCE);
-  const prefillSeconds = await timeBatch(native, 0, prompt);
-  let decodeSeconds = 0;
-  for (const [step, token] of steps.entries()) {
-    decodeSeconds += await timeBatch(native, prompt.length + step, Uint32Array.of(token));
-  }
-  return { prefill_tps: prompt.length / prefillSeconds, decode_tps: steps.length / decodeSeconds };
-}
-
-/** Times one llama_decode call that yields logits for its last token only. */
-async function timeBatch(native: NativeContext, position: number, tokens: Uint32Array): Promise<number> {
-  native.initBatch(tokens.length);
-  native.addToBatch(SEQUENCE, position, tokens, Uint32Array.of(tokens.length - 1));
-  const started = performance.now();
-  await native.decodeBatch();
-  return secondsSince(started);
-}
-
-/** NaNs would send every token to the same experts, and flatter the speed. */
-async function requireFiniteLogits(native: NativeContext, sampler: Sampler): Promise<void> {
-  const [, , , pairs] = await native.sampleToken(0, sampler, false, false, true);
-  if (pairs?.length !== 2 * GEOMETRY.vocab_size || !pairs.every(Number.isFinite)) {
-    throw new Refusal("Its logits are not finite. Delete the GGUF file in the scratch folder and run again.");
-  }
-}
-
-function secondsSince(start: number): number {
-  return (performance.now() - start) / 1000;
-}
-
-try {
-  process.stdout.write(JSON.stringify(await round(JSON.parse(process.argv[2] ?? ""))));
-} catch (error) {
-  log(`llama.cpp: ${messageOf(error)}`);
-  process.exitCode = 1;
-}
+process.on("disconnect", () => process.exit());
+process.on("message", async ({ name, args }: Call) => {
+  const answer: Answer = await (calls[name] as (...args: unknown[]) => Promise<unknown>)(...args).then(
+    (value) => ({ value }),
+    (error) => ({ error: messageOf(error) }),
+  );
+  process.send?.(answer);
+});

@@ -23,6 +23,12 @@ export function peerDependencies(platform: string): Record<string, string> {
   return { [PEER.name]: PEER.version, [`@${PEER.name}/${binaries}`]: PEER.version };
 }
 
+/** Where the installed peer has its addon and libraries. */
+export function binariesFolder(peerFolder: string): string {
+  const binaries = CPU_PACKAGES[`${process.platform}-${process.arch}`] as string;
+  return join(peerFolder, "node_modules", `@${PEER.name}`, binaries, "bins", binaries);
+}
+
 /** Returns the folder that holds the peer's `node_modules`, and installs them unless the scratch folder has them. */
 export function ensurePeer(scratch: string): string {
   const platform = `${process.platform}-${process.arch}`;

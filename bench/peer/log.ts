@@ -9,6 +9,7 @@ export function repackedBytes(log: string): number {
   return Math.round(Number(mebibytes ?? 0) * 2 ** 20);
 }
 
+/** Should several be loaded, it names them all. */
 export function cpuLibrary(sharedObjects: string[]): string | null {
-  return /ggml-cpu-\w+/.exec(sharedObjects.join("\n"))?.[0] ?? null;
+  return sharedObjects.flatMap((path) => /ggml-cpu-\w+(?=\.\w+$)/.exec(path) ?? []).join(" and ") || null;
 }

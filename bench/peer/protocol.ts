@@ -1,24 +1,39 @@
-import { z } from "zod";
+// The calls that the benchmark makes of llama.cpp's process, over Node's IPC channel.
 
-export interface PeerRequest {
+export interface LoadRequest {
   model: string;
+  vocabulary: number;
   threads: number;
+  context: number;
+  /** The length of the prefix that `rewind` goes back into. */
+  depth: number;
+  mmap: boolean;
+  /** A CPU library to load instead of the best one. */
+  library?: string | undefined;
 }
 
-const speed = z.object({ prefill_tps: z.number().positive(), decode_tps: z.number().positive() });
+export interface PeerBuild {
+  release: string;
+  /** The CPU back end that is loaded, where its build has several. */
+  library: string | null;
+  features: string[];
+  repacked_bytes: number;
+}
 
-export const peerRound = z.object({
-  build: z.object({
-    release: z.string(),
-    /** The CPU back end that llama.cpp chose, where its build has several. */
-    library: z.string().nullable(),
-    features: z.array(z.string()),
-    repacked_bytes: z.number(),
-  }),
-  load_s: z.number(),
-  peak_rss_bytes: z.number(),
-  flash_attention: z.object({ on: speed, off: speed }),
-});
+/** `flash` chooses between two contexts, with flash attention and without. Each is opened when first named. */
+export interface PeerCalls {
+  load(request: LoadRequest): Promise<void>;
+  rewind(flash: boolean, depth: number): Promise<void>;
+  prefill(flash: boolean, tokens: number): Promise<number>;
+  decode(flash: boolean, tokens: number): Promise<number>;
+  requireFiniteLogits(flash: boolean): Promise<void>;
+  build(): Promise<PeerBuild>;
+  peakBytes(): Promise<number>;
+}
 
-export type Speed = z.infer<typeof speed>;
-export type PeerRound = z.infer<typeof peerRound>;
+export interface Call {
+  name: keyof PeerCalls;
+  args: unknown[];
+}
+
+export type Answer = { value: unknown } | { error: string };

@@ -15,9 +15,11 @@ COLI_INLINE vi vdot(vi sums, vi small, vi inputs) {
 #elif COLI_ISA_neon
   return (vi)vdotq_s32((int32x4_t)sums, (int8x16_t)small, (int8x16_t)inputs);
 #else
-  COLI_UNROLL
-  for (int shift = 0; shift < 32; shift += 8) sums += (small >> shift & 127) * ((vi)((vu)inputs << (24 - shift)) >> 24);
-  return sums;
+  // In 16 bits, which every processor can multiply several at a time.
+  typedef int16_t Halves __attribute__((vector_size(sizeof(vi))));
+  Halves low = (Halves)((vu)inputs << 8 & 0xff00ff00u) >> 8, high = (Halves)inputs >> 8;
+  vi pairs = (vi)(((Halves)small & 127) * low + ((Halves)small >> 8) * high);
+  return sums + ((vi)((vu)pairs << 16) >> 16) + (pairs >> 16);
 #endif
 }
 
@@ -30,9 +32,12 @@ COLI_INLINE vi vlook_up(const uint8_t table[16], vi indices) {
 #elif COLI_ISA_neon
   return (vi)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)indices);
 #else
-  uint8_t bytes[sizeof indices];
-  memcpy(bytes, &indices, sizeof bytes);
-  for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = table[bytes[i]];
-  return (vi)vload(bytes);
+  vu found = {0};
+  COLI_UNROLL
+  for (int shift = 0; shift < 32; shift += 8) {
+    vi at = indices >> shift & 15;
+    found |= (vu){table[at[0]], table[at[1]], table[at[2]], table[at[3]]} << shift;
+  }
+  return (vi)found;
 #endif
 }

@@ -86,14 +86,15 @@ void coli_panels_int8(ColiStripRow *out, ColiPanels weights, const ColiTokens *t
       group.lines[p] = tile->codes[8 * half];
       group.scales[p] = coli_int8_scale(tile, 0, half);
       COLI_UNROLL
-      for (int i = 0; i < 9; i++) coli_prefetch_line(tile, 1, 8 * half + i);
+      for (int i = 0; i < 9; i++)
+        coli_prefetch_line(tile, coli_tiles_to_next(block / 2, weights.tiles_per_panel), 8 * half + i);
     }
     multiply_bytes_for_all(1, out, &group, tokens);
   }
 }
 
 // byte = (code - 7) x multiplier + 128. Every result fits a byte, so 16-bit arithmetic can do two at a time.
-COLI_INLINE void widen(vi bytes[32], const ColiTile *tile) {
+COLI_INLINE void widen(vi bytes[32], const ColiTile *tile, int64_t ahead) {
   COLI_UNROLL
   for (int block = 0; block < 4; block++) {
     __m512i low_halves = _mm512_set4_epi32(0x0d0c0d0c, 0x09080908, 0x05040504, 0x01000100);
@@ -104,10 +105,10 @@ COLI_INLINE void widen(vi bytes[32], const ColiTile *tile) {
     for (int i = 8 * block; i < 8 * block + 8; i++) {
       vi codes = line(tile, i / 2) >> (i % 2 * 4) & 0x0f0f0f0f;
       bytes[i] = (vi)_mm512_add_epi16(_mm512_mullo_epi16((__m512i)codes, multiplier), offset);
-      if (i % 2) coli_prefetch_line(tile, 1, i / 2);
+      if (i % 2) coli_prefetch_line(tile, ahead, i / 2);
     }
   }
-  coli_prefetch_line(tile, 1, 16);
+  coli_prefetch_line(tile, ahead, 16);
 }
 
 // Prefill: four tiles are widened once, into the L1 cache, for all the tokens.
@@ -118,7 +119,7 @@ static void int4_widened(ColiStripRow *out, ColiPanels weights, const ColiTokens
     group.record = record;
     group.block = 0;
     for (int p = 0; p < PANELS; p++) {
-      widen(bytes[p], tile_at(weights, p, record));
+      widen(bytes[p], tile_at(weights, p, record), coli_tiles_to_next(record, weights.tiles_per_panel));
       group.lines[p] = bytes[p];
       group.scales[p] = coli_int4_scale(tile_at(weights, p, record), 0);
     }
@@ -129,10 +130,11 @@ static void int4_widened(ColiStripRow *out, ColiPanels weights, const ColiTokens
 // Decode: straight from the nibbles. The high ones stay in place, 16 times too large, until their sum is shifted.
 COLI_INLINE void int4_direct(int tokens, ColiStripRow *out, ColiPanels weights, const void *const *rows) {
   for (int64_t record = 0; record < weights.tiles_per_panel; record++) {
+    int64_t ahead = coli_tiles_to_next(record, weights.tiles_per_panel);
     for (int p = 0; p < weights.panels; p++) {
       const ColiTile *tile = tile_at(weights, p, record);
       vi totals[FEW_TOKENS] = {0};
-      coli_prefetch_line(tile, 1, 16);
+      coli_prefetch_line(tile, ahead, 16);
       COLI_UNROLL
       for (int block = 0; block < 4; block++) {
         vi low[FEW_TOKENS], high[FEW_TOKENS] = {0};
@@ -142,7 +144,7 @@ COLI_INLINE void int4_direct(int tokens, ColiStripRow *out, ColiPanels weights, 
         COLI_UNROLL
         for (int i = 4 * block; i < 4 * block + 4; i++) {
           vi codes = line(tile, i);
-          coli_prefetch_line(tile, 1, i);
+          coli_prefetch_line(tile, ahead, i);
           COLI_UNROLL
           for (int t = 0; t < tokens; t++) {
             const ColiPacked *input = (const ColiPacked *)rows[t] + record;

@@ -20,7 +20,8 @@ COLI_INLINE void multiply_panels(ColiFormat format, ColiStripRow *out, ColiPanel
   for (int64_t index = 0; index < weights.tiles_per_panel; index++) {
     for (int panel = 0; panel < weights.panels; panel++) {
       const ColiTile *tile = weights.tiles + panel * weights.tiles_per_panel + index;
-      for (int line = 0; line < COLI_TILE_BYTES / 64; line++) coli_prefetch_line(tile, 1, line);
+      for (int line = 0; line < COLI_TILE_BYTES / 64; line++)
+        coli_prefetch_line(tile, coli_tiles_to_next(index, weights.tiles_per_panel), line);
       int t = 0;
       for (; t + TILE_TOKENS <= tokens->count; t += TILE_TOKENS)
         multiply_tile(format, TILE_TOKENS, out + t, panel, tile, index, tokens->rows + t);

@@ -107,7 +107,8 @@ void coli_panels_i8mm(ColiStripRow *out, ColiPanels weights, ColiFormat format, 
     pair_tokens(&paired, tokens, index * steps * STEP, steps);
     for (int panel = 0; panel < weights.panels; panel++) {
       const ColiTile *tile = weights.tiles + panel * weights.tiles_per_panel + index;
-      for (int line = 0; line < COLI_TILE_BYTES / 64; line++) coli_prefetch_line(tile, 1, line);
+      for (int line = 0; line < COLI_TILE_BYTES / 64; line++)
+        coli_prefetch_line(tile, coli_tiles_to_next(index, weights.tiles_per_panel), line);
       (int4 ? pair_int4 : pair_int8)(&paired, tile);
       for (int step = 0; step < steps; step += scaled_steps) {
         int64_t column = (index * steps + step) * STEP;

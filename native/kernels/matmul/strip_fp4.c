@@ -6,7 +6,7 @@
 #include "kernels/matmul/bytes.h"
 #include "kernels/matmul/strip.h"
 
-enum { TILE_ROWS = 4, TILE_TOKENS = REGISTERS == 32 ? 3 : 1, BLOCKS = LANES / 4, ZERO = 12 };
+enum { TILE_ROWS = 4, TILE_TOKENS = REGISTERS == 32 ? 3 : 2, BLOCKS = LANES / 4, ZERO = 12 };
 
 static const uint8_t doubled[16] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0}; // plus ZERO
 
@@ -87,7 +87,7 @@ COLI_INLINE void multiply(int tokens, ColiStripRow *out, const ColiMatrix *matri
 
 void coli_strip_fp4(ColiStripRow *out, const ColiMatrix *matrix, int64_t row, const ColiTokens *tokens) {
   int t = 0;
-  for (; TILE_TOKENS > 1 && t + TILE_TOKENS <= tokens->count; t += TILE_TOKENS)
+  for (; t + TILE_TOKENS <= tokens->count; t += TILE_TOKENS)
     multiply(TILE_TOKENS, out + t, matrix, row, tokens->rows + t);
   for (; t < tokens->count; t++) multiply(1, out + t, matrix, row, tokens->rows + t);
 }

@@ -32,7 +32,13 @@ COLI_INLINE void coli_add_scaled_sum(float *out, vi sum, vf weight_scale, float 
   vstore(out, vfma(vfloat(sum), weight_scale * input_scale, vload(out)));
 }
 
+// From tile `index` of a panel to the one that takes its place: the next, or after the last, the first of the same
+// panel in the next strip, which the pool mostly gives to the same thread.
+COLI_INLINE int64_t coli_tiles_to_next(int64_t index, int64_t tiles_per_panel) {
+  return index + 1 < tiles_per_panel ? 1 : 1 + 3 * tiles_per_panel;
+}
+
 // Asks for a line of the tile that is `ahead` tiles on, which may be past the matrix's end.
-COLI_INLINE void coli_prefetch_line(const ColiTile *tile, int ahead, int line) {
+COLI_INLINE void coli_prefetch_line(const ColiTile *tile, int64_t ahead, int line) {
   __builtin_prefetch((const void *)((uintptr_t)tile + (uintptr_t)(ahead * COLI_TILE_BYTES + line * 64)));
 }

@@ -14,6 +14,7 @@ struct ColiPool {
   ColiTask *run; // the job, readable by a thread that holds a task
   const void *job;
   int64_t tasks;
+  int64_t shares; // a claim takes one of so many of what is left
   _Atomic int64_t unclaimed;
   char gap[128]; // the two counters are spun on by different threads
   _Atomic int64_t unfinished;
@@ -37,12 +38,15 @@ static void back_off(int attempts) {
 #endif
 }
 
+// Neighbouring tasks read neighbouring memory, so a thread claims a run of them. Runs shrink as the job does, and the
+// threads end together.
 static bool run_unclaimed(ColiPool *pool) {
   int64_t done = 0;
   for (int64_t left = pool->unclaimed; left > 0;) {
-    if (!atomic_compare_exchange_weak(&pool->unclaimed, &left, left - 1)) continue;
-    pool->run(pool->job, pool->tasks - left);
-    done++;
+    int64_t count = coli_ceil_div(left, pool->shares);
+    if (!atomic_compare_exchange_weak(&pool->unclaimed, &left, left - count)) continue;
+    for (int64_t i = 0; i < count; i++) pool->run(pool->job, pool->tasks - left + i);
+    done += count;
     left = pool->unclaimed;
   }
   if (done) pool->unfinished -= done;
@@ -83,6 +87,7 @@ ColiPool *coli_pool_start(int threads, ColiError *error) {
   ColiPool *pool = coli_allocate(1, sizeof *pool, error);
   if (!pool) return NULL;
   coli_monitor_init(&pool->monitor);
+  pool->shares = 2 * coli_max(threads, 1);
   for (; pool->worker_count < coli_min(threads, COLI_MAX_THREADS) - 1; pool->worker_count++) {
     if (!coli_thread_start(&pool->workers[pool->worker_count], work, pool, error)) {
       coli_pool_stop(pool);

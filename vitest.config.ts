@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    // test/cross needs zig and emulators; CI's `cross` step sets the variable.
+    // test/cross needs zig and emulators, or is slow; CI's `cross` step sets the variable.
     include: [process.env.COLI_TEST_CROSS ? "test/cross/*.test.ts" : "test/!(cross)/*.test.ts"],
     globalSetup: process.env.COLI_TEST_CROSS ? [] : "test/support/build-engines.ts",
     // Tests wait on compilers and engines. These limits only end a hang; no test measures time.

@@ -5,9 +5,9 @@ import { expect, test } from "vitest";
 import { hostPlatform } from "../../launcher/families.ts";
 import { PLATFORMS } from "../../launcher/family-table.ts";
 import { unpack } from "../../release/pack.ts";
-import { commit, GIT_ENV, git, withRemote } from "../release/publish-support.ts";
 import { coli, coliGen, execute, json, refusal, scratchFolder } from "../support/commands.ts";
 import { replace, smallWorkspace } from "../support/workspace.ts";
+import { commit, GIT_ENV, git, withRemote } from "./publish-support.ts";
 
 const scratch = scratchFolder();
 

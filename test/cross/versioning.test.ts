@@ -19,7 +19,7 @@ function folderOf(name: string) {
 }
 
 function drive(mode: string, root: string, env = {}, ...from: string[]) {
-  const entry = ["bin/run.js", "test/release/publish-driver.ts"];
+  const entry = ["bin/run.js", "test/cross/publish-driver.ts"];
   const args = [...OLD_NODE, ...entry, mode, root, join(root, "dist"), ...from];
   return execute(process.execPath, args, { env: { ...GIT_ENV, ...env } });
 }

@@ -8,8 +8,8 @@ import { messageOf, Refusal } from "../launcher/errors.ts";
 import { hostPlatform } from "../launcher/families.ts";
 import { discardingAfter, readText } from "../launcher/files.ts";
 import { log } from "../launcher/output.ts";
+import { sha256 } from "../launcher/sha256.ts";
 import type { Verdict } from "../launcher/verify/verify.ts";
-import { sha256 } from "../release/contents/sha256.ts";
 import { unpack } from "../release/pack.ts";
 
 const WINDOWS = process.platform === "win32";

@@ -7,16 +7,15 @@ import { driftProblems, refuseDrift } from "../codegen/check/index.ts";
 import { Refusal } from "../launcher/errors.ts";
 import { discardingAfter } from "../launcher/files.ts";
 import { log } from "../launcher/output.ts";
+import { sha256 } from "../launcher/sha256.ts";
 import { buildEngines, TARGETS_AT_ONCE } from "../workspace/build.ts";
 import { mapConcurrently } from "../workspace/concurrency.ts";
 import type { Flavour } from "../workspace/engines.ts";
 import { workspaceHost } from "../workspace/host.ts";
 import { layersOf } from "../workspace/overlay.ts";
-import { selectTargets } from "../workspace/targets.ts";
 import { findZig } from "../workspace/zig.ts";
 import { auditArchiveFolder } from "./audit/index.ts";
 import { prepareContents, stage, writeManifest } from "./contents/index.ts";
-import { sha256 } from "./contents/sha256.ts";
 import { deliver } from "./deliver.ts";
 import { pack, unpack } from "./pack.ts";
 import { type ArchivePlan, type ReleasePlan, type ReleaseRequest, releasePlan } from "./plan.ts";
@@ -35,7 +34,6 @@ interface Release extends ReleasePlan {
 type EnginePaths = Readonly<Record<string, string>>;
 
 export async function planRelease(root: string, request: ReleaseRequest): Promise<ReleasePlan> {
-  selectTargets(request.targets);
   refuseDrift(await driftProblems(root));
   return releasePlan(root, request);
 }

@@ -5,8 +5,8 @@ import type { ProcessOutput } from "zx";
 import { filesUnder } from "../codegen/tree.ts";
 import type { FamilySummary } from "../launcher/families.ts";
 import { readJsonObject } from "../launcher/files.ts";
+import { sha256 } from "../launcher/sha256.ts";
 import { capture } from "../workspace/shell.ts";
-import { sha256 } from "./contents/sha256.ts";
 import type { ArchivePlan } from "./plan.ts";
 
 /** A wrong kernel may never return. */

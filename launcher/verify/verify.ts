@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +8,7 @@ import type { Host } from "../host.ts";
 import { openCheckpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
 import type { Settings } from "../settings.ts";
+import { sha256 } from "../sha256.ts";
 import { synthesise } from "../synth/synth.ts";
 import { type OracleCase, readCase, recordCommand } from "./cases.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
@@ -71,7 +71,7 @@ async function runCase(host: Host, oracle: OracleCase, weights: string, settings
 }
 
 /** The case's own folder, or one with the weights that its seed gives, for the time of `use`. */
-export async function withWeights<Result>(
+async function withWeights<Result>(
   host: Host,
   { folder, expected: { synth } }: OracleCase,
   use: (weights: string) => Promise<Result>,
@@ -81,7 +81,7 @@ export async function withWeights<Result>(
   return discardingAfter(out, async () => {
     await synthesise(await host.families(), { config: join(folder, "config.json"), out, seed: synth.seed });
     const weights = readFileSync(join(out, "model.safetensors"));
-    if (createHash("sha256").update(weights).digest("hex") === synth.sha256) return use(out);
+    if (sha256(weights) === synth.sha256) return use(out);
     throw new Refusal(
       `its config and descriptor no longer give the weights that it was recorded with. Record it again with ${recordCommand(folder)}`,
     );

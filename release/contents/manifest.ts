@@ -2,8 +2,8 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join, sep } from "node:path";
 import { familySummary } from "../../launcher/families.ts";
 import { writeAtomically } from "../../launcher/files.ts";
+import { sha256 } from "../../launcher/sha256.ts";
 import type { Contents } from "./prepare.ts";
-import { sha256 } from "./sha256.ts";
 import type { ArchiveContents } from "./stage.ts";
 
 const MANIFEST = "manifest.json";

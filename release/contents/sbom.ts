@@ -1,8 +1,8 @@
 // A CycloneDX 1.6 bill of materials, with no clock time or random number in it.
 import type { Platform } from "../../launcher/family-table.ts";
+import { sha256 } from "../../launcher/sha256.ts";
 import { BUNDLE_PATH, type Bundle } from "./bundle.ts";
 import type { Component } from "./licences.ts";
-import { sha256 } from "./sha256.ts";
 
 interface Materials {
   readonly version: string;

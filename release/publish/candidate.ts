@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { z } from "zod";
 import { Refusal } from "../../launcher/errors.ts";
 import { readText, writeAtomically } from "../../launcher/files.ts";
-import { sha256 } from "../contents/sha256.ts";
+import { sha256 } from "../../launcher/sha256.ts";
 import { SUMS_FILE } from "../report.ts";
 
 const CANDIDATE = "candidate.json";

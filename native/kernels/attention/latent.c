@@ -47,8 +47,7 @@ static void expand_values(const void *argument, int64_t task) {
   const ColiLatent *latent = &job->latent;
   int64_t head = task % latent->heads, first = task / latent->heads * COLI_STRIP_TOKENS, rank = latent->up->columns;
   ColiMatrix values = head_rows(latent, head, latent->key_dim, latent->value_dim);
-  ColiInput input = {COLI_INPUT_FLOAT, (const char *)(job->in + head * rank),
-                     latent->heads * rank * (int64_t)sizeof(float)};
+  ColiInput input = coli_float_input(job->in + head * rank, latent->heads * rank);
   ColiTokens tokens;
   coli_gather_tokens(&tokens, input, NULL, first, job->rows);
   for (int64_t row = 0; row < values.rows; row += COLI_STRIP_ROWS) {

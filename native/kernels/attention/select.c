@@ -86,8 +86,7 @@ static void score_strip(const Selecting *job, int64_t row, const Field *field, i
                      .rows = count,
                      .columns = dim,
                      .data = field->blocks ? gathered : coli_state_entry(span, indexing->keys, first)};
-  ColiInput queries = {COLI_INPUT_FLOAT, (const char *)(indexing->q + row * indexing->heads * dim),
-                       dim * (int64_t)sizeof(float)};
+  ColiInput queries = coli_float_input(indexing->q + row * indexing->heads * dim, dim);
   memset(scores, 0, COLI_STRIP_ROWS * sizeof *scores);
   for (int64_t head = 0; head < indexing->heads; head += COLI_STRIP_TOKENS) {
     ColiTokens heads;

@@ -62,9 +62,7 @@ static void score_block(const Selecting *job, Batch batch, int64_t first, float 
                      .rows = coli_min(job->indexing.tokens, visible(job, batch.first + batch.count - 1) - first),
                      .columns = cache->entry_values,
                      .data = coli_state_entry(job->span, cache, first)};
-  ColiInput input = {.form = COLI_INPUT_FLOAT,
-                     .rows = (const char *)job->indexing.q,
-                     .row_bytes = keys.columns * (int64_t)sizeof(float)};
+  ColiInput input = coli_float_input(job->indexing.q, keys.columns);
   ColiTokens queries;
   coli_gather_tokens(&queries, input, NULL, batch.first, batch.first + batch.count);
   for (int64_t n = 0; n < batch.count; n++) scores[n] = -INFINITY;

@@ -80,8 +80,7 @@ static void attend(const void *argument, int64_t task) {
 
   ColiTokens heads;
   Softmax softmaxes[COLI_STRIP_TOKENS];
-  ColiInput queries = {COLI_INPUT_FLOAT, (const char *)(job->q + at * keys->key_width),
-                       keys->key_width * (int64_t)sizeof(float)};
+  ColiInput queries = coli_float_input(job->q + at * keys->key_width, keys->key_width);
   coli_gather_tokens(&heads, queries, NULL, 0, coli_min(job->task_heads, keys->heads - first_head));
   float *out = memset(job->out + at * width, 0, (size_t)(heads.count * width) * sizeof *out);
   for (int h = 0; h < heads.count; h++)

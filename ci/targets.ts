@@ -1,8 +1,10 @@
 // The engines' own tests on the builds that ship. The smoke test has only the oracle cases and one check of the kernels.
 
+import { join } from "node:path";
 import { PLATFORMS } from "../launcher/family-table.ts";
 import { log } from "../launcher/output.ts";
 import { smokeRuns } from "../release/emulators.ts";
+import { withRunner } from "../release/runner.ts";
 import { shell } from "./shell.ts";
 
 /** Emulators are slow, so they get the files about formats, files and pipes, which differ by system and processor. */
@@ -13,9 +15,10 @@ export async function testTargets(root: string): Promise<void> {
     const [run] = smokeRuns(target).smoke;
     if (!run) continue;
     log(`\n${target}, ${run.name}`);
-    const variables = { COLI_WERROR: "1", COLI_TARGET: target, COLI_RUNNER: run.runner.join(" "), WINEDEBUG: "-all" };
-    const $ = shell(root, { ...variables, LC_ALL: "C.UTF-8" });
-    await $`node bin/coli.js kernels`;
-    await $`npx vitest run ${run.runner.length > 0 ? EMULATED : "test/engine"}`;
+    await withRunner(run, join(root, "build", target), async (variables) => {
+      const $ = shell(root, { ...variables, COLI_WERROR: "1", COLI_TARGET: target });
+      await $`node bin/coli.js kernels`;
+      await $`npx vitest run ${run.runner.length > 0 ? EMULATED : "test/engine"}`;
+    });
   }
 }

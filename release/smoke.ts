@@ -2,9 +2,9 @@
 import { join, relative } from "node:path";
 import type { KernelVerdict } from "../launcher/verify/kernels.ts";
 import type { Verdict } from "../launcher/verify/verify.ts";
-import { capture } from "../workspace/shell.ts";
 import type { SmokeRun } from "./emulators.ts";
 import type { ArchivePlan } from "./plan.ts";
+import { type Variables, withRunner } from "./runner.ts";
 import { runLauncher } from "./unpacked.ts";
 
 export interface SmokeResult {
@@ -12,26 +12,6 @@ export interface SmokeResult {
   readonly isa: string;
   readonly cases: number;
   readonly problems: readonly string[];
-}
-
-type Variables = Readonly<Record<string, string>>;
-
-/** Wine gets a home of its own, which goes with the release's other scratch files. */
-async function withRunner<Result>(
-  { runner }: SmokeRun,
-  scratch: string,
-  use: (variables: Variables) => Promise<Result>,
-): Promise<Result> {
-  const variables = { COLI_RUNNER: runner.join(" ") };
-  if (runner[0] !== "wine") return use(variables);
-  const wine = {
-    WINEPREFIX: join(scratch, "wine"),
-    WINEDEBUG: "-all",
-    WINEDLLOVERRIDES: "mscoree,mshtml,winemenubuilder.exe=",
-    LC_ALL: "C.UTF-8",
-  };
-  const $ = capture({ env: { PATH: process.env.PATH, ...wine } });
-  return use({ ...variables, ...wine }).finally(() => $`wineserver -k; wineserver -w`);
 }
 
 async function versionProblems(folder: string, version: string, variables: Variables): Promise<string[]> {

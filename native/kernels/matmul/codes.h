@@ -37,6 +37,12 @@ COLI_INLINE __m256i coli_fp8_as_halves(const uint8_t *codes) {
 // coli_decoder makes what coli_decode_step needs of a scale, once for each group.
 #if COLI_ISA_avx512
 
+// coli_fp8_as_halves for 32 codes.
+COLI_INLINE __m512i coli_fp8_pair_as_halves(const uint8_t *codes) {
+  __m512i moved = _mm512_slli_epi16(_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)codes)), 7);
+  return moved ^ (_mm512_add_epi16(moved, _mm512_set1_epi16(0x80)) & _mm512_set1_epi16(0x4000));
+}
+
 COLI_INLINE vf coli_decoder(ColiFormat format, float scale) {
   if (format == COLI_SCALED_FP4) return (vf){COLI_16_FROM(COLI_FP4_VALUE, 0)} * scale;
   if (format == COLI_SCALED_INT4) return (vf){COLI_16_FROM(COLI_INT4_VALUE, 0)} * scale;

@@ -124,7 +124,7 @@ static void quantise_int8(ColiTile *tile, int lane, const vf weights[64]) {
   for (int block = 0; block < 2; block++) {
     vu below = (vu)vabs(extreme(weights + 32 * block, 32) / 127) & 0x7fff0000u;
     vf scale = (vf)below, least = block_error(weights + 32 * block, scale, -127, 127);
-    for (uint32_t ulps = 1; ulps < 4; ulps++) {
+    for (uint32_t ulps = 1; ulps < 8; ulps++) {
       vf candidate = (vf)(below + (ulps << 16)), error = block_error(weights + 32 * block, candidate, -127, 127);
       scale = vselect(error < least, candidate, scale);
       least = vmin(error, least);

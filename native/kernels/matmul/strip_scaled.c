@@ -36,6 +36,26 @@ COLI_INLINE void accumulate(ColiFormat format, int tokens, Tile *tile, const voi
   }
 }
 
+#if COLI_ISA_avx512
+// Two steps of FP8 at once. Their halves go through memory, from which they widen without a shuffle.
+COLI_INLINE void accumulate_fp8_pair(int tokens, Tile *tile, const void *const *inputs, int64_t at) {
+  _Alignas(64) uint16_t halves[TILE_ROWS][2 * COLI_CODE_STEP];
+  COLI_UNROLL
+  for (int r = 0; r < TILE_ROWS; r++) _mm512_store_si512(halves[r], coli_fp8_pair_as_halves(tile->rows[r] + at));
+  __asm__("" : "+m"(halves));
+  COLI_UNROLL
+  for (int i = 0; i < 2 * COLI_CODE_STEP; i += COLI_CODE_STEP) {
+    COLI_UNROLL
+    for (int r = 0; r < TILE_ROWS; r++) {
+      vf weights = vload_halves(COLI_F16, halves[r] + i) * tile->decoders[r];
+      COLI_UNROLL
+      for (int t = 0; t < tokens; t++)
+        tile->sums[r][t] = vfma(weights, vload((const float *)inputs[t] + at + i), tile->sums[r][t]);
+    }
+  }
+}
+#endif
+
 COLI_INLINE void multiply(ColiFormat format, int tokens, ColiStripRow *out, const ColiMatrix *matrix, int64_t first,
                           const void *const *inputs) {
   int64_t columns = matrix->columns, row_bytes = coli_rows_bytes(matrix, 1), scales = coli_scales_offset(matrix);
@@ -65,6 +85,14 @@ COLI_INLINE void multiply(ColiFormat format, int tokens, ColiStripRow *out, cons
         continue;
       }
       int64_t end = coli_min(at + group_columns, columns);
+#if COLI_ISA_avx512
+      for (; format == COLI_SCALED_FP8 && at + 2 * COLI_CODE_STEP <= end; at += 2 * COLI_CODE_STEP) {
+        __builtin_prefetch((const void *)ahead);
+        __builtin_prefetch((const void *)(ahead + 64));
+        accumulate_fp8_pair(tokens, &tile, inputs, at);
+        ahead += TILE_ROWS * 2 * COLI_CODE_STEP;
+      }
+#endif
       for (; at + COLI_CODE_STEP <= end; at += COLI_CODE_STEP) {
         __builtin_prefetch((const void *)ahead);
         accumulate(format, tokens, &tile, inputs, at, COLI_CODE_STEP);

@@ -24,7 +24,16 @@ export {
   type Pinned,
   pinned,
 } from "./language/fields.ts";
-export { type Handle, kernel, LOGITS, listOf, type Matrix, type Rows, struct } from "./language/kernel.ts";
+export {
+  type Arguments,
+  type Handle,
+  kernel,
+  LOGITS,
+  listOf,
+  type Matrix,
+  type Rows,
+  struct,
+} from "./language/kernel.ts";
 export {
   Bool,
   type BoolLike,

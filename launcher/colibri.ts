@@ -14,12 +14,6 @@ interface Foreign {
 
 const FOREIGN: readonly Foreign[] = [
   {
-    what: "trimming routed experts",
-    flags: ["--topp <P>", "--topk <K>"],
-    variables: "TOPP|TOPK",
-    instead: "For sampling, use --top-p or --top-k.",
-  },
-  {
     what: "a GPU back end",
     flags: ["--gpu <LIST>", "--vram <GB>", "--xdna"],
     variables: "COLI_CUDA|COLI_GPUS|CUDA_EXPERT_GB|CUDA_DENSE|COLI_VULKAN|COLI_METAL|VK",
@@ -30,8 +24,7 @@ const FOREIGN: readonly Foreign[] = [
     flags: ["--repin <N>"],
     variables: "PIN|PIN_GB|AUTOPIN|REPIN|COLI_USAGE|COLI_USAGE_DECAY|USAGE_SAVE",
   },
-  { what: "expert look-ahead", variables: "PILOT|PILOT_REAL|PILOT_K" },
-  { what: "another way of reading experts", variables: "PIPE|PIPE_WORKERS|URING|COLI_MMAP" },
+  { what: "another way of reading experts", variables: "URING|COLI_MMAP", instead: "Use --readers and --direct." },
   { what: "reading from several drives", variables: "COLI_MODEL_DIRS|COLI_MODEL_MIRROR|SNAP_MIRROR|COLI_DISK_WEIGHTS" },
   { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
   { what: "saving or compressing the KV cache", variables: "KVSAVE|KV8|KV_TQ" },

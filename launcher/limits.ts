@@ -25,6 +25,10 @@ export const LIMITS = {
   threads: 1024,
   /** Sessions of one engine process. */
   slots: 16,
+  /** Threads that read experts. */
+  readers: 256,
+  /** Experts that look-ahead names for a token. */
+  guesses: 64,
 } as const;
 
 /** Sizes of the memory layouts that the planner and the engines share. */
@@ -44,4 +48,7 @@ export const LAYOUT = {
   /** Tokens that windowed state can always give back. */
   undoTokens: 16,
   defaultChunk: 512,
+  /** Beside each matrix of a slot that streams: disk blocks for its alignment, its start and its end. */
+  roomSlack: 3 * 4096,
+  defaultReaders: 8,
 } as const;

@@ -4,40 +4,10 @@ import { z } from "zod";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
+import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
+import { checkPipeline, PIPELINE_SETTINGS } from "./streaming/pipeline-settings.ts";
 
-interface Setting<Value> {
-  readonly flag: string;
-  /** Colibrì's spelling of the flag. */
-  readonly alias?: string;
-  readonly variables?: readonly string[];
-  readonly help: string;
-  readonly expects: string;
-  readonly schema: z.ZodType<Value, string>;
-  /** For help and completions. The schema does the checking. */
-  readonly choices?: string[];
-}
-
-type ValueType<Value> = Pick<Setting<Value>, "expects" | "schema" | "choices">;
-
-const number = z.string().trim().min(1).transform(Number);
-
-export function whole(min: number, max = Number.MAX_SAFE_INTEGER): ValueType<number> {
-  const expects =
-    max === Number.MAX_SAFE_INTEGER ? `a whole number from ${min}` : `a whole number from ${min} to ${max}`;
-  return { expects, schema: number.pipe(z.number().int().min(min).max(max)) };
-}
-
-export function oneOf<const Name extends string>(...names: Name[]): ValueType<Name> {
-  return { choices: names, expects: names.join(" or "), schema: z.string().trim().toLowerCase().pipe(z.enum(names)) };
-}
-
-const ON_OR_OFF: ValueType<boolean> = {
-  expects: "on or off, or 1 or 0",
-  schema: z
-    .string()
-    .trim()
-    .pipe(z.stringbool({ falsy: ["0", "off", "none", "no", "false"] })),
-};
+export { oneOf, whole };
 
 export const SETTINGS = {
   model: {
@@ -77,12 +47,7 @@ export const SETTINGS = {
     help: "quantise the weights; by default they run as stored",
     ...oneOf("int4", "int8"),
   },
-  direct: {
-    flag: "--direct <on|off>",
-    variables: ["DIRECT"],
-    help: "read experts past the system's file cache; by default off",
-    ...ON_OR_OFF,
-  },
+  ...PIPELINE_SETTINGS,
   numa: {
     flag: "--numa <on|off>",
     variables: ["COLI_NUMA"],
@@ -134,6 +99,12 @@ export const LOAD_SETTINGS = [
   "chunk",
   "quant",
   "direct",
+  "pipe",
+  "readers",
+  "pilot",
+  "pilotK",
+  "topp",
+  "topk",
   "numa",
   "draft",
   "backend",
@@ -188,6 +159,7 @@ export function withSettings(command: Command, names: readonly SettingName[]): C
       command.setOptionValue(name, given ?? (variable && parse(setting, variable, variableValue(variable))));
     }
     refuseUnimplemented(command.opts<Settings>());
+    checkPipeline(command.opts<Settings>());
   });
 }
 

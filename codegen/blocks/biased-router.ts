@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineBlock, type Handle, option } from "../index.ts";
 import { routerRole } from "./roles.ts";
-import { grouping, groupsOption, routerLogits, scoredKernel } from "./scoring.ts";
+import { grouping, groupsOption, routerLogits } from "./scoring.ts";
 
 /** Scores the experts and takes the top. A learned bias moves the choice but not the weights. */
 export const biasedRouter = defineBlock({
@@ -28,7 +28,7 @@ export const biasedRouter = defineBlock({
     table: z.strictObject({ when: option.bool, name: option.name, vocabulary: option.size }).optional(),
   },
   build(b, o, { x, experts }) {
-    const { scores, routes } = routerLogits(b, o, { x, experts });
+    const { choose } = routerLogits(b, o, { x, experts });
     const groups = grouping(b, o, experts);
     const chooser: { table?: Handle<"integers">; bias?: Handle<"vector"> } = {};
     b.when(
@@ -45,11 +45,6 @@ export const biasedRouter = defineBlock({
       softmax: o.score === "softmax" || undefined,
     };
     const weights = { renormalise: o.renormalise, scale: o.scale };
-    b.call(scoredKernel, {
-      routes,
-      scores,
-      scoring: { experts, top_k: o.topK, ...score, ...chooser, ...groups, ...weights },
-    });
-    return routes;
+    return choose({ experts, top_k: o.topK, ...score, ...chooser, ...groups, ...weights });
   },
 });

@@ -4,6 +4,7 @@ import { add, scaleBy } from "./elementwise.ts";
 import { expertLayoutRole, separateExperts } from "./expert-layout.ts";
 import { activationOption, activationStruct, BIAS, biasesStruct, innerWidth } from "./gated-mlp.ts";
 import { routerRole, sublayerRole } from "./roles.ts";
+import { type Routes, routerStruct } from "./scoring.ts";
 
 const parameters = {
   out: "floats",
@@ -14,6 +15,7 @@ const parameters = {
   width: "int",
   activation: activationStruct,
   scratch: struct("ColiMixtureScratch", { order: "int32s", inner: "floats", results: "floats" }),
+  router: routerStruct,
 } as const;
 const mixtureKernel = kernel("coli_mixture", "expert/mixture.h", parameters);
 const biasedKernel = kernel("coli_biased_mixture", "expert/mixture.h", { ...parameters, biases: biasesStruct });
@@ -39,7 +41,7 @@ export const expertOptions = {
 export function mixture(
   b: Builder,
   { count, inner, activation, layout, biases }: Omit<z.output<z.ZodObject<typeof expertOptions>>, "at">,
-  { out, x, routes }: { out: Rows; x: Rows; routes: Rows<"route"> },
+  { out, x, routes }: { out: Rows; x: Rows; routes: Routes },
 ): void {
   const [topK, width] = [routes.width, x.width];
   const experts = layout.build(b, { count, topK, width, inner });
@@ -48,7 +50,8 @@ export function mixture(
     inner: b.scratch("inner", topK.times(innerWidth(inner))),
     results: b.scratch("results", topK.times(width)),
   };
-  const values = { out, in: x, experts, routes, topK, width, activation, scratch };
+  const router = routes.router ?? { scoring: { experts: count, top_k: topK } };
+  const values = { out, in: x, experts, routes, topK, width, activation, scratch, router };
   if (biases) {
     const both = b.vector({ name: biases.gateUp, shape: [count, inner.times(2)] }, BIAS);
     const down = b.vector({ name: biases.down, shape: [count, width] }, BIAS);

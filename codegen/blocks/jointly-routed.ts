@@ -4,7 +4,7 @@ import { expertOptions, mixture } from "./experts.ts";
 import { gated } from "./gated-mlp.ts";
 import { interleaved, interleavedNames } from "./interleaved.ts";
 import { sublayerRole } from "./roles.ts";
-import { routerLogits, scoredKernel } from "./scoring.ts";
+import { routerLogits } from "./scoring.ts";
 
 const addKernel = kernel("coli_add_weighted", "residual/weigh.h", {
   x: "floats",
@@ -34,7 +34,7 @@ export const jointlyRoutedExperts = defineBlock({
     const { width } = x;
     b.require(shared.count.le(MOST_SHARED), shared.count, `must be at most ${MOST_SHARED}`);
     b.within(o.at, () => {
-      const { scores, routes } = routerLogits(b, { at: o.router, topK }, { x, experts: count }, shared.count);
+      const { scores, choose } = routerLogits(b, { at: o.router, topK }, { x, experts: count }, shared.count);
       const bias = b.vector({ name: `${o.router}.bias`, shape: [count] }, { spread: 0.05 });
       const gain = b.vector({ name: `${o.router}.global_scale`, shape: [1] }, { mean: 1, spread: 0.2 });
       const scoring = {
@@ -46,7 +46,7 @@ export const jointlyRoutedExperts = defineBlock({
         shared: shared.count,
         gain,
       };
-      b.call(scoredKernel, { routes, scores, scoring });
+      const routes = choose(scoring);
       b.releasing(() => mixture(b, o, { out, x, routes }));
 
       const branch = b.scratch("shared", width);

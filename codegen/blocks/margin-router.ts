@@ -23,8 +23,8 @@ export const marginRouter = defineBlock({
     margin: option.float,
   },
   build(b, o, { x, experts }) {
-    const { scores, routes } = routerLogits(b, o, { x, experts });
+    const { scores, routes, chosenAs } = routerLogits(b, o, { x, experts });
     b.call(routeKernel, { routes, scores, experts, topK: o.topK, margin: o.margin });
-    return routes;
+    return chosenAs({ experts, top_k: o.topK, softmax: true });
   },
 });

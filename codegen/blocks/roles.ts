@@ -1,5 +1,6 @@
 // The places in a decoder that blocks fill.
 import { defineRole, type Int, type Rows } from "../index.ts";
+import type { Routes } from "./scoring.ts";
 
 /** Normalises `groups` groups a row, of equal width, with the tensors of module `name`. `out` may be `x`. */
 export const normRole = defineRole<{
@@ -32,7 +33,7 @@ export const indexerRole = defineRole<{ x: Rows; query: Rows }, TokenLists>()("i
 export const streamEditRole = defineRole<{ stream: Rows; width: Int }>()("stream edit");
 
 /** Chooses some of `experts` for each row of `x`, and weights them. */
-export const routerRole = defineRole<{ x: Rows; experts: Int }, Rows<"route">>()("router");
+export const routerRole = defineRole<{ x: Rows; experts: Int }, Routes>()("router");
 
 /** How tokens travel between layers. Its steps are called in this order, `around` once for each sublayer. */
 export interface Stream {

@@ -1,27 +1,60 @@
 // What the routers share: their logits, groups of experts, and the kernel that scores and chooses.
 import { z } from "zod";
-import { type Bool, type Builder, type Int, type IntLike, kernel, option, type Rows, struct } from "../index.ts";
+import {
+  type Arguments,
+  type Bool,
+  type Builder,
+  type FloatLike,
+  type Int,
+  type IntLike,
+  kernel,
+  option,
+  type Rows,
+  struct,
+} from "../index.ts";
 import { project, unquantised } from "./linear.ts";
 
-export const scoredKernel = kernel("coli_route_scored", "router/route.h", {
+const scoringStruct = struct("ColiScoring", {
+  experts: "int",
+  top_k: "int",
+  root_softplus: "bool?",
+  softmax: "bool?",
+  bias: "vector?",
+  table: "integers?",
+  renormalise: "bool?",
+  scale: "float?",
+  shared: "int?",
+  gain: "vector?",
+  groups: "int?",
+  kept_groups: "int?",
+  by_best: "bool?",
+});
+type Scoring = Arguments<typeof scoringStruct.fields>;
+
+const scoredKernel = kernel("coli_route_scored", "router/route.h", {
   routes: "routes",
   scores: "floats",
-  scoring: struct("ColiScoring", {
-    experts: "int",
-    top_k: "int",
-    root_softplus: "bool?",
-    softmax: "bool?",
-    bias: "vector?",
-    table: "integers?",
-    renormalise: "bool",
-    scale: "float",
-    shared: "int?",
-    gain: "vector?",
-    groups: "int?",
-    kept_groups: "int?",
-    by_best: "bool?",
-  }),
+  scoring: scoringStruct,
 });
+
+export const routerStruct = struct("ColiRouter", {
+  in: "floats?",
+  weight: "matrix?",
+  bias: "vector?",
+  scoring: scoringStruct,
+});
+
+/** With its `router`, the layer before can guess these routes and read their experts early. */
+export type Routes = Rows<"route"> & { readonly router?: Arguments<typeof routerStruct.fields> };
+
+interface Logits {
+  readonly scores: Rows;
+  readonly routes: Rows<"route">;
+  /** Scores the logits and takes the top. */
+  choose(scoring: Scoring & { readonly scale: FloatLike }): Routes;
+  /** The routes, once another kernel has made the choice that this scoring would. */
+  chosenAs(scoring: Scoring): Routes;
+}
 
 /** COLI_MOST_GROUPS */
 const MOST_GROUPS = 64;
@@ -59,12 +92,20 @@ export function routerLogits(
   { at, topK, logitBias }: { at: string; topK: Int; logitBias?: Bool },
   { x, experts }: { x: Rows; experts: Int },
   shared: IntLike = 0,
-): { scores: Rows; routes: Rows<"route"> } {
+): Logits {
   b.require(topK.le(experts), topK, "must be at most", experts);
   const scores = b.scratch("scores", experts.plus(shared));
   const routes = b.scratchOf("route", "routes", topK);
   const { matrix } = unquantised(b, `${at}.weight`, scores.width, x.width);
   const bias = b.vectorIf(logitBias ?? false, { name: `${at}.bias`, shape: [scores.width] }, { spread: 0.2 });
   project(b, x, [scores, { matrix, bias }]);
-  return { scores, routes };
+  const chosenAs = ({ scale, gain, ...scoring }: Scoring): Routes => ({
+    ...routes,
+    router: { in: x, weight: matrix, bias, scoring },
+  });
+  const choose: Logits["choose"] = (scoring) => {
+    b.call(scoredKernel, { routes, scores, scoring });
+    return chosenAs(scoring);
+  };
+  return { scores, routes, choose, chosenAs };
 }

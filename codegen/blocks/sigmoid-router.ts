@@ -1,6 +1,6 @@
 import { defineBlock, option } from "../index.ts";
 import { routerRole } from "./roles.ts";
-import { grouping, groupsOption, routerLogits, scoredKernel } from "./scoring.ts";
+import { grouping, groupsOption, routerLogits } from "./scoring.ts";
 
 /** Scores each expert by the sigmoid of its logit, and takes the top. */
 export const sigmoidRouter = defineBlock({
@@ -21,9 +21,8 @@ export const sigmoidRouter = defineBlock({
     groups: groupsOption,
   },
   build(b, o, { x, experts }) {
-    const { scores, routes } = routerLogits(b, o, { x, experts });
+    const { choose } = routerLogits(b, o, { x, experts });
     const scoring = { experts, top_k: o.topK, renormalise: o.renormalise, scale: o.scale ?? 1 };
-    b.call(scoredKernel, { routes, scores, scoring: { ...scoring, ...grouping(b, o, experts) } });
-    return routes;
+    return choose({ ...scoring, ...grouping(b, o, experts) });
   },
 });

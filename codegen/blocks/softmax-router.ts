@@ -1,6 +1,6 @@
 import { defineBlock, kernel, option } from "../index.ts";
 import { routerRole } from "./roles.ts";
-import { grouping, groupsOption, routerLogits, scoredKernel } from "./scoring.ts";
+import { grouping, groupsOption, routerLogits } from "./scoring.ts";
 
 const routeKernel = kernel("coli_route_softmax", "router/route.h", {
   routes: "routes",
@@ -30,11 +30,10 @@ export const softmaxRouter = defineBlock({
   },
   build(b, o, { x, experts }) {
     const { topK, renormalise } = o;
-    const { scores, routes } = routerLogits(b, o, { x, experts });
-    if (o.scale || o.groups) {
-      const scoring = { experts, top_k: topK, softmax: true, renormalise, scale: o.scale ?? 1 };
-      b.call(scoredKernel, { routes, scores, scoring: { ...scoring, ...grouping(b, o, experts) } });
-    } else b.call(routeKernel, { routes, scores, experts, topK, renormalise });
-    return routes;
+    const { scores, routes, choose, chosenAs } = routerLogits(b, o, { x, experts });
+    const scoring = { experts, top_k: topK, softmax: true, renormalise };
+    if (o.scale || o.groups) return choose({ ...scoring, scale: o.scale ?? 1, ...grouping(b, o, experts) });
+    b.call(routeKernel, { routes, scores, experts, topK, renormalise });
+    return chosenAs(scoring);
   },
 });

@@ -5,6 +5,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
 import type { Settings } from "../settings.ts";
+import { pipelineFlags } from "../streaming/pipeline-settings.ts";
 import { type Frame, keyedFields } from "./frames.ts";
 import { EngineProcess } from "./process.ts";
 
@@ -156,10 +157,11 @@ export async function withEngine<Result>(
   host: Host,
   checkpoint: Checkpoint,
   plan: Plan,
-  { threads, quant, exact, direct, numa }: Settings,
+  settings: Settings,
   use: (engine: EngineClient) => Promise<Result>,
 ): Promise<Result> {
   if (!plan.fits) throw new Refusal(shortfall(plan));
+  const { threads, quant, exact, direct, numa } = settings;
   const flags = engineFlags({
     model: checkpoint.folder,
     ctx: plan.context,
@@ -168,8 +170,8 @@ export async function withEngine<Result>(
     threads,
     quant,
     exact,
-    direct,
     numa,
+    ...pipelineFlags(settings),
   });
   const executable = await host.engine(checkpoint.family);
   return withDerived(checkpoint, (derived) =>

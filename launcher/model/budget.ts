@@ -2,6 +2,8 @@ import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { availableMemory } from "../memory.ts";
 import { TOKENIZER, tokenizerFilesIn } from "../text/tokenizer-forms.ts";
+import type { Weight } from "./declarations.ts";
+import { type Format, type Scaled, weightBytes } from "./formats.ts";
 
 const SHARE_OF_AVAILABLE = 0.88;
 
@@ -38,4 +40,16 @@ function loadedBytes(folder: string, name: string): number {
 export function overheadBytes(folder: string, usesTokenizer: boolean): number {
   const names = usesTokenizer ? tokenizerFilesIn(folder) : [];
   return names.reduce((sum, name) => sum + loadedBytes(folder, name), PROCESS_BYTES);
+}
+
+const READER_STACK_BYTES = 64e3;
+/** A strip of rows, and the blocks that a direct read brings it in. */
+const STRIP_BYTES = 2 * 2 ** 20;
+/** As BAND_BYTES in transposed.c. */
+const BAND_BYTES = 8 * 2 ** 20;
+
+/** What a reader's stack and heap hold while this matrix of an expert passes through. */
+export function stagingBytes(weight: Weight, stored: Format | Scaled, resident: Format | Scaled): number {
+  const band = weight.view.transposed && stored !== resident ? BAND_BYTES : 0;
+  return READER_STACK_BYTES + Math.min(2 * weightBytes(weight, stored), STRIP_BYTES + band);
 }

@@ -4,7 +4,8 @@ import { Refusal } from "../errors.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
-import { budgetBytes, overheadBytes } from "./budget.ts";
+import { readerCount } from "../streaming/pipeline-settings.ts";
+import { budgetBytes, overheadBytes, stagingBytes } from "./budget.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { stateBytes as bytesOfState, type ExpertLayer, type Weight } from "./declarations.ts";
 import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
@@ -83,6 +84,24 @@ function slotBytes(checkpoint: Checkpoint, { count, expert }: ExpertLayer, setti
   return sum(largest, Number);
 }
 
+/** A long chunk comes first, since each reads most experts; the cache gets the rest. */
+function divide(
+  budget: number,
+  ramBytes: (cap: number, chunk: number) => number,
+  perLayer: number,
+  context: number,
+  settings: Settings,
+): { cap: number; chunk: number } {
+  let chunk = Math.min(settings.chunk ?? LAYOUT.defaultChunk, context);
+  // Streaming has a cost of its own, so a tiny model may take less memory whole.
+  const leastCap = Math.min(settings.cap || (ramBytes(perLayer, chunk) < ramBytes(1, chunk) ? perLayer : 1), perLayer);
+  while (!settings.chunk && chunk > SMALLEST_CHOSEN_CHUNK && ramBytes(leastCap, chunk) > budget)
+    chunk = Math.ceil(chunk / 2);
+  let cap = settings.cap ? leastCap : perLayer;
+  while (cap > leastCap && ramBytes(cap, chunk) > budget) cap--;
+  return { cap, chunk };
+}
+
 export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
   const { expertLayers, states, scratchRowBytes } = checkpoint.inventory;
   const weights = checkpoint.inventory.weights.filter(({ kind }) => kind !== "table");
@@ -110,16 +129,24 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
   const foldsTokens = lackedDerived(checkpoint).some(({ derivation }) => derivation?.rule === "folded-tokens");
   const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint.folder, usesTokenizer || foldsTokens);
   const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
-  const ramBytes = (cap: number, chunk: number): number => fixedBytes + chunk * rowBytes + cacheBytes(cap);
+  const perLayer = Math.max(0, ...layers.map(({ count }) => count));
+  const readerBytes =
+    readerCount(settings) *
+    Math.max(
+      0,
+      ...expertLayers
+        .flatMap(({ expert }) => expert(0))
+        .map((weight) =>
+          stagingBytes(weight, checkpoint.storedFormat(weight), residentFormat(checkpoint, weight, settings)),
+        ),
+    );
+  const streamingBytes = (cap: number): number =>
+    cap < perLayer ? readerBytes + sum(layers, ({ count }) => (cap < count ? cap * 3 * LAYOUT.roomSlack : 0)) : 0;
+  const ramBytes = (cap: number, chunk: number): number =>
+    fixedBytes + chunk * rowBytes + cacheBytes(cap) + streamingBytes(cap);
 
   const budget = budgetBytes(settings.ram);
-  const perLayer = Math.max(0, ...layers.map(({ count }) => count));
-  const leastCap = Math.min(settings.cap || 1, perLayer);
-  let chunk = Math.min(settings.chunk ?? LAYOUT.defaultChunk, context);
-  while (!settings.chunk && chunk > SMALLEST_CHOSEN_CHUNK && ramBytes(leastCap, chunk) > budget)
-    chunk = Math.ceil(chunk / 2);
-  let cap = leastCap;
-  while (!settings.cap && cap < perLayer && ramBytes(cap + 1, chunk) <= budget) cap++;
+  const { cap, chunk } = divide(budget, ramBytes, perLayer, context, settings);
 
   return {
     family: checkpoint.family.id,

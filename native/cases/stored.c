@@ -47,7 +47,7 @@ ColiExperts *case_experts(ColiFormat format, int64_t count, int64_t width, int64
   Buffer *buffer = trial_buffer(BUFFER_SCRATCH, sizeof(ColiExpertStore), &is_new);
   ColiExpertStore *experts = (ColiExpertStore *)buffer->data;
   if (!is_new) return experts->layers.items[0];
-  ColiExperts *layer = coli_store_add_layer(experts, count, &trial.error);
+  ColiExperts *layer = coli_store_add_layer(experts, 0, count, &trial.error);
   trial_require(layer, "Out of memory.");
   for (int64_t expert = 0; expert < count; expert++) {
     for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
@@ -57,7 +57,8 @@ ColiExperts *case_experts(ColiFormat format, int64_t count, int64_t width, int64
       source->stored.rows = rows[part];
     }
   }
-  trial_require(coli_store_open(experts, &parts[0]->loader, 0, false, &trial.error), "Cannot load the experts.");
+  trial_require(coli_store_open(experts, &parts[0]->loader, (ColiStoreOptions){0}, &trial.error),
+                "Cannot load the experts.");
   buffer->close = close_store;
   return layer;
 }

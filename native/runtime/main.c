@@ -9,7 +9,8 @@
 
 static const char usage[] = "This engine is started by coli.\n"
                             "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
-                            "        [--quant int4|int8] [--exact] [--direct] [--numa] [--derived FILE]\n"
+                            "        [--quant int4|int8] [--exact] [--numa] [--derived FILE]\n"
+                            "        [--direct|--buffered] [--readers N] [--pilot N] [--topp P] [--topk K]\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N] [--numa]\n"
                             "  check --quant int4|int8\n"
@@ -29,7 +30,11 @@ static bool parse_option(Arguments *arguments, const char *flag, const char *val
   if (strcmp(flag, "--out") == 0) return (arguments->out = value);
   if (strcmp(flag, "--ctx") == 0) return coli_parse_int(value, 1, COLI_MAX_CONTEXT, &options->context);
   if (strcmp(flag, "--chunk") == 0) return coli_parse_int(value, 1, COLI_MAX_CHUNK, &options->chunk);
-  if (strcmp(flag, "--cap") == 0) return coli_parse_int(value, 0, INT64_MAX, &options->cap);
+  if (strcmp(flag, "--cap") == 0) return coli_parse_int(value, 0, INT64_MAX, &options->store.cap);
+  if (strcmp(flag, "--readers") == 0) return coli_parse_int(value, 0, COLI_MAX_READERS, &options->store.readers);
+  if (strcmp(flag, "--pilot") == 0) return coli_parse_int(value, 0, COLI_MAX_GUESSES, &options->store.pilot);
+  if (strcmp(flag, "--topp") == 0) return coli_parse_float(value, 0, 1, &options->store.trim_mass);
+  if (strcmp(flag, "--topk") == 0) return coli_parse_int(value, 0, INT64_MAX, &options->store.trim_count);
   if (strcmp(flag, "--threads") == 0) return coli_parse_int(value, 1, COLI_MAX_THREADS, &options->threads);
   if (strcmp(flag, "--slots") == 0) return coli_parse_int(value, 1, COLI_MAX_SLOTS, &arguments->slots);
   if (strcmp(flag, "--quant") != 0) return false;
@@ -42,7 +47,9 @@ static bool parse_arguments(Arguments *arguments, char **words) {
     if (strcmp(*words, "--exact") == 0) {
       arguments->options.exact = true;
     } else if (strcmp(*words, "--direct") == 0) {
-      arguments->options.direct = true;
+      arguments->options.store.direct = COLI_DIRECT_ON;
+    } else if (strcmp(*words, "--buffered") == 0) {
+      arguments->options.store.direct = COLI_DIRECT_OFF;
     } else if (strcmp(*words, "--numa") == 0) {
       arguments->numa = true;
     } else if (words[1] && parse_option(arguments, words[0], words[1])) {
@@ -92,7 +99,10 @@ static void print_check(const ColiOptions *options, ColiError *error) {
 }
 
 static int run(int count, char **words) {
-  Arguments arguments = {.options = {.isa = getenv("COLI_ISA"), .chunk = COLI_DEFAULT_CHUNK}, .slots = 1};
+  Arguments arguments = {.options = {.isa = getenv("COLI_ISA"),
+                                     .chunk = COLI_DEFAULT_CHUNK,
+                                     .store = {.readers = COLI_DEFAULT_READERS, .pilot = -1}},
+                         .slots = 1};
   const char *command = count > 1 && parse_arguments(&arguments, words + 2) ? words[1] : "";
   const ColiOptions *options = &arguments.options;
   const char *obstacle = arguments.numa ? coli_os_interleave() : NULL;

@@ -113,8 +113,8 @@ it.for([
         return { reply, bytes: Number(bytes_read), direct: Number(bytes_read_direct) };
       });
     const resident = await run({});
-    const buffered = await run({ threads: 4, cap: 1 });
-    const direct = await run({ threads: 4, cap: 1, direct: true });
+    const buffered = await run({ threads: 4, cap: 1, pilot: "0", buffered: true });
+    const direct = await run({ threads: 4, cap: 1, pilot: "0" });
     expect(buffered).toMatchObject({ reply: resident.reply, direct: 0 });
     expect(direct).toMatchObject({ reply: resident.reply, bytes: buffered.bytes });
     if (allowsDirectReads(join(large.folder, WEIGHTS))) expect(direct.direct).toBeGreaterThan(direct.bytes / 2);

@@ -28,7 +28,7 @@ static void run_some_tokens(ColiEngine *engine, ColiError *error) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   ColiOptions options = {
-      .folder = getenv("COLI_FUZZ_FOLDER"), .context = TOKENS, .chunk = CHUNK, .cap = 1, .threads = 1};
+      .folder = getenv("COLI_FUZZ_FOLDER"), .context = TOKENS, .chunk = CHUNK, .store.cap = 1, .threads = 1};
   replace_file(options.folder, data, size);
   ColiError error = {0};
   ColiEngine *engine = coli_engine_open(&coli_family, &options, &error);

@@ -133,7 +133,6 @@ describe.concurrent("Colibrì's settings", () => {
   });
 
   it.for([
-    ["--topp", "0.7"],
     ["--draft", "2"],
     ["--backend", "vulkan"],
   ] as const)("refuse %s %s by name", async ([flag, value]) => {

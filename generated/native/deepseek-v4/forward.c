@@ -267,7 +267,15 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .scale = c->routed_scale});
     coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden,
                  (ColiActivation){.limit = c->limit},
-                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                 (ColiRouter){.in = s->normed,
+                              .weight = &w->gate,
+                              .scoring = (ColiScoring){.experts = c->experts,
+                                                       .top_k = c->top_k,
+                                                       .root_softplus = true,
+                                                       .bias = w->gate_bias,
+                                                       .table = w->tid2eid,
+                                                       .renormalise = true}});
     coli_gated(run, s->shared, s->normed, s->inner, &w->w1, &w->w3, &w->w2, (ColiActivation){.limit = c->limit});
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
     coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);

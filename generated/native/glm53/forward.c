@@ -199,7 +199,15 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .kept_groups = c->feed_forward_groups_kept});
       coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->feed_forward_top_k, c->hidden,
                    (ColiActivation){.limit = c->limit},
-                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                   (ColiRouter){.in = s->normed,
+                                .weight = &w->gate,
+                                .scoring = (ColiScoring){.experts = c->feed_forward_experts,
+                                                         .top_k = c->feed_forward_top_k,
+                                                         .bias = w->e_score_correction_bias,
+                                                         .renormalise = c->feed_forward_renormalise,
+                                                         .groups = c->feed_forward_groups_count,
+                                                         .kept_groups = c->feed_forward_groups_kept}});
       if (c->feed_forward_shared > 0) {
         coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
                    &w->shared_experts_down_proj, (ColiActivation){.limit = c->limit});

@@ -122,7 +122,14 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .gain = w->gate_global_scale});
       coli_mixture(run, s->unconvolved, s->normed, w->experts, s->routes, c->routed_top_k, c->hidden,
                    (ColiActivation){0},
-                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                   (ColiRouter){.in = s->normed,
+                                .weight = &w->gate,
+                                .scoring = (ColiScoring){.experts = c->routed_count,
+                                                         .top_k = c->routed_top_k,
+                                                         .bias = w->gate_bias,
+                                                         .renormalise = true,
+                                                         .shared = c->shared}});
       coli_gated(run, s->shared, s->normed, s->inner, &w->shared_w13_weight_gate0, &w->shared_w13_weight_up0,
                  &w->shared_w2_weight_down0, (ColiActivation){0});
       coli_add_weighted(run, s->unconvolved, s->shared, c->hidden,

@@ -190,7 +190,13 @@ void coli_forward(const void *model, ColiRun *run) {
       coli_linear(run, s->normed, 1, (ColiProjection[]){{s->latent, &w->routed_expert_down_proj, NULL}});
       coli_mixture(run, s->latent, s->latent, w->experts, s->routes, c->top_k, c->expert_width,
                    (ColiActivation){.soft_gate = c->activation_soft_gate, .soft_up = c->activation_soft_up},
-                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                   (ColiRouter){.in = s->normed,
+                                .weight = &w->gate,
+                                .scoring = (ColiScoring){.experts = c->experts,
+                                                         .top_k = c->top_k,
+                                                         .bias = w->e_score_correction_bias,
+                                                         .renormalise = c->renormalise && c->top_k > 1}});
       if (c->expert_norm) coli_rms_norm(run, s->latent, s->latent, w->routed_expert_norm, 1, c->expert_width, c->eps);
       coli_linear(run, s->latent, 1, (ColiProjection[]){{s->branch, &w->routed_expert_up_proj, NULL}});
       coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,

@@ -149,7 +149,15 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .groups = c->groups_count,
                                       .kept_groups = c->groups_kept});
       coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
-                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                   (ColiRouter){.in = s->normed,
+                                .weight = &w->gate,
+                                .scoring = (ColiScoring){.experts = c->experts,
+                                                         .top_k = c->top_k,
+                                                         .bias = w->e_score_correction_bias,
+                                                         .renormalise = c->renormalise,
+                                                         .groups = c->groups_count,
+                                                         .kept_groups = c->groups_kept}});
       if (c->shared_experts > 0) {
         coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
                    &w->shared_experts_down_proj, (ColiActivation){0});

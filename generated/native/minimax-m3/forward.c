@@ -157,7 +157,13 @@ void coli_forward(const void *model, ColiRun *run) {
                                       .scale = c->scale});
       coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden,
                    (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0},
-                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                   (ColiRouter){.in = s->normed,
+                                .weight = &w->gate,
+                                .scoring = (ColiScoring){.experts = c->experts,
+                                                         .top_k = c->top_k,
+                                                         .bias = w->e_score_correction_bias,
+                                                         .renormalise = true}});
       coli_gated(run, s->shared, s->normed, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
                  &w->shared_experts_down_proj,
                  (ColiActivation){.limit = c->activation_limit, .slope = c->activation_slope, .up_offset = 1.0});

@@ -66,7 +66,13 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
     coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
     coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
-                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results});
+                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                 (ColiRouter){.in = s->normed,
+                              .weight = &w->gate,
+                              .scoring = (ColiScoring){.experts = c->experts,
+                                                       .top_k = c->top_k,
+                                                       .softmax = true,
+                                                       .renormalise = c->renormalise}});
     coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
   }

@@ -5,7 +5,7 @@
 #define SHAPES(format)                                                                                                 \
   {1, 7, 5, 3, 1, format}, { 9, 70, 150, 4, 2, format }
 
-static const ColiRoute *routes_of(int64_t rows, int64_t experts, int64_t top_k) {
+static ColiRoute *routes_of(int64_t rows, int64_t experts, int64_t top_k) {
   const int64_t *first = case_numbers(rows, experts);
   const float *weights = case_inputs(rows * top_k);
   ColiRoute *routes = case_scratch(rows * top_k * sizeof *routes);
@@ -27,7 +27,7 @@ COLI_CASES(coli_mixture, 4e-6, (rows, width, inner, experts, top_k, format), COL
   case_macs(3 * s.rows * s.top_k * s.width * s.inner);
   COLI_CALL(run, case_outputs(s.rows * s.width), case_inputs(s.rows * s.width),
             case_experts(s.format, s.experts, s.width, s.inner), routes_of(s.rows, s.experts, s.top_k), s.top_k,
-            s.width, (ColiActivation){0}, scratch_of(s.rows * s.top_k, s.width, s.inner));
+            s.width, (ColiActivation){0}, scratch_of(s.rows * s.top_k, s.width, s.inner), (ColiRouter){0});
 }
 
 COLI_CASES(coli_biased_mixture, 4e-6, (rows, width, inner, experts, top_k, format), SHAPES(COLI_BF16),
@@ -37,6 +37,6 @@ COLI_CASES(coli_biased_mixture, 4e-6, (rows, width, inner, experts, top_k, forma
   case_macs(3 * s.rows * s.top_k * s.width * s.inner);
   COLI_CALL(run, case_outputs(s.rows * s.width), case_inputs(s.rows * s.width),
             case_experts(s.format, s.experts, s.width, s.inner), routes_of(s.rows, s.experts, s.top_k), s.top_k,
-            s.width, (ColiActivation){0}, scratch_of(s.rows * s.top_k, s.width, s.inner),
+            s.width, (ColiActivation){0}, scratch_of(s.rows * s.top_k, s.width, s.inner), (ColiRouter){0},
             (ColiBiases){both, both, case_inputs(s.experts * s.width), 1, 2});
 }

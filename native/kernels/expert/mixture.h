@@ -1,8 +1,7 @@
 #pragma once
 
 #include "kernels/expert/gated.h"
-#include "kernels/router/route.h"
-#include "runtime/storage/expert_store.h"
+#include "kernels/expert/routing.h"
 
 // A pick is one route of one row.
 typedef struct {
@@ -12,10 +11,10 @@ typedef struct {
 } ColiMixtureScratch;
 
 // out[row] = the weighted sum of the row's experts applied to in[row]; both are [rows][width], and may be the same.
-void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
-                  int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch)
+void coli_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, ColiRoute *routes, int64_t top_k,
+                  int64_t width, ColiActivation activation, ColiMixtureScratch scratch, ColiRouter router)
     COLI_KERNEL(coli_mixture);
 // `biases` are the first expert's, in stacks of [experts][2 x inner] for gate with up, and [experts][width] for down.
-void coli_biased_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, const ColiRoute *routes,
+void coli_biased_mixture(ColiRun *run, float *out, const float *in, ColiExperts *experts, ColiRoute *routes,
                          int64_t top_k, int64_t width, ColiActivation activation, ColiMixtureScratch scratch,
-                         ColiBiases biases) COLI_KERNEL(coli_biased_mixture);
+                         ColiRouter router, ColiBiases biases) COLI_KERNEL(coli_biased_mixture);

@@ -109,7 +109,7 @@ void coli_pool_stop(ColiPool *pool) {
 int coli_pool_threads(const ColiPool *pool) { return pool->worker_count + 1; }
 
 void coli_parallel(ColiPool *pool, int64_t tasks, ColiTask *run, const void *job) {
-  if (tasks <= 1 || pool->worker_count == 0) {
+  if (tasks <= 1 || !pool || pool->worker_count == 0) {
     for (int64_t task = 0; task < tasks; task++) run(job, task);
     return;
   }

@@ -125,7 +125,7 @@ void coli_bind_table_part(ColiBinder *binder, ColiTable *table, ColiView view) {
 void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count) {
   coli_require(binder, count <= COLI_MAX_EXPERTS_PER_LAYER,
                "the limit is " COLI_TEXT(COLI_MAX_EXPERTS_PER_LAYER) " experts a layer");
-  if (coli_ok(binder->error)) *experts = coli_store_add_layer(binder->experts, count, binder->error);
+  if (coli_ok(binder->error)) *experts = coli_store_add_layer(binder->experts, binder->layer, count, binder->error);
 }
 
 // An expert with tensors of its own may have all three in one instead.

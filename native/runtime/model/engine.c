@@ -162,7 +162,7 @@ static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
   if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint(engine, error) &&
-      coli_store_open(&engine->experts, &engine->loader, options->cap, options->direct, error)) {
+      coli_store_open(&engine->experts, &engine->loader, options->store, error)) {
     return engine;
   }
   coli_engine_close(engine);

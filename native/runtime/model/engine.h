@@ -9,11 +9,10 @@ typedef struct {
   const char *isa;     // NULL for the best
   int64_t context;     // 0 for the family's default
   int64_t chunk;       // rows of one forward pass
-  int64_t cap;         // expert slots a layer; 0 for all
   int64_t threads;     // 0 for the physical cores
   ColiQuant quant;
   bool exact;
-  bool direct; // experts are read past the page cache
+  ColiStoreOptions store;
 } ColiOptions;
 
 typedef struct {

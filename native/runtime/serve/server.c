@@ -52,7 +52,7 @@ static double per(double amount, double total) { return total > 0 ? amount / tot
 
 static void on_done(void *context, const ColiTurn *turn) {
   Server *server = context;
-  const ColiExpertStore *experts = &server->engine->experts;
+  const ColiStoreStats *experts = &server->engine->experts.stats;
   double prefill_rate = per((double)(turn->prompt_tokens - turn->reused_tokens), turn->prefilled - turn->started);
   double decode_rate = per((double)(turn->emitted - turn->first_emitted), turn->last_emitted - turn->prefilled);
   int64_t rss = coli_os_peak_rss();

@@ -2,9 +2,7 @@
 // A leased expert is never evicted, so one slot a layer is enough. One thread at a time calls these functions.
 #pragma once
 
-#include "runtime/storage/source.h"
-
-enum { COLI_GATE, COLI_UP, COLI_DOWN, COLI_EXPERT_PARTS };
+#include "runtime/storage/readers.h"
 
 typedef struct {
   ColiMatrix parts[COLI_EXPERT_PARTS];
@@ -12,31 +10,83 @@ typedef struct {
 
 typedef struct ColiExperts ColiExperts; // one layer's
 
+typedef enum { COLI_DIRECT_AUTO, COLI_DIRECT_ON, COLI_DIRECT_OFF } ColiDirect;
+
+typedef struct {
+  int64_t cap;        // slots a layer; 0 for all
+  int64_t readers;    // threads that load experts beside the computing ones; 0 loads each when it is needed
+  int64_t pilot;      // experts predicted for each token in the next layer; 0 for none, -1 for as many as it routes to
+  ColiDirect direct;  // by default, only the layers that stream pass the page cache by
+  double trim_mass;   // a token keeps its heaviest experts, up to this share of their weight; 0 keeps all
+  int64_t trim_count; // and at most so many; 0 keeps all
+} ColiStoreOptions;
+
+// Since the store opened.
+typedef struct {
+  int64_t hits, misses;   // leases. One that look-ahead had to read is a miss.
+  int64_t picks, trimmed; // routes of tokens to experts, and those of them that were dropped
+  double weight, trimmed_weight;
+  int64_t predicted, foreseen; // experts that look-ahead named, and those of them that were needed
+  int64_t prefetched, used;    // experts that it began to read, and those of them that were needed
+  double wait_seconds;         // for which computing stood still
+} ColiStoreStats;
+
 typedef struct {
   COLI_ARRAY(ColiExperts *) layers;
-  ColiLoader loader;
+  ColiStoreOptions options;
+  ColiStoreStats stats;
+  ColiLoader loader; // of the layers that stream
+  ColiReaders *readers;
   ColiArena arena;
-  int64_t clock;        // counts leases, to find the least recently used slot
-  int64_t hits, misses; // leases
 } ColiExpertStore;
 
-ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t experts, ColiError *error);
+// `number` counts dense layers too.
+ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t number, int64_t experts, ColiError *error);
 int64_t coli_experts_count(const ColiExperts *layer);
+int64_t coli_experts_number(const ColiExperts *layer);
 // [COLI_EXPERT_PARTS], filled in before the store opens.
 ColiSource *coli_expert_sources(ColiExperts *layer, int64_t expert);
+// [experts] Each token that is routed to an expert adds one. A history may be put there at any time.
+uint64_t *coli_experts_usage(ColiExperts *layer);
 
-// Gives each layer `cap` slots, or one for every expert if `cap` is 0. A layer that fits whole is loaded now.
-// With `direct`, experts are read past the page cache, from the shards whose file system allows it.
-bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, int64_t cap, bool direct, ColiError *error);
+// A layer that fits whole is loaded now.
+bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, ColiStoreOptions options, ColiError *error);
 void coli_store_close(ColiExpertStore *store);
+// Between forward passes: loads the most used experts of the layers that stream, and keeps them instead of those pinned
+// before. They take at most `bytes` and leave each layer a slot; with a negative `bytes`, half of its slots.
+bool coli_store_pin(ColiExpertStore *store, int64_t bytes, ColiError *error);
+// For which an expert was being read.
+double coli_store_disk_seconds(const ColiExpertStore *store);
 
-// How many experts of the layer can be leased at once.
-int64_t coli_experts_slots(const ColiExperts *layer);
+typedef enum { COLI_ON_DISK, COLI_CACHED, COLI_PINNED } ColiTier;
+ColiTier coli_expert_tier(const ColiExperts *layer, int64_t expert);
+// In memory.
+int64_t coli_expert_bytes(const ColiExperts *layer);
 // Whether the layer's gate and up matrices differ in format. None is tiled then, so all of them can read floats.
 bool coli_experts_are_mixed(const ColiExperts *layer);
-bool coli_expert_is_resident(const ColiExperts *layer, int64_t expert);
-// A hint that the expert will be leased soon.
-void coli_expert_prefetch(const ColiExperts *layer, int64_t expert);
-// Loads the expert if need be. NULL if that fails, or if every slot is leased.
-const ColiExpert *coli_expert_lease(ColiExperts *layer, int64_t expert, ColiError *error);
-void coli_expert_release(ColiExperts *layer, int64_t expert);
+
+// A batch visits a layer: it asks for all its experts, leases and releases them as they arrive, and leaves.
+
+typedef struct {
+  int32_t expert;
+  const ColiExpert *weights;
+} ColiLease;
+
+// Expert e has starts[e + 1] - starts[e] of the batch's tokens. Those that are missing begin to load.
+void coli_experts_request(ColiExperts *layer, const int32_t *starts, int64_t rows);
+// Leases up to `most` of the requested experts, and waits only if none is ready. Release them before the next call.
+// 0 ends the visit: all have been leased, or `error` is set.
+int64_t coli_experts_lease(ColiExperts *layer, ColiLease *leases, int64_t most, ColiError *error);
+void coli_expert_release(ColiExperts *layer, int32_t expert);
+// Those of the latest visit.
+const int32_t *coli_experts_requested(const ColiExperts *layer, int64_t *count);
+
+ColiExpertStore *coli_experts_store(ColiExperts *layer);
+// The next layer with experts, if it streams and look-ahead is on.
+ColiExperts *coli_experts_ahead(const ColiExperts *layer);
+// Room in which a layer's kernel leaves its router, for the layer before it. It starts zeroed.
+enum { COLI_ROUTER_BYTES = 160 };
+void *coli_experts_router(ColiExperts *layer);
+// guesses[rank][row] are likely to be requested next. Those of the ranks that have proved right are read meanwhile.
+// `whole_batch` says that every row is there, so that the next request shows how good the guesses were.
+void coli_experts_prefetch(ColiExperts *layer, const int32_t *guesses, int64_t ranks, int64_t rows, bool whole_batch);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "runtime/base/staging.h"
 #include "runtime/storage/scaled.h"
 #include "runtime/storage/transposed.h"
 
@@ -146,82 +145,6 @@ bool coli_source_find_merged(ColiSource *source, ColiCatalog *catalog, const cha
   // A tensor is converted whole or not at all, so an int8 down matrix stays beside its int4 gate.
   choose_resident(source, tensor->bytes == 3 * coli_shape_size(shape) ? quant : COLI_QUANT_NONE);
   return true;
-}
-
-// Bytes of the first `rows` rows in the file.
-static int64_t file_bytes(const ColiSource *source, int64_t rows) {
-  const ColiMatrix *stored = &source->stored;
-  return source->scales.tensor ? rows * coli_code_bytes(stored->format, stored->columns)
-                               : coli_rows_bytes(stored, rows);
-}
-
-static int64_t file_offset(const ColiSource *source, int64_t row) {
-  return source->tensor->offset + source->offset + file_bytes(source, source->rows.first + row * source->rows.step);
-}
-
-bool coli_loader_read(const ColiLoader *loader, const ColiFile *file, void *into, int64_t offset, int64_t bytes,
-                      ColiError *error) {
-  loader->catalog->bytes_read += bytes;
-  if (!loader->direct) return coli_file_read(file, into, offset, bytes, error);
-  ColiRead read = coli_file_read_direct(file, into, offset, bytes, error);
-  if (read == COLI_READ_DIRECT) loader->catalog->bytes_read_direct += bytes;
-  return read != COLI_READ_FAILED;
-}
-
-typedef struct {
-  const ColiLoader *loader;
-  const ColiSource *source;
-  char *memory;
-  int64_t strip_rows;
-  ColiError *error;
-} Load;
-
-static bool read_rows(const Load *load, char *into, int64_t row, int64_t count) {
-  const ColiSource *source = load->source;
-  int64_t run = source->rows.step == 1 ? count : 1, bytes = file_bytes(source, run);
-  char *next = into + coli_rows_bytes(&source->stored, count) - file_bytes(source, count);
-  for (int64_t done = 0; done < count; done += run, next += bytes) {
-    if (!coli_loader_read(load->loader, source->tensor->file, next, file_offset(source, row + done), bytes,
-                          load->error))
-      return false;
-  }
-  return !source->scales.tensor || coli_scaled_arrange(load->loader, source, into, row, count, load->error);
-}
-
-static void load_strip(const void *job, int64_t strip) {
-  const Load *load = job;
-  int64_t row = strip * load->strip_rows;
-  ColiMatrix from = load->source->stored, to = coli_source_matrix(load->source, NULL);
-  from.rows = to.rows = coli_min(load->strip_rows, from.rows - row);
-  char *memory = load->memory + coli_rows_bytes(&to, row);
-  if (from.format == to.format) {
-    read_rows(load, memory, row, from.rows);
-    return;
-  }
-  COLI_STAGING(staging, coli_matrix_bytes(&from), load->error);
-  from.data = staging;
-  to.data = memory;
-  if (staging && read_rows(load, staging, row, from.rows)) load->loader->recode(&to, &from);
-}
-
-bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error) {
-  if (source->line) return coli_transposed_load(loader, source, memory, error);
-  // Strips that are recoded stay in the cache between a buffered read and the recoding; other reads are best long.
-  int64_t strip_bytes = source->stored.format == source->resident || loader->direct ? 512 << 10 : 64 << 10;
-  int64_t panels = coli_ceil_div(strip_bytes, coli_max(1, coli_rows_bytes(&source->stored, COLI_PANEL_ROWS)));
-  Load load = {loader, source, memory, panels * COLI_PANEL_ROWS, error};
-  coli_parallel(loader->pool, coli_ceil_div(source->stored.rows, load.strip_rows), load_strip, &load);
-  return coli_ok(error);
-}
-
-void coli_source_prefetch(const ColiSource *source) {
-  if (source->line) {
-    coli_transposed_prefetch(source);
-    return;
-  }
-  coli_file_advise(source->tensor->file, file_offset(source, 0),
-                   file_bytes(source, source->rows.count * source->rows.step));
-  if (source->scales.tensor) coli_scaled_prefetch(source);
 }
 
 const ColiTensor *coli_integers_find(ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiError *error) {

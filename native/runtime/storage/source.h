@@ -81,3 +81,10 @@ static inline int64_t coli_source_bytes(const ColiSource *source) {
 // Reads and recodes in strips on all threads, so it needs no memory to speak of beyond the result.
 bool coli_source_load(const ColiLoader *loader, const ColiSource *source, void *memory, ColiError *error);
 void coli_source_prefetch(const ColiSource *source);
+
+// An expert that streams is read in pieces, by any threads, into a room of its size plus COLI_ROOM_SLACK. Where it
+// needs no rearranging, the disk writes its whole blocks straight there.
+void *coli_source_place(const ColiSource *source, void *room);
+int64_t coli_source_pieces(const ColiLoader *loader, const ColiSource *source);
+bool coli_source_stream(const ColiLoader *loader, const ColiSource *source, void *room, int64_t piece,
+                        ColiError *error);

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { addBench } from "./commands/bench.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addInfo } from "./commands/info.ts";
+import { addMirror } from "./commands/mirror.ts";
 import { addPlan } from "./commands/plan.ts";
 import { addRun } from "./commands/run.ts";
 import { addVerify } from "./commands/verify.ts";
@@ -11,6 +12,6 @@ import { createProgram } from "./program.ts";
 /** The commands that a workspace and an archive both have. */
 export function launcherProgram(host: Host): Command {
   const program = createProgram("coli", "Runs language models on generated, token-exact engines.", host.version);
-  for (const add of [addRun, addPlan, addConvert, addVerify, addInfo, addBench]) add(program, host);
+  for (const add of [addRun, addPlan, addConvert, addMirror, addVerify, addInfo, addBench]) add(program, host);
   return program;
 }

@@ -25,7 +25,6 @@ const FOREIGN: readonly Foreign[] = [
     variables: "PIN|PIN_GB|AUTOPIN|REPIN|COLI_USAGE|COLI_USAGE_DECAY|USAGE_SAVE",
   },
   { what: "another way of reading experts", variables: "URING|COLI_MMAP", instead: "Use --readers and --direct." },
-  { what: "reading from several drives", variables: "COLI_MODEL_DIRS|COLI_MODEL_MIRROR|SNAP_MIRROR|COLI_DISK_WEIGHTS" },
   { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
   { what: "saving or compressing the KV cache", variables: "KVSAVE|KV8|KV_TQ" },
   { what: "running past the memory budget", variables: "COLI_RAM_OVERCOMMIT", instead: "Raise --ram." },

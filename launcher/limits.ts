@@ -25,6 +25,8 @@ export const LIMITS = {
   threads: 1024,
   /** Sessions of one engine process. */
   slots: 16,
+  /** Folders that one model is read from, mirrors included. */
+  drives: 32,
   /** Threads that read experts. */
   readers: 256,
   /** Experts that look-ahead names for a token. */

@@ -5,6 +5,7 @@ import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
+import { DRIVE_SETTING_NAMES, DRIVE_SETTINGS } from "./streaming/drive-settings.ts";
 import { checkPipeline, PIPELINE_SETTINGS } from "./streaming/pipeline-settings.ts";
 
 export { oneOf, whole };
@@ -48,6 +49,7 @@ export const SETTINGS = {
     ...oneOf("int4", "int8"),
   },
   ...PIPELINE_SETTINGS,
+  ...DRIVE_SETTINGS,
   numa: {
     flag: "--numa <on|off>",
     variables: ["COLI_NUMA"],
@@ -105,6 +107,7 @@ export const LOAD_SETTINGS = [
   "pilotK",
   "topp",
   "topk",
+  ...DRIVE_SETTING_NAMES,
   "numa",
   "draft",
   "backend",

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Refusal } from "../../launcher/errors.ts";
 import { readJsonObject, readText, writeAtomically } from "../../launcher/files.ts";
-import { shardNames } from "../../launcher/model/stored-formats.ts";
+import { shardNames } from "../../launcher/model/shards.ts";
 import { ACTIVATIONS } from "../../launcher/verify/activations.ts";
 import { type OracleCase, readCase } from "../../launcher/verify/cases.ts";
 import { readShapes, type Shapes } from "./tensors.ts";

@@ -1,7 +1,8 @@
 // A checkpoint's tensors by their shapes as floats, whatever their stored format.
 import { join } from "node:path";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
-import { type Entry, readHeader, shardNames } from "../../launcher/model/stored-formats.ts";
+import { shardNames } from "../../launcher/model/shards.ts";
+import { type Entry, readHeader } from "../../launcher/model/stored-formats.ts";
 
 export type Shape = readonly number[];
 export type Shapes = ReadonlyMap<string, Shape>;

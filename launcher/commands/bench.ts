@@ -36,7 +36,7 @@ async function measure(engine: EngineClient, vocabulary: number, options: BenchO
 
 async function bench(host: Host, options: BenchOptions): Promise<void> {
   if (options.text !== undefined && !options.quality) throw new UsageError("--text is read only with --quality.");
-  const checkpoint = await openModel(host, options.model, "all");
+  const checkpoint = await openModel(host, options.model, "all", options);
   if (options.quality) return (await import("../quality/report.ts")).reportQuality(host, checkpoint, options);
   const tokens = options.promptTokens + options.maxTokens + 1;
   const plan = planModel(

@@ -11,6 +11,7 @@ import { createFolder } from "../new-folder.ts";
 import { print, printJson } from "../output.ts";
 import { formatBytes, Progress } from "../progress.ts";
 import { oneOf, type Settings, typedOption, withSettings } from "../settings.ts";
+import { driveFlags } from "../streaming/drives.ts";
 import { openModel } from "./open-model.ts";
 
 interface ConvertOptions extends Settings {
@@ -48,7 +49,7 @@ async function convert(host: Host, options: ConvertOptions): Promise<void> {
   if (!out) throw new UsageError("Pass --out with the folder to create.");
   if (!quant) throw new UsageError("Pass --quant int4 or --quant int8.");
 
-  const checkpoint = await openModel(host, source, "all");
+  const checkpoint = await openModel(host, source, "all", options);
   const plan = planModel(checkpoint, { quant }, false);
   const executable = await host.engine(checkpoint.family);
   let bytes = 0;
@@ -60,7 +61,9 @@ async function convert(host: Host, options: ConvertOptions): Promise<void> {
       out: join(partial, "model.safetensors"),
     });
     bytes = await withDerived(checkpoint, (derived) =>
-      followProgress(new EngineProcess(executable, ["convert", ...flags, ...derived])),
+      followProgress(
+        new EngineProcess(executable, ["convert", ...flags, ...driveFlags(checkpoint.drives), ...derived]),
+      ),
     );
     copyCompanions(checkpoint.folder, partial);
   });
@@ -71,6 +74,7 @@ async function convert(host: Host, options: ConvertOptions): Promise<void> {
 export function addConvert(program: Command, host: Host): void {
   withSettings(program.command("convert").description("write a quantised copy of a model"), [
     "model",
+    "modelDirs",
     "quant",
     "threads",
   ])

@@ -25,7 +25,7 @@ async function info(host: Host, options: Settings & { json?: boolean }): Promise
     ...familySummary(family),
     engine: host.readyEngine(family) ?? null,
   }));
-  const checkpoint = options.model ? await openModel(host, options.model, "config") : undefined;
+  const checkpoint = options.model ? await openModel(host, options.model, "config", options) : undefined;
   const model = checkpoint && {
     folder: checkpoint.folder,
     max_context: checkpoint.sizes.maxContext,
@@ -72,6 +72,7 @@ async function info(host: Host, options: Settings & { json?: boolean }): Promise
 export function addInfo(program: Command, host: Host): void {
   withSettings(program.command("info").description("show this machine, the families and, with --model, a model"), [
     "model",
+    "modelDirs",
   ])
     .option("--json", "print one JSON value")
     .action((options: Settings) => info(host, options));

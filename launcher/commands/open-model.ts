@@ -4,16 +4,24 @@ import type { Host } from "../host.ts";
 import { resolveModel } from "../hub/resolve.ts";
 import { type Checkpoint, familyOf, openCheckpoint, readConfig } from "../model/checkpoint.ts";
 import { log } from "../output.ts";
+import type { Settings } from "../settings.ts";
+import { drivesOf } from "../streaming/drives.ts";
 
 /** The config is judged first, so that a model we can't run costs no download of its weights. */
-export async function openModel(host: Host, model: string | undefined, need: "config" | "all"): Promise<Checkpoint> {
+export async function openModel(
+  host: Host,
+  model: string | undefined,
+  need: "config" | "all",
+  settings: Settings = {},
+): Promise<Checkpoint> {
   if (!model)
     throw new UsageError("No model given. Pass --model with a folder or a Hugging Face id, or set COLI_MODEL.");
   const families = await host.families();
   const { id, unverified, companions } = familyOf(families, readConfig(await resolveModel(model, "config")));
   if (unverified) log(`Warning: the family ${id} is unverified (${unverified}), so its results may be wrong.`);
-  const checkpoint = openCheckpoint(families, await resolveModel(model, "config", companions));
+  const folder = await resolveModel(model, "config", companions);
+  const checkpoint = openCheckpoint(families, folder, drivesOf(folder, settings));
   return need === "config" || checkpoint.folder === resolve(model)
     ? checkpoint
-    : openCheckpoint(families, await resolveModel(model, need, companions));
+    : openCheckpoint(families, await resolveModel(model, need, companions), checkpoint.drives);
 }

@@ -40,7 +40,7 @@ export function addPlan(program: Command, host: Host): void {
     .option("--exact", "keep activations and state in float32")
     .option("--json", "print one JSON value")
     .action(async (options: Settings & { json?: boolean }) => {
-      const plan = planModel(await openModel(host, options.model, "config"), options, true);
+      const plan = planModel(await openModel(host, options.model, "config", options), options, true);
       if (options.json) printJson(plan);
       else print(report(plan));
     });

@@ -80,7 +80,7 @@ function speedLine(prompt: readonly number[], { ids, stats }: Reply): string {
 
 async function run(host: Host, words: readonly string[], options: RunOptions): Promise<void> {
   checkUsage(words, options);
-  const checkpoint = await openModel(host, options.model, "all");
+  const checkpoint = await openModel(host, options.model, "all", options);
   const codec = options.ids
     ? undefined
     : (await import("../text/tokenizer.ts")).loadTokenizer(checkpoint.folder, checkpoint.family);

@@ -6,9 +6,13 @@ import type { Host } from "../host.ts";
 import { log, print, printJson } from "../output.ts";
 import { collect } from "../program.ts";
 import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { DRIVE_SETTINGS } from "../streaming/drive-settings.ts";
 import { casesOf } from "../verify/cases.ts";
 import { type KernelVerdict, verifyKernels } from "../verify/kernels.ts";
 import { type Verdict, verifyCase } from "../verify/verify.ts";
+
+/** The user's other drives hold their model, not the cases. */
+const CASE_SETTINGS = LOAD_SETTINGS.filter((name) => !(name in DRIVE_SETTINGS));
 
 interface VerifyOptions extends Settings {
   readonly family?: string[];
@@ -77,7 +81,7 @@ async function verify(host: Host, folders: readonly string[], options: VerifyOpt
 
 export function addVerify(program: Command, host: Host): void {
   const command = program.command("verify").description("check engines against oracle cases, in float32");
-  withSettings(command.argument("[CASE_FOLDER...]", "by default, every family's own"), LOAD_SETTINGS)
+  withSettings(command.argument("[CASE_FOLDER...]", "by default, every family's own"), CASE_SETTINGS)
     .option("--family <ID>", "only this family's own cases; may be repeated", collect)
     .option("--kernels", "check the integer kernels even if cases are named")
     .addOption(new Option("--exact").hideHelp())

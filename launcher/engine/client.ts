@@ -5,6 +5,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
 import type { Settings } from "../settings.ts";
+import { type DriveStats, driveFlags, driveStats } from "../streaming/drives.ts";
 import { pipelineFlags } from "../streaming/pipeline-settings.ts";
 import { type Frame, keyedFields } from "./frames.ts";
 import { EngineProcess } from "./process.ts";
@@ -59,6 +60,8 @@ export interface Stats {
   readonly bytes_read: number;
   /** Those of `bytes_read` that passed the file cache by. */
   readonly bytes_read_direct: number;
+  /** Of a model that is read from several. */
+  readonly drives?: readonly DriveStats[];
 }
 
 export interface Reply {
@@ -78,6 +81,7 @@ export class EngineClient {
   constructor(
     private readonly engine: EngineProcess,
     private readonly capabilities: Readonly<Record<string, string>>,
+    private readonly checkpoint?: Checkpoint,
   ) {}
 
   async generate(request: Request, onToken: (id: number) => void = () => {}): Promise<Reply> {
@@ -141,6 +145,7 @@ export class EngineClient {
       expert_misses: Number(fields.expert_misses),
       bytes_read: Number(fields.bytes_read),
       bytes_read_direct: Number(fields.bytes_read_direct),
+      ...(this.checkpoint && driveStats(this.checkpoint, fields)),
     };
   }
 }
@@ -175,24 +180,32 @@ export async function withEngine<Result>(
   });
   const executable = await host.engine(checkpoint.family);
   return withDerived(checkpoint, (derived) =>
-    serve(new EngineProcess(executable, ["serve", ...flags, ...derived]), async (engine) => {
-      const result = await use(engine);
-      if (direct && engine.latest?.bytes_read_direct === 0) {
-        const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
-        log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
-      }
-      return result;
-    }),
+    serve(
+      new EngineProcess(executable, ["serve", ...flags, ...driveFlags(checkpoint.drives), ...derived]),
+      checkpoint,
+      async (engine) => {
+        const result = await use(engine);
+        if (direct && engine.latest?.bytes_read_direct === 0) {
+          const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
+          log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
+        }
+        return result;
+      },
+    ),
   );
 }
 
-async function serve<Result>(engine: EngineProcess, use: (engine: EngineClient) => Promise<Result>): Promise<Result> {
+async function serve<Result>(
+  engine: EngineProcess,
+  checkpoint: Checkpoint,
+  use: (engine: EngineClient) => Promise<Result>,
+): Promise<Result> {
   try {
     let capabilities: Readonly<Record<string, string>> = {};
     for (let frame = await engine.expect(); frame.fields[0] !== "STAT"; frame = await engine.expect()) {
       if (frame.fields[0] === "CAPS") capabilities = keyedFields(frame);
     }
-    const result = await use(new EngineClient(engine, capabilities));
+    const result = await use(new EngineClient(engine, capabilities, checkpoint));
     await engine.close();
     return result;
   } finally {

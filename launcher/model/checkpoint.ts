@@ -3,10 +3,12 @@ import { join } from "node:path";
 import { Refusal } from "../errors.ts";
 import type { FamilyEntry, ModelSizes } from "../family-table.ts";
 import { readJsonObject } from "../files.ts";
+import { type Drives, ONE_DRIVE } from "../streaming/drives.ts";
 import { JsonConfig } from "./config-reader.ts";
 import { Inventory, type Weight } from "./declarations.ts";
 import type { Format, Scaled } from "./formats.ts";
 import { PublishedFormats } from "./published-formats.ts";
+import { findShards, type Shard } from "./shards.ts";
 import { StoredFormats } from "./stored-formats.ts";
 
 /** A config, understood by its family. */
@@ -18,6 +20,10 @@ export interface Described {
 
 export interface Checkpoint extends Described {
   readonly folder: string;
+  readonly drives: Drives;
+  /** All that the engine would open. */
+  shards(): Shard[];
+  shardOf(weight: Weight): Shard | undefined;
   isStored(tensor: string): boolean;
   /** Without the shards' headers, the formats are what config.json implies. */
   readonly hasHeaders: boolean;
@@ -50,19 +56,23 @@ export function readConfig(folder: string): JsonConfig {
 }
 
 /** Needs only the folder's config.json; the shards' headers, where they are there, make the formats certain. */
-export function openCheckpoint(families: readonly FamilyEntry[], folder: string): Checkpoint {
+export function openCheckpoint(families: readonly FamilyEntry[], folder: string, drives = ONE_DRIVE): Checkpoint {
   const config = readConfig(folder);
   const family = familyOf(families, config);
   const { meta, overrides: overrideFolder } = family.companions;
   const metaPath = meta && join(folder, meta);
   if (metaPath && existsSync(metaPath)) config.fallBackOn(new JsonConfig(metaPath, readJsonObject(metaPath)));
-  const stored = new StoredFormats(folder);
+  const folders = [folder, ...drives.dirs];
+  const stored = new StoredFormats(folders);
   const described = describeConfig(family, config, (tensor) => stored.has(tensor));
-  const overrides = overrideFolder ? new StoredFormats(join(folder, overrideFolder), { overriding: true }) : undefined;
+  const overrides = overrideFolder ? new StoredFormats(folders, overrideFolder) : undefined;
   const published = new PublishedFormats(config);
   return {
     ...described,
     folder,
+    drives,
+    shards: () => [...findShards(folders), ...(overrideFolder ? findShards(folders, overrideFolder) : [])],
+    shardOf: (weight) => overrides?.shardOf(weight) ?? stored.shardOf(weight),
     isStored: (tensor) => stored.has(tensor),
     hasHeaders: !stored.isEmpty,
     storedFormat: (weight) => overrides?.formatOf(weight) ?? stored.formatOf(weight) ?? published.formatOf(weight),

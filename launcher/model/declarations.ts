@@ -22,6 +22,8 @@ export interface Weight {
 }
 
 export interface ExpertLayer {
+  /** Among all layers, dense ones too. */
+  readonly layer: number;
   readonly count: number;
   readonly active: number;
   /** Gate, up and down. Experts are made on demand, since a large model has some 100,000. */
@@ -57,6 +59,7 @@ export class Inventory implements Declarations {
   readonly states: State[] = [];
   readonly scratchRowBytes = new Map<string, number>();
   contextLimit: { readonly tokens: number; readonly reason: string } | undefined;
+  layers = 0;
   private layer = 0;
   private chosenRoot = "";
 
@@ -87,6 +90,7 @@ export class Inventory implements Declarations {
 
   eachLayer(count: number, body: (layer: number) => void): void {
     this.require(count <= LIMITS.layers, `the limit is ${LIMITS.layers} layers`);
+    this.layers = count;
     for (this.layer = 0; this.layer < count; this.layer++) body(this.layer);
   }
 
@@ -108,7 +112,7 @@ export class Inventory implements Declarations {
         precision: "any",
         part,
       }));
-    this.expertLayers.push({ count, active, expert });
+    this.expertLayers.push({ layer, count, active, expert });
   }
 
   integers(view: View, below: number): void {

@@ -71,7 +71,7 @@ function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: Setting
 }
 
 /** A slot has room for the layer's largest gate, up and down. As coli_bind_expert chooses their formats. */
-function slotBytes(checkpoint: Checkpoint, { count, expert }: ExpertLayer, settings: Settings): number {
+function slotBytes(checkpoint: Checkpoint, { count, expert }: Omit<ExpertLayer, "layer">, settings: Settings): number {
   const weights = Array.from({ length: checkpoint.hasHeaders ? count : 1 }, (_, index) => expert(index)).flat();
   const formats = weights.map((weight) => residentFormat(checkpoint, weight, settings));
   const mixed = weights.some(({ part }, index) => part !== 2 && !isQuant(formats[index] as Format));

@@ -1,9 +1,8 @@
-import { closeSync, existsSync, openSync, readdirSync, readSync } from "node:fs";
-import { join } from "node:path";
-import { readText } from "../files.ts";
+import { closeSync, openSync, readSync } from "node:fs";
 import { LIMITS } from "../limits.ts";
 import { product, type Weight } from "./declarations.ts";
 import type { Format, Scaled } from "./formats.ts";
+import { findShards, type Shard } from "./shards.ts";
 
 const FORMATS = new Map(Object.entries<Format>({ F32: "f32", F16: "f16", BF16: "bf16", int4: "int4", int8: "int8" }));
 
@@ -26,32 +25,29 @@ export function readHeader(path: string): Record<string, Entry | null> {
   }
 }
 
-export function shardNames(folder: string): string[] {
-  const index = join(folder, "model.safetensors.index.json");
-  if (existsSync(index)) return [...new Set<string>(Object.values(JSON.parse(readText(index)).weight_map))];
-  const files = readdirSync(folder, { withFileTypes: true }).filter(
-    (entry) => entry.isFile() || entry.isSymbolicLink(),
-  );
-  return files.map(({ name }) => name).filter((name) => /^[^.].*\.safetensors$/i.test(name));
+function expertModule(matrix: string): string {
+  return matrix.replace(/(\.\d+)\.\w+\.weight$/, "$1");
 }
 
 /**
- * The tensors in a folder's headers: the twin of native/runtime/storage/source.c. A plan needs no weights, so shards
+ * The tensors in a model's headers: the twin of native/runtime/storage/source.c. A plan needs no weights, so shards
  * that are absent or damaged give nothing here; the engine judges them when it loads.
  */
 export class StoredFormats {
   /** By their published names. A converted tensor has its format as its dtype. */
-  private readonly tensors = new Map<string, Entry>();
+  private readonly tensors = new Map<string, Entry & { readonly shard: Shard }>();
 
-  constructor(folder: string, { overriding = false } = {}) {
+  constructor(folders: readonly string[], subfolder?: string) {
     try {
-      const index = join(folder, "index.json");
-      if (overriding && existsSync(index) && JSON.parse(readText(index)).complete !== true) return;
-      for (const shard of shardNames(folder)) {
-        for (const [name, entry] of Object.entries(readHeader(join(folder, shard)))) {
+      for (const shard of findShards(folders, subfolder)) {
+        for (const [name, entry] of Object.entries(readHeader(shard.path))) {
           const [published, converted] = name.split("#") as [string, string?];
           if (!Array.isArray(entry?.shape)) continue;
-          this.tensors.set(published, { dtype: converted?.split(".").at(-1) ?? entry.dtype, shape: entry.shape });
+          this.tensors.set(published, {
+            dtype: converted?.split(".").at(-1) ?? entry.dtype,
+            shape: entry.shape,
+            shard,
+          });
         }
       }
     } catch {
@@ -65,6 +61,11 @@ export class StoredFormats {
 
   has(name: string): boolean {
     return this.tensors.has(name) || this.tensors.has(`${name}_packed`);
+  }
+
+  shardOf({ view: { name } }: Weight): Shard | undefined {
+    const spellings = [name, `${name}_packed`, `${expertModule(name)}.merged_weight`];
+    return spellings.map((spelt) => this.tensors.get(spelt)).find(Boolean)?.shard;
   }
 
   formatOf(weight: Weight): Format | Scaled | undefined {
@@ -88,7 +89,7 @@ export class StoredFormats {
   }
 
   private mergedFormat({ view, rows, columns, part }: Weight): Format | Scaled | undefined {
-    const module = view.name.replace(/(\.\d+)\.\w+\.weight$/, "$1");
+    const module = expertModule(view.name);
     const tensor = this.tensors.get(`${module}.merged_weight`);
     if (!tensor || FORMATS.has(tensor.dtype)) return tensor && FORMATS.get(tensor.dtype);
     // 3 for int8, 2 for int4 with an int8 down matrix, 1.5 for int4.

@@ -11,6 +11,7 @@ static const char usage[] = "This engine is started by coli.\n"
                             "  serve --model FOLDER [--ctx N] [--chunk N] [--cap N] [--threads N] [--slots N]\n"
                             "        [--quant int4|int8] [--exact] [--numa] [--derived FILE]\n"
                             "        [--direct|--buffered] [--readers N] [--pilot N] [--topp P] [--topk K]\n"
+                            "        [--dir FOLDER]... [--mirror FOLDER]... [--weight N]...\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N] [--numa]\n"
                             "  check --quant int4|int8\n"
@@ -26,6 +27,7 @@ typedef struct {
 static bool parse_option(Arguments *arguments, const char *flag, const char *value) {
   ColiOptions *options = &arguments->options;
   if (strcmp(flag, "--model") == 0) return (options->folder = value);
+  if (coli_drives_option(&options->drives, flag, value)) return true;
   if (strcmp(flag, "--derived") == 0) return (options->derived = value);
   if (strcmp(flag, "--out") == 0) return (arguments->out = value);
   if (strcmp(flag, "--ctx") == 0) return coli_parse_int(value, 1, COLI_MAX_CONTEXT, &options->context);

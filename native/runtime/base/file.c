@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "runtime/base/copies.h"
 #include "runtime/base/handle.h"
 #include "runtime/base/memory.h"
 
@@ -29,11 +30,13 @@ void coli_file_close(ColiFile *file) {
   if (!file) return;
   if (file->buffered != COLI_NO_HANDLE) coli_handle_close(file->buffered);
   if (coli_file_is_direct(file)) coli_handle_close(file->direct);
+  for (int i = 1; i < file->copy_count; i++) coli_file_close(file->copies[i].file);
+  free(file->copies);
   free(file->path);
   free(file);
 }
 
-bool coli_file_read(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error) {
+static bool read_buffered(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error) {
   for (int64_t done = 0; done < bytes;) {
     int64_t got = coli_handle_read(file->buffered, (char *)into + done, offset + done, bytes - done);
     if (got < 0) return coli_fail(error, COLI_ERROR_IO, "Cannot read %s: %s.", file->path, coli_last_failure().text);
@@ -68,6 +71,7 @@ static int64_t read_some_direct(ColiHandle direct, char *into, int64_t offset, i
 bool coli_file_is_direct(const ColiFile *file) { return file->direct != COLI_NO_HANDLE; }
 
 void coli_file_allow_direct(ColiFile *file) {
+  for (int i = 1; i < file->copy_count; i++) coli_file_allow_direct(file->copies[i].file);
   if (!coli_file_is_direct(file)) file->direct = coli_handle_open_direct(file->path);
   // Some file systems accept the flag, and refuse the reads.
   char first;
@@ -76,13 +80,27 @@ void coli_file_allow_direct(ColiFile *file) {
   file->direct = COLI_NO_HANDLE;
 }
 
-ColiRead coli_file_read_direct(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error) {
+ColiRead coli_file_read_own(const ColiFile *file, void *into, int64_t offset, int64_t bytes, bool direct,
+                            ColiError *error) {
   for (int64_t done = 0, got; done < bytes; done += got) {
     char *rest = (char *)into + done;
-    got = coli_file_is_direct(file) ? read_some_direct(file->direct, rest, offset + done, bytes - done) : 0;
+    got = direct && coli_file_is_direct(file) ? read_some_direct(file->direct, rest, offset + done, bytes - done) : 0;
     // If the file itself is at fault, the buffered read fails too, and says why.
     if (!got)
-      return coli_file_read(file, rest, offset + done, bytes - done, error) ? COLI_READ_BUFFERED : COLI_READ_FAILED;
+      return read_buffered(file, rest, offset + done, bytes - done, error) ? COLI_READ_BUFFERED : COLI_READ_FAILED;
   }
   return COLI_READ_DIRECT;
+}
+
+bool coli_file_read(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error) {
+  return (file->copies ? coli_copies_read : coli_file_read_own)(file, into, offset, bytes, false, error);
+}
+
+ColiRead coli_file_read_direct(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error) {
+  return (file->copies ? coli_copies_read : coli_file_read_own)(file, into, offset, bytes, true, error);
+}
+
+// With mirrors, the hint would have one drive fetch what another may then be asked for.
+void coli_file_advise(const ColiFile *file, int64_t offset, int64_t bytes) {
+  if (file->copy_count <= 1) coli_handle_advise(file->buffered, offset, bytes);
 }

@@ -22,4 +22,7 @@ int64_t coli_handle_size(ColiHandle handle);
 // How many bytes it read, which may be fewer: 0 at the end of the file, -1 on failure. Threads don't wait for each
 // other.
 int64_t coli_handle_read(ColiHandle handle, void *into, int64_t offset, int64_t bytes);
+// Changes when the file is written to or deleted.
+uint64_t coli_handle_version(ColiHandle handle);
+void coli_handle_advise(ColiHandle handle, int64_t offset, int64_t bytes);
 void coli_handle_close(ColiHandle handle);

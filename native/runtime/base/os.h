@@ -20,17 +20,24 @@ const char *coli_os_interleave(void);
 // A descriptor, or a HANDLE on Windows.
 typedef intptr_t ColiHandle;
 
+typedef struct ColiCopy ColiCopy;
+
 typedef struct {
   char *path;
   ColiHandle buffered, direct;
   int64_t size;
+  ColiCopy *copies; // see copies.h
+  int copy_count;
 } ColiFile;
+
+// Lets the process open as many files as it may, and answers how many that is.
+int64_t coli_os_raise_file_limit(void);
 
 bool coli_file_exists(const char *path);
 ColiFile *coli_file_open(const char *path, ColiError *error);
 // Reads all `bytes` or fails. Several threads may read one file at once.
 bool coli_file_read(const ColiFile *file, void *into, int64_t offset, int64_t bytes, ColiError *error);
-// Tells the system that a range will be read soon. Windows takes no such hint.
+// Tells the system that a range will be read soon. Windows takes no such hint, nor does a file with mirrors.
 void coli_file_advise(const ColiFile *file, int64_t offset, int64_t bytes);
 void coli_file_close(ColiFile *file);
 

@@ -2,6 +2,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,18 +41,41 @@ int64_t coli_handle_read(ColiHandle handle, void *into, int64_t offset, int64_t 
   }
 }
 
+uint64_t coli_handle_version(ColiHandle handle) {
+  struct stat status;
+  if (fstat((int)handle, &status) != 0) return 0;
+#ifdef __APPLE__
+  struct timespec written = status.st_mtimespec;
+#else
+  struct timespec written = status.st_mtim;
+#endif
+  int64_t facts[] = {status.st_size, written.tv_sec, written.tv_nsec, status.st_nlink == 0};
+  return coli_hash(0, facts, sizeof facts);
+}
+
+int64_t coli_os_raise_file_limit(void) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return INT_MAX;
+  struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+#ifdef __APPLE__
+  if (raised.rlim_cur > OPEN_MAX) raised.rlim_cur = OPEN_MAX;
+#endif
+  if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0) limit = raised;
+  return limit.rlim_cur < INT_MAX ? (int64_t)limit.rlim_cur : INT_MAX;
+}
+
 void coli_handle_close(ColiHandle handle) { close((int)handle); }
 
 bool coli_file_exists(const char *path) { return access(path, F_OK) == 0; }
 
 FILE *coli_file_create(const char *path) { return fopen(path, "wbx"); }
 
-void coli_file_advise(const ColiFile *file, int64_t offset, int64_t bytes) {
+void coli_handle_advise(ColiHandle handle, int64_t offset, int64_t bytes) {
 #ifdef __APPLE__
   struct radvisory range = {.ra_offset = offset, .ra_count = (int)coli_min(bytes, COLI_LONGEST_READ)};
-  fcntl((int)file->buffered, F_RDADVISE, &range);
+  fcntl((int)handle, F_RDADVISE, &range);
 #else
-  posix_fadvise((int)file->buffered, offset, bytes, POSIX_FADV_WILLNEED);
+  posix_fadvise((int)handle, offset, bytes, POSIX_FADV_WILLNEED);
 #endif
 }
 

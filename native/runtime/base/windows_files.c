@@ -46,6 +46,17 @@ int64_t coli_handle_read(ColiHandle handle, void *into, int64_t offset, int64_t 
   return ok ? (int64_t)got : cause == ERROR_HANDLE_EOF ? 0 : -1;
 }
 
+uint64_t coli_handle_version(ColiHandle handle) {
+  BY_HANDLE_FILE_INFORMATION info;
+  if (!GetFileInformationByHandle((HANDLE)handle, &info)) return 0;
+  DWORD facts[] = {info.nFileSizeLow, info.nFileSizeHigh, info.ftLastWriteTime.dwLowDateTime,
+                   info.ftLastWriteTime.dwHighDateTime, info.nNumberOfLinks == 0};
+  return coli_hash(0, facts, sizeof facts);
+}
+
+// The limit on a process's handles is fixed.
+int64_t coli_os_raise_file_limit(void) { return 1 << 24; }
+
 void coli_handle_close(ColiHandle handle) { CloseHandle((HANDLE)handle); }
 
 bool coli_file_exists(const char *path) {
@@ -65,7 +76,7 @@ FILE *coli_file_create(const char *path) {
   return file;
 }
 
-void coli_file_advise(const ColiFile *file, int64_t offset, int64_t bytes) { (void)file, (void)offset, (void)bytes; }
+void coli_handle_advise(ColiHandle handle, int64_t offset, int64_t bytes) { (void)handle, (void)offset, (void)bytes; }
 
 static bool cannot_list(const char *path, ColiError *error) {
   return coli_fail(error, COLI_ERROR_IO, "Cannot list %s: %s.", path, coli_last_failure().text);

@@ -70,9 +70,10 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   engine->model = coli_allocate(1, family->model_bytes, error);
   engine->config_path = coli_format(error, "%s/config.json", options->folder);
   if (coli_ok(error) && configure(engine, options->folder, error) && choose_context(engine, options, error) &&
-      coli_catalog_open(&engine->catalog, options->folder, error) &&
+      coli_catalog_open(&engine->catalog, options->folder, &options->drives, error) &&
       (!options->derived || coli_catalog_add(&engine->catalog, options->derived, error)) &&
-      bind(engine, options, error) && start_loader(engine, options, error)) {
+      bind(engine, options, error) && coli_catalog_use_drives(&engine->catalog, error) &&
+      start_loader(engine, options, error)) {
     return engine;
   }
   coli_engine_close(engine);

@@ -10,6 +10,7 @@ typedef struct {
   int64_t context;     // 0 for the family's default
   int64_t chunk;       // rows of one forward pass
   int64_t threads;     // 0 for the physical cores
+  ColiDriveOptions drives;
   ColiQuant quant;
   bool exact;
   ColiStoreOptions store;

@@ -58,12 +58,13 @@ static void on_done(void *context, const ColiTurn *turn) {
   int64_t rss = coli_os_peak_rss();
   REPLY(server,
         "DONE %s STAT %lld %.3f %.1f %.2f %lld %d reused=%lld prefill_tps=%.3f peak_rss_bytes=%lld expert_hits=%lld "
-        "expert_misses=%lld bytes_read=%lld bytes_read_direct=%lld",
+        "expert_misses=%lld bytes_read=%lld bytes_read_direct=%lld%s",
         turn->request.id, (long long)turn->emitted, decode_rate,
         per(100.0 * (double)experts->hits, (double)(experts->hits + experts->misses)), (double)rss / 1e9,
         (long long)turn->prompt_tokens, turn->length_limited, (long long)turn->reused_tokens, prefill_rate,
         (long long)rss, (long long)experts->hits, (long long)experts->misses,
-        (long long)server->engine->catalog.bytes_read, (long long)server->engine->catalog.bytes_read_direct);
+        (long long)server->engine->catalog.bytes_read, (long long)server->engine->catalog.bytes_read_direct,
+        coli_drives_text(&server->engine->catalog.drives).text);
 }
 
 static ColiTurn *running_turn(Server *server, const char *id) {

@@ -42,17 +42,61 @@ static int by_name(const void *a, const void *b) {
   return strcmp(((const ColiTensor *)a)->name, ((const ColiTensor *)b)->name);
 }
 
-static bool read_shards(ColiCatalog *catalog, const char *folder, ShardNames *shards, ColiError *error) {
+// Where shards are looked for: `within` each of the model's folders, in order.
+typedef struct {
+  const ColiDrives *drives;
+  const char *within; // a subfolder, or NULL
+} Search;
+
+// The path of a file on one drive. With no name, that of the folder.
+static char *path_on(const Search *search, int drive, const char *name, ColiError *error) {
+  return coli_format(error, "%s%s%s%s%s", search->drives->items[drive].folder, search->within ? "/" : "",
+                     search->within ? search->within : "", *name ? "/" : "", name);
+}
+
+// The first path of that name that exists, or NULL.
+static char *find_path(const Search *search, const char *name, int *drive, ColiError *error) {
+  for (*drive = 0; *drive < search->drives->first_mirror; ++*drive) {
+    char *path = path_on(search, *drive, name, error);
+    if (!path || coli_file_exists(path)) return path;
+    free(path);
+  }
+  return NULL;
+}
+
+static bool list_shards(const Search *search, ShardNames *shards) {
+  for (int drive = 0; drive < search->drives->first_mirror && coli_ok(shards->error); drive++) {
+    char *folder = path_on(search, drive, "", shards->error);
+    if (folder && (!search->within || coli_file_exists(folder)))
+      coli_folder_list(folder, add_if_shard, shards, shards->error);
+    free(folder);
+  }
+  return coli_ok(shards->error);
+}
+
+static bool read_shard(ColiCatalog *catalog, const Search *search, const char *folder, const char *name,
+                       ColiError *error) {
+  int drive;
+  char *path = find_path(search, name, &drive, error);
+  if (!path)
+    return coli_fail(error, COLI_ERROR_IO, "The shard %s/%s is missing%s. Download it again.", folder, name,
+                     search->drives->first_mirror > 1 ? ", and no folder of COLI_MODEL_DIRS has it" : "");
+  bool ok = coli_safetensors_read(catalog, path, error);
+  free(path);
+  if (!ok) return false;
+  ColiShard *shard = &catalog->shards.items[catalog->shards.count - 1];
+  shard->drive = drive;
+  shard->name = shard->file->path + strlen(search->drives->items[drive].folder) + 1;
+  return true;
+}
+
+static bool read_shards(ColiCatalog *catalog, const Search *search, const char *folder, ShardNames *shards,
+                        ColiError *error) {
   char **names = shards->names.items;
   if (names) qsort(names, (size_t)shards->names.count, sizeof *names, by_text);
   for (int64_t i = 0; i < shards->names.count; i++) {
     if (i > 0 && strcmp(names[i - 1], names[i]) == 0) continue;
-    char *path = coli_format(error, "%s/%s", folder, names[i]);
-    if (path && !coli_file_exists(path))
-      coli_fail(error, COLI_ERROR_IO, "The shard %s is missing. Download it again.", path);
-    bool ok = coli_ok(error) && coli_safetensors_read(catalog, path, error);
-    free(path);
-    if (!ok) return false;
+    if (!read_shard(catalog, search, folder, names[i], error)) return false;
   }
   return catalog->tensors.count > 0 ||
          coli_fail(error, COLI_ERROR_IO,
@@ -81,12 +125,12 @@ static void apply_stamps(ColiCatalog *catalog) {
   }
 }
 
-static bool open_folder(ColiCatalog *catalog, const char *folder, ColiError *error) {
+// `folder` has the index, if there is one.
+static bool open_folder(ColiCatalog *catalog, const Search *search, const char *folder, ColiError *error) {
   ShardNames shards = {.error = error};
   char *index = coli_format(error, "%s/model.safetensors.index.json", folder);
-  bool ok = index && (coli_file_exists(index) ? add_indexed(&shards, index)
-                                              : coli_folder_list(folder, add_if_shard, &shards, error));
-  ok = ok && read_shards(catalog, folder, &shards, error) && sort_unique(catalog, error);
+  bool ok = index && (coli_file_exists(index) ? add_indexed(&shards, index) : list_shards(search, &shards));
+  ok = ok && read_shards(catalog, search, folder, &shards, error) && sort_unique(catalog, error);
   for (int64_t i = 0; i < shards.names.count; i++) free(shards.names.items[i]);
   free(shards.names.items);
   free(index);
@@ -94,9 +138,11 @@ static bool open_folder(ColiCatalog *catalog, const char *folder, ColiError *err
   return ok;
 }
 
-bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *error) {
+bool coli_catalog_open(ColiCatalog *catalog, const char *folder, const ColiDriveOptions *drives, ColiError *error) {
   catalog->folder = folder;
-  return open_folder(catalog, folder, error);
+  coli_os_raise_file_limit();
+  return coli_drives_init(&catalog->drives, folder, drives, error) &&
+         open_folder(catalog, &(Search){&catalog->drives, NULL}, folder, error);
 }
 
 // Absent files leave the document empty.
@@ -146,9 +192,11 @@ static void replace_tensors(ColiCatalog *catalog, ColiCatalog *newer, ColiError 
 }
 
 bool coli_catalog_override(ColiCatalog *catalog, const char *subfolder, ColiError *error) {
-  char *folder = coli_format(error, "%s/%s", catalog->folder, subfolder);
+  Search search = {&catalog->drives, subfolder};
+  int drive;
+  char *folder = find_path(&search, "", &drive, error);
   ColiCatalog newer = {0};
-  if (folder && coli_file_exists(folder) && is_complete(folder, error) && open_folder(&newer, folder, error))
+  if (folder && is_complete(folder, error) && open_folder(&newer, &search, folder, error))
     replace_tensors(catalog, &newer, error);
   coli_catalog_close(&newer);
   free(folder);

@@ -1,7 +1,7 @@
 // The tensors of a checkpoint folder, by name. Every header is validated against its file; no weights are read.
 #pragma once
 
-#include "runtime/base/os.h"
+#include "runtime/storage/drives.h"
 #include "runtime/storage/json.h"
 
 enum { COLI_MAX_RANK = 8 };
@@ -23,6 +23,9 @@ typedef struct {
 
 typedef struct {
   ColiFile *file;
+  const char *name; // its path within a drive's folder; NULL for a file from elsewhere
+  int drive;
+  int64_t header_bytes;
   ColiJsonDocument header; // owns the tensors' names
   ColiJsonDocument stamps;
 } ColiShard;
@@ -35,13 +38,17 @@ typedef struct {
   COLI_ARRAY(ColiShard) shards;
   COLI_ARRAY(ColiTensor) tensors; // sorted by name
   const char *folder;             // the caller's
+  ColiDrives drives;
   ColiNibbles nibbles;
   int64_t down_group; // columns under one scale of a mixed merged expert's down matrix; 0 for a row
   _Atomic int64_t bytes_read, bytes_read_direct; // the second is part of the first
 } ColiCatalog;
 
-// Opens the shards that model.safetensors.index.json lists, or else every *.safetensors. Close it after a failure too.
-bool coli_catalog_open(ColiCatalog *catalog, const char *folder, ColiError *error);
+// Opens the shards that model.safetensors.index.json lists, or else every *.safetensors. Each comes from `folder`, or
+// else from the first of the options' `dirs` that has its name. Close it after a failure too.
+bool coli_catalog_open(ColiCatalog *catalog, const char *folder, const ColiDriveOptions *drives, ColiError *error);
+// Once all shards are there: spreads their reads over the mirrors that hold true copies, and says which don't.
+bool coli_catalog_use_drives(ColiCatalog *catalog, ColiError *error);
 // Adds the shards of that subfolder, if it is there and complete. They replace tensors of the same name, and their
 // scales, so no tensor may have been looked up yet.
 bool coli_catalog_override(ColiCatalog *catalog, const char *subfolder, ColiError *error);

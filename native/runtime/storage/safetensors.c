@@ -127,6 +127,7 @@ bool coli_safetensors_read(ColiCatalog *catalog, const char *path, ColiError *er
   if (shard->file->size == 0 && strncmp(strrchr(path, '/') ? strrchr(path, '/') + 1 : path, "out-", 4) == 0)
     return true;
   if (!read_header_length(shard->file, &length, error)) return false;
+  shard->header_bytes = 8 + length;
   char *text = shard->header.text = coli_allocate(length + 1, 1, error);
   if (!text || !coli_file_read(shard->file, text, 8, length, error)) return false;
   if (!coli_json_parse(&shard->header, text, length, path, error)) return false;

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { freemem } from "node:os";
+import { roomInCgroups } from "./cgroup.ts";
 
 /** Free memory and what Activity Monitor calls cached files, from the output of macOS's vm_stat. */
 export function availableInVmStat(report: string): number {
@@ -11,5 +12,5 @@ export function availableInVmStat(report: string): number {
 /** Bytes that can be taken without swapping, within a container's limit. On macOS, Node leaves the file cache out. */
 export function availableMemory(): number {
   if (process.platform === "darwin") return availableInVmStat(execFileSync("/usr/bin/vm_stat", { encoding: "utf8" }));
-  return Math.min(freemem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  return Math.min(freemem(), process.platform === "linux" ? roomInCgroups() : Number.POSITIVE_INFINITY);
 }

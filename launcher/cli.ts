@@ -5,6 +5,7 @@ import { addInfo } from "./commands/info.ts";
 import { addMirror } from "./commands/mirror.ts";
 import { addPlan } from "./commands/plan.ts";
 import { addRun } from "./commands/run.ts";
+import { addTune } from "./commands/tune.ts";
 import { addVerify } from "./commands/verify.ts";
 import type { Host } from "./host.ts";
 import { createProgram } from "./program.ts";
@@ -12,6 +13,6 @@ import { createProgram } from "./program.ts";
 /** The commands that a workspace and an archive both have. */
 export function launcherProgram(host: Host): Command {
   const program = createProgram("coli", "Runs language models on generated, token-exact engines.", host.version);
-  for (const add of [addRun, addPlan, addConvert, addMirror, addVerify, addInfo, addBench]) add(program, host);
+  for (const add of [addRun, addPlan, addTune, addConvert, addMirror, addVerify, addInfo, addBench]) add(program, host);
   return program;
 }

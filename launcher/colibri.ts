@@ -48,8 +48,8 @@ const FOREIGN: readonly Foreign[] = [
   { what: "a setting for one family", variables: "(K3|V4|V41|DSV4|MIMO)_\\w+" },
 ];
 
-/** Flags that ask for what we do anyway: the plan always applies, and there are no tuning profiles or draft heads. */
-const SATISFIED = ["--auto-tier", "--no-tune-profile", "--no-mtp"];
+/** Flags that ask for what we do anyway: the plan always applies, and there are no draft heads. */
+const SATISFIED = ["--auto-tier", "--no-mtp"];
 
 function refuse({ what, harmless = ["0", "none", "off"], instead }: Foreign, name: string, value: string): void {
   if (harmless.includes(value.trim().toLowerCase())) return;

@@ -91,6 +91,7 @@ export const SETTINGS = {
 export type SettingName = keyof typeof SETTINGS;
 export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTINGS)[Name]["schema"]> } & {
   readonly exact?: boolean;
+  readonly tuneProfile?: boolean;
 };
 
 export const LOAD_SETTINGS = [
@@ -152,6 +153,9 @@ export function withSettings(command: Command, names: readonly SettingName[]): C
     command.addOption(alias);
     aliases.set(name, alias.attributeName());
   }
+  command.addOption(
+    new Option("--no-tune-profile", "leave out the settings that `coli tune` saved").hideHelp(!names.includes("ram")),
+  );
   refuseForeignFlags(command);
   return command.hook("preAction", () => {
     if (names.includes("ram")) refuseForeignVariables(process.env);

@@ -1,6 +1,5 @@
 import { type Command, Option } from "commander";
-import { type EngineClient, engineFlags, type Stats, withEngine } from "../engine/client.ts";
-import { askEngine } from "../engine/process.ts";
+import { type EngineClient, type Stats, withEngine } from "../engine/client.ts";
 import { Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { median } from "../median.ts";
@@ -8,6 +7,8 @@ import { planModel } from "../model/plan.ts";
 import { print, printJson, table } from "../output.ts";
 import { formatBytes } from "../progress.ts";
 import { LOAD_SETTINGS, type Settings, typedOption, whole, withSettings } from "../settings.ts";
+import { probeMemory } from "../streaming/probes.ts";
+import { withTuning } from "../streaming/tune-profile.ts";
 import { RandomBytes } from "../synth/random.ts";
 import { openModel } from "./open-model.ts";
 
@@ -39,24 +40,19 @@ async function bench(host: Host, options: BenchOptions): Promise<void> {
   const checkpoint = await openModel(host, options.model, "all", options);
   if (options.quality) return (await import("../quality/report.ts")).reportQuality(host, checkpoint, options);
   const tokens = options.promptTokens + options.maxTokens + 1;
-  const plan = planModel(
-    checkpoint,
-    { ...options, ctx: options.ctx ?? Math.min(tokens, checkpoint.sizes.maxContext) },
-    false,
-  );
+  const ctx = options.ctx ?? Math.min(tokens, checkpoint.sizes.maxContext);
+  const settings = withTuning(checkpoint, { ...options, ctx }, false);
+  const plan = planModel(checkpoint, settings, false);
   if (tokens > plan.context) {
     throw new Refusal(
       `The benchmark needs a context of ${tokens}, but has ${plan.context}. Lower --prompt-tokens or --max-tokens.`,
     );
   }
-  const rounds = await withEngine(host, checkpoint, plan, options, (engine) =>
+  const rounds = await withEngine(host, checkpoint, plan, settings, (engine) =>
     measure(engine, checkpoint.sizes.vocabulary, options),
   );
-  const probe = await askEngine(await host.engine(checkpoint.family), [
-    "bandwidth",
-    ...engineFlags({ threads: options.threads }),
-  ]);
-  const [bandwidth, decodeRate] = [Number(probe.bytes_per_s), median(rounds.map((round) => round.decode_tps))];
+  const bandwidth = await probeMemory(await host.engine(checkpoint.family), settings.threads);
+  const decodeRate = median(rounds.map((round) => round.decode_tps));
   const result = {
     family: plan.family,
     prompt_tokens: options.promptTokens,

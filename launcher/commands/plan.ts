@@ -4,44 +4,80 @@ import { type Plan, planModel, shortfall } from "../model/plan.ts";
 import { print, printJson, table } from "../output.ts";
 import { formatBytes } from "../progress.ts";
 import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { type Forecast, forecast, type Speed, type Tiers } from "../streaming/forecast.ts";
+import type { Rate } from "../streaming/machine-rates.ts";
+import { withTuning } from "../streaming/tune-profile.ts";
 import { openModel } from "./open-model.ts";
 
 export function formatParameters(count: number): string {
   return new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format(count);
 }
 
-function report(plan: Plan): string {
-  const cached =
-    plan.cap === plan.experts_per_layer
-      ? "all in memory"
-      : `${plan.cap} of ${plan.experts_per_layer} a layer cached, the rest on disk`;
-  const experts = [
-    ["Experts", `${plan.experts}, ${formatBytes(plan.expert_bytes)}`],
-    ["Expert cache", `${formatBytes(plan.cache_bytes)}: ${cached}`],
+function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
+  const cached = disk.experts > 0 ? `${plan.cap} of ${plan.experts_per_layer} a layer` : "all";
+  const parts = (list: [name: string, bytes: number, detail?: string][]): string[][] =>
+    list.flatMap(([name, bytes, detail = ""]) => (bytes > 0 ? [[`  ${name}`, formatBytes(bytes) + detail]] : []));
+  const onDisk = parts([
+    ["Other experts", disk.experts],
+    ["Tables", disk.tables],
+  ]);
+  return [
+    ["In RAM", `${formatBytes(plan.ram_bytes)} of ${formatBytes(plan.budget_bytes)}`],
+    ...parts([
+      ["Dense weights", ram.dense],
+      ["State", ram.state, ` for ${plan.context} tokens`],
+      ["Scratch", ram.scratch, ` for chunks of ${plan.chunk}`],
+      ["Expert cache", ram.cache, `: ${cached}`],
+      ["The programs", ram.other],
+    ]),
+    ...(onDisk.length > 0 ? [["On disk", formatBytes(disk.experts + disk.tables)], ...onDisk] : []),
   ];
+}
+
+function describeRate({ bytes_per_s, source, remark }: Rate): string {
+  if (bytes_per_s === null) return `not measured: ${remark}`;
+  const age = source === "saved" ? ", measured earlier" : "";
+  return `${formatBytes(bytes_per_s)}/s${age}${remark ? ` (${remark})` : ""}`;
+}
+
+function speedRows({ decode_tps, compute_s = 0, read_s = 0, memory, drives, ...speed }: Speed): string[][] {
+  const rounded = (value: number): string => value.toLocaleString("en", { maximumSignificantDigits: 2 });
+  const times = `a token computes for ${rounded(1000 * compute_s)} ms and reads for ${rounded(1000 * read_s)} ms`;
+  const basis = speed.history ? `by ${speed.history}` : "if all experts are equally likely";
+  const hits = `${(100 * speed.hit_rate).toFixed(0)}% ${basis}, so a token reads ${formatBytes(speed.read_bytes)}`;
+  return [
+    ["Decode", decode_tps ? `about ${rounded(decode_tps)} tokens/s${read_s > 0 ? `: ${times}` : ""}` : "not predicted"],
+    ["  Memory", describeRate(memory)],
+    ...drives.map((drive) => ["  Drive", `${drive.folder}: ${describeRate(drive)}`]),
+    ...(drives.length > 0 ? [["  Cache hits", hits]] : []),
+  ];
+}
+
+function report(plan: Plan, { tiers, speed }: Forecast): string {
   const rows = [
     ["Family", plan.family],
     ["Parameters", `${formatParameters(plan.params_total)}, of which ${formatParameters(plan.params_active)} active`],
-    ["Dense weights", formatBytes(plan.dense_bytes)],
-    ...(plan.experts > 0 ? experts : []),
-    ...(plan.table_bytes > 0 ? [["Tables", `${formatBytes(plan.table_bytes)}, on disk`]] : []),
-    ["State", `${formatBytes(plan.state_bytes)} for ${plan.context} tokens`],
-    ["Scratch", `${formatBytes(plan.scratch_bytes)} for chunks of ${plan.chunk}`],
-    ["Memory", `${formatBytes(plan.ram_bytes)} of ${formatBytes(plan.budget_bytes)}`],
+    ...(plan.experts > 0 ? [["Experts", `${plan.experts}, ${formatBytes(plan.expert_bytes)}`]] : []),
+    ...tierRows(plan, tiers),
+    ...speedRows(speed),
   ];
   return `${table(rows)}\n${plan.fits ? "It fits." : `It does not fit. ${shortfall(plan)}`}`;
 }
 
 export function addPlan(program: Command, host: Host): void {
-  withSettings(program.command("plan").description("predict a model's memory from its config.json"), [
+  withSettings(program.command("plan").description("predict a model's memory and speed from its config.json"), [
     "model",
     ...LOAD_SETTINGS,
   ])
     .option("--exact", "keep activations and state in float32")
+    .option("--measure", "measure memory and disk again, instead of using the saved rates")
     .option("--json", "print one JSON value")
-    .action(async (options: Settings & { json?: boolean }) => {
-      const plan = planModel(await openModel(host, options.model, "config", options), options, true);
-      if (options.json) printJson(plan);
-      else print(report(plan));
+    .action(async (options: Settings & { measure?: boolean; json?: boolean }) => {
+      const checkpoint = await openModel(host, options.model, "config", options);
+      const settings = withTuning(checkpoint, options, true);
+      const plan = planModel(checkpoint, settings, true);
+      const expected = await forecast(host, checkpoint, plan, settings, options.measure ?? false);
+      if (options.json) printJson({ ...plan, ...expected });
+      else print(report(plan, expected));
     });
 }

@@ -6,6 +6,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
 import { log, printJson } from "../output.ts";
 import { LOAD_SETTINGS, SAMPLING_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { withTuning } from "../streaming/tune-profile.ts";
 import { stopTokens } from "../text/generation.ts";
 import type { TextCodec } from "../text/tokenizer.ts";
 import { openModel } from "./open-model.ts";
@@ -90,14 +91,15 @@ async function run(host: Host, words: readonly string[], options: RunOptions): P
     log(
       `${checkpoint.folder} has no chat template, so the prompt is sent raw. For chat, copy chat_template.jinja there from the model's repository.`,
     );
-  const plan = planModel(checkpoint, options, codec !== undefined);
+  const settings = withTuning(checkpoint, options, codec !== undefined);
+  const plan = planModel(checkpoint, settings, codec !== undefined);
   const maxTokens = options.maxTokens ?? DEFAULT_MAX_TOKENS;
   checkPrompt(checkpoint, prompt, plan.context, Math.min(maxTokens, 1));
 
   const stops = options.ignoreEos ? [] : stopTokens(checkpoint.folder);
   const request = { prompt, maxTokens, stops, logits: options.logits, ...sampling(options) };
   const writer = options.json ? undefined : replyWriter(codec);
-  const reply = await withEngine(host, checkpoint, plan, options, (engine) => engine.generate(request, writer?.push));
+  const reply = await withEngine(host, checkpoint, plan, settings, (engine) => engine.generate(request, writer?.push));
   writer?.end();
   if (reply.limited && reply.ids.length < maxTokens)
     log(`The context of ${plan.context} tokens is full. Raise --ctx for a longer reply.`);

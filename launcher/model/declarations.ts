@@ -8,6 +8,8 @@ export interface Weight {
   /** A table stays on disk. Integers are no parameters. */
   readonly kind: "matrix" | "vector" | "table" | "integers";
   readonly view: View;
+  /** Unless it is outside the layers. */
+  readonly layer?: number | undefined;
   readonly rows: number;
   readonly columns: number;
   readonly precision: Precision;
@@ -151,11 +153,16 @@ export class Inventory implements Declarations {
     }
   }
 
-  private locate(view: View, layer: number, expert = 0): Pick<Weight, "view" | "rows" | "columns"> {
+  private locate(view: View, layer: number, expert = 0): Pick<Weight, "view" | "layer" | "rows" | "columns"> {
     const name = this.expand(view.name, layer, expert);
     this.require(product(view.shape) > 0, `its sizes leave no values in tensor ${name}`);
     const columns = view.shape.at(view.transposed ? -2 : -1) as number;
-    return { view: { ...view, name }, rows: view.rows?.[1] ?? product(view.shape) / columns, columns };
+    return {
+      view: { ...view, name },
+      layer: view.name.includes("{layer}") ? layer : undefined,
+      rows: view.rows?.[1] ?? product(view.shape) / columns,
+      columns,
+    };
   }
 
   private expand(name: string, layer: number, expert = 0): string {

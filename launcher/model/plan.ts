@@ -65,7 +65,7 @@ function residentFormat(checkpoint: Checkpoint, weight: Weight, { quant }: Setti
   return wanted ?? stored;
 }
 
-function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: Settings): number {
+export function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: Settings): number {
   if (weight.kind === "integers") return 8 * weight.rows * weight.columns;
   return weightBytes(weight, residentFormat(checkpoint, weight, settings));
 }

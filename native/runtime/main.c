@@ -3,6 +3,7 @@
 
 #include "runtime/model/bandwidth.h"
 #include "runtime/model/convert.h"
+#include "runtime/model/disk_probe.h"
 #include "runtime/model/self_check.h"
 #include "runtime/serve/codec.h"
 #include "runtime/serve/server.h"
@@ -14,6 +15,7 @@ static const char usage[] = "This engine is started by coli.\n"
                             "        [--dir FOLDER]... [--mirror FOLDER]... [--weight N]...\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N] [--numa]\n"
+                            "  disk --file FILE [--readers N] [--block BYTES] [--ms N]\n"
                             "  check --quant int4|int8\n"
                             "  info\n";
 
@@ -120,7 +122,7 @@ static int run(int count, char **words) {
     print_check(options, &error);
   } else if (strcmp(command, "info") == 0) {
     print_info();
-  } else {
+  } else if (count < 2 || strcmp(words[1], "disk") != 0 || !coli_disk_command(words + 2, &error)) {
     fputs(usage, stderr);
     return 2;
   }

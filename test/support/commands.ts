@@ -21,7 +21,7 @@ export async function execute(executable: string, args: unknown[], { root = ROOT
   const kept = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
   const child = spawn(executable, args.map(String), {
     cwd: root,
-    env: { ...kept, HF_HUB_OFFLINE: "1", ...env },
+    env: { ...kept, HF_HUB_OFFLINE: "1", COLI_CACHE_DIR: join(ROOT, "build/test-cache"), ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
   const exited = new Promise<number | null>((resolve, reject) => child.on("close", resolve).on("error", reject));

@@ -1,0 +1,97 @@
+// What `coli plan` adds to the memory plan: the tiers, and the speed of decode on this machine.
+import type { Host } from "../host.ts";
+import type { Checkpoint } from "../model/checkpoint.ts";
+import { type Plan, planModel, residentBytes } from "../model/plan.ts";
+import type { Settings } from "../settings.ts";
+import { type MachineRates, machineRates } from "./machine-rates.ts";
+import { hitRate, type Overlap, type TokenTime, type TokenWork, tokenTime } from "./token-time.ts";
+import type { Usage } from "./usage-file.ts";
+
+export interface Tiers {
+  readonly ram: Readonly<Record<"dense" | "state" | "scratch" | "cache" | "other", number>>;
+  /** The experts that the cache has no room for, as they are stored. */
+  readonly disk: Readonly<Record<"experts" | "tables", number>>;
+}
+
+/** The times are missing, and the speed is null, if a rate is unknown or the model doesn't fit. */
+export interface Speed extends MachineRates, Partial<TokenTime> {
+  readonly decode_tps: number | null;
+  readonly hit_rate: number;
+  /** The history that it comes from. Without one, all experts count as equally likely. */
+  readonly history: string | null;
+  /** That a token reads from disk. */
+  readonly read_bytes: number;
+}
+
+export interface Forecast {
+  readonly tiers: Tiers;
+  readonly speed: Speed;
+}
+
+function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+function overlapOf({ pipe, pilot }: Settings): Overlap {
+  return pipe === false ? "none" : pilot === false ? "experts" : "layer";
+}
+
+function tokenWork(checkpoint: Checkpoint, plan: Plan, settings: Settings, stored: number, usage?: Usage): TokenWork {
+  const { weights, expertLayers } = checkpoint.inventory;
+  const denseBytes = new Map<number | undefined, number>();
+  for (const weight of weights.filter(({ kind, lookup }) => !lookup && (kind === "matrix" || kind === "vector"))) {
+    denseBytes.set(weight.layer, (denseBytes.get(weight.layer) ?? 0) + residentBytes(checkpoint, weight, settings));
+  }
+  const layers = expertLayers.map(({ layer, count, active, expert }) => {
+    const expertBytes = sum(expert(0).map((part) => residentBytes(checkpoint, part, settings)));
+    return {
+      denseBytes: denseBytes.get(layer) ?? 0,
+      active,
+      hitRate: hitRate(count, plan.cap, Array.from(usage?.get(layer) ?? [])),
+      expertBytes,
+      storedBytes: stored * expertBytes,
+    };
+  });
+  return {
+    otherBytes: plan.token_bytes - sum(layers.map((layer) => layer.denseBytes + layer.active * layer.expertBytes)),
+    layers: layers.map((layer) => ({ ...layer, active: Math.min(layer.active, settings.topk || layer.active) })),
+  };
+}
+
+export async function forecast(
+  host: Host,
+  checkpoint: Checkpoint,
+  plan: Plan,
+  settings: Settings,
+  again: boolean,
+): Promise<Forecast> {
+  const streams = plan.cap < plan.experts_per_layer;
+  // With --quant, an expert is read as it is stored, and shrinks as it enters the cache.
+  const stored =
+    streams && settings.quant
+      ? planModel(checkpoint, { ...settings, quant: undefined }, false).expert_bytes / plan.expert_bytes
+      : 1;
+  const { dense_bytes: dense, state_bytes: state, scratch_bytes: scratch, cache_bytes: cache } = plan;
+  const tiers = {
+    ram: { dense, state, scratch, cache, other: plan.ram_bytes - dense - state - scratch - cache },
+    disk: { experts: Math.round(stored * (plan.expert_bytes - cache)), tables: plan.table_bytes },
+  };
+
+  const history = undefined as { path: string; usage: Usage } | undefined;
+  const work = tokenWork(checkpoint, plan, settings, stored, history?.usage);
+  const rates = await machineRates(host, checkpoint, settings, { streams, again });
+  const known = [rates.memory, ...rates.drives].every(({ bytes_per_s }) => bytes_per_s);
+  const diskRate = sum(rates.drives.map(({ bytes_per_s }) => Number(bytes_per_s)));
+  const time =
+    known && plan.fits ? tokenTime(work, overlapOf(settings), Number(rates.memory.bytes_per_s), diskRate) : undefined;
+  const picks = sum(work.layers.map(({ active }) => active));
+  const speed = {
+    decode_tps: time ? 1 / time.token_s : null,
+    ...time,
+    hit_rate: streams ? sum(work.layers.map((layer) => layer.active * layer.hitRate)) / picks : 1,
+    history: history?.path ?? null,
+    read_bytes: Math.round(sum(work.layers.map((layer) => layer.active * (1 - layer.hitRate) * layer.storedBytes))),
+    ...rates,
+  };
+  return { tiers, speed };
+}

@@ -1,0 +1,117 @@
+import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { z } from "zod";
+import { families } from "../../generated/launcher/dispatch.ts";
+import type { Host } from "../../launcher/host.ts";
+import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
+import { planModel } from "../../launcher/model/plan.ts";
+import type { Settings } from "../../launcher/settings.ts";
+import { forecast } from "../../launcher/streaming/forecast.ts";
+import { readerCount } from "../../launcher/streaming/pipeline-settings.ts";
+import { probeDisk } from "../../launcher/streaming/probes.ts";
+import { driveOf, Saved } from "../../launcher/streaming/saved.ts";
+import { hitRate, tokenTime } from "../../launcher/streaming/token-time.ts";
+import { copyOf, WEIGHTS } from "../support/checkpoints.ts";
+import { coli, scratchFolder } from "../support/commands.ts";
+import { host, makeModel } from "../support/engines.ts";
+
+const scratch = scratchFolder();
+const model = await makeModel(scratch, join(host.oracles, "olmoe/plain"));
+const unbuilt: Host = { ...host, readyEngine: () => undefined, engine: () => Promise.reject(new Error("it built")) };
+const experts = planModel(model, {}, false).experts_per_layer;
+afterEach(() => vi.unstubAllEnvs());
+
+function newCache(rates: { memory?: number; drive?: number } = {}) {
+  const folder = mkdtempSync(join(scratch, "cache-"));
+  vi.stubEnv("COLI_CACHE_DIR", folder);
+  const drive = { kind: "drive", drive: driveOf(scratch), readers: readerCount({}) };
+  if (rates.memory) new Saved({ kind: "memory" }, z.number()).write(rates.memory);
+  if (rates.drive) new Saved(drive, z.number()).write(rates.drive);
+  return folder;
+}
+
+const predict = (settings: Settings, checkpoint = model, on = unbuilt, again = false) =>
+  forecast(on, checkpoint, planModel(checkpoint, settings, false), settings, again);
+
+describe("the disk probe", async () => {
+  const engine = await host.engine(model.family);
+
+  it.each([1, 4096, 300_001])("reads a file of %i bytes", async (bytes) => {
+    const file = join(scratch, `file ${bytes}`);
+    writeFileSync(file, Buffer.alloc(bytes, 1));
+    expect((await probeDisk(engine, file, { readers: 3, block: 5000, ms: 1 })).bytes_per_s).toBeGreaterThan(0);
+  });
+
+  it("names a file that is missing or empty", async () => {
+    const file = join(scratch, "empty");
+    await expect(probeDisk(engine, file)).rejects.toThrow(`Cannot open ${file}`);
+    writeFileSync(file, "");
+    await expect(probeDisk(engine, file)).rejects.toThrow(`${file} is empty`);
+  });
+});
+
+describe("a token's time", () => {
+  // At 80% of this rate, a byte takes a second.
+  const layer = { denseBytes: 10, active: 4, hitRate: 0.5, expertBytes: 2, storedBytes: 8 };
+  const time = (overlap: "none" | "experts" | "layer", diskRate: number) =>
+    tokenTime({ otherBytes: 5, layers: [layer, layer] }, overlap, 1.25, diskRate);
+
+  it("hides reads behind the experts, and with look-ahead behind attention from the second layer on", () => {
+    expect(time("none", 0.5)).toEqual({ compute_s: 5 + 2 * 18, read_s: 2 * 32, token_s: 41 + 64 });
+    expect(time("experts", 0.5).token_s).toBe(5 + 2 * (10 + 32 + 2));
+    expect(time("layer", 0.5).token_s).toBe(5 + (10 + 32 + 2) + 32);
+    expect(time("experts", 100).token_s).toBe(41);
+  });
+
+  it("trusts a long history more than a short one", () => {
+    expect([hitRate(4, 1), hitRate(4, 1, [0, 1, 0, 0]), hitRate(4, 1, [0, 96, 0, 0])]).toEqual([0.25, 0.4, 0.97]);
+  });
+});
+
+describe("the forecast", () => {
+  it("divides the model between the tiers, with experts on disk as they are stored", async () => {
+    newCache();
+    const settings = { cap: 2, quant: "int8" } as const;
+    const { tiers } = await predict(settings);
+    expect(Object.values(tiers.ram).reduce((a, b) => a + b)).toBe(planModel(model, settings, false).ram_bytes);
+    expect(tiers.disk.experts).toBe(planModel(model, {}, false).expert_bytes * (1 - 2 / experts));
+  });
+
+  it("says what it could not measure, and builds and saves nothing", async () => {
+    const cache = newCache();
+    const bare = copyOf(model.folder);
+    rmSync(join(bare, WEIGHTS));
+    expect((await predict({ cap: 2 }, openCheckpoint(families, bare))).speed).toMatchObject({
+      decode_tps: null,
+      memory: { bytes_per_s: null, remark: expect.stringContaining("no engine") },
+      drives: [{ bytes_per_s: null, remark: expect.stringContaining("no weights") }],
+    });
+    expect(readdirSync(cache)).toEqual([]);
+  });
+
+  it("uses saved rates without an engine", async () => {
+    newCache({ memory: 1e9, drive: 1e6 });
+    const plan = planModel(model, {}, false);
+    expect((await predict({})).speed.decode_tps).toBeCloseTo(0.8e9 / plan.token_bytes);
+    const { speed } = await predict({ cap: 2 }, model, unbuilt, true);
+    const active = model.inventory.expertLayers[0]?.active as number;
+    expect(speed.read_bytes).toBe(plan.expert_bytes * (active / experts) * (1 - 2 / experts));
+    expect(speed.read_s).toBeCloseTo(speed.read_bytes / 1e6);
+    expect(speed.memory).toMatchObject({ source: "saved", remark: expect.stringContaining("no engine") });
+  });
+
+  it("measures once, keeps no rate of a small file, and shows it all", async () => {
+    const cache = newCache();
+    expect((await predict({ cap: 2 }, model, host)).speed).toMatchObject({
+      memory: { source: "measured" },
+      drives: [{ source: "measured" }],
+    });
+    const saved = readdirSync(cache);
+    expect(saved).toEqual([expect.stringMatching(/^memory-/)]);
+    const written = statSync(join(cache, String(saved[0]))).mtimeMs;
+    const { stdout } = await coli(["plan", "--model", model.folder, "--cap", 2], { env: { COLI_CACHE_DIR: cache } });
+    expect(stdout).toMatch(/Expert cache .*: 2 of[\s\S]*On disk[\s\S]*about [\d,.]+ tokens\/s[\s\S]*measured earlier/);
+    expect(statSync(join(cache, String(saved[0]))).mtimeMs).toBe(written);
+  });
+});

@@ -2,6 +2,7 @@
 import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Option } from "commander";
 import { openModel } from "../launcher/commands/open-model.ts";
 import { selectFamilies } from "../launcher/families.ts";
 import { discardingAfter } from "../launcher/files.ts";
@@ -18,12 +19,14 @@ import { measureLimit, tokenCosts } from "./limits.ts";
 import { geometryFile, writeCheckpoint } from "./models.ts";
 import { withOurs } from "./ours.ts";
 import { percent } from "./report.ts";
+import { STREAM_HEADINGS, streamingRow } from "./streaming/family-row.ts";
 import { contextOf, playPhase } from "./turns.ts";
 
 interface Options {
   readonly format: "int4" | "fp8" | "mxfp4";
   readonly rounds: number;
   readonly layers?: number;
+  readonly stream?: boolean;
 }
 
 const DECODE = { depth: 128, tokens: 32 };
@@ -54,19 +57,27 @@ async function measure(host: Host, folder: string, rounds: number): Promise<stri
   });
 }
 
-async function measureFamilies(root: string, ids: string[], { format, rounds, layers }: Options): Promise<void> {
+async function measureFamilies(
+  root: string,
+  ids: string[],
+  { format, rounds, layers, stream }: Options,
+): Promise<void> {
   const host = workspaceHost(root);
-  const rows = [["Family", "Layers", "Format", ...HEADINGS]];
+  const rows = [["Family", "Layers", "Format", ...(stream ? STREAM_HEADINGS : HEADINGS)]];
   const families = (await host.families()).filter(({ id }) => id in CUTS);
   for (const { id } of selectFamilies(families, ids)) {
     log(`Measuring ${id}`);
     const cut = { ...CUTS[id], ...(layers && { layers }) };
     const out = mkdtempSync(join(tmpdir(), "coli-bench-"));
-    const cells = await discardingAfter(out, () => {
+    const cells = await discardingAfter(out, async () => {
       writeCheckpoint(root, { config: geometryFile(root, id), out, format, ...cut });
-      return measure(host, out, rounds);
+      if (!stream) return measure(host, out, rounds);
+      const checkpoint = await openModel(host, out, "all");
+      if (checkpoint.inventory.expertLayers.length > 0) return streamingRow(join(root, "bin/coli.js"), checkpoint);
+      log("  It has no experts to stream.");
+      return undefined;
     });
-    rows.push([id, `${cut.layers ?? "all"}`, format, ...cells]);
+    if (cells) rows.push([id, `${cut.layers ?? "all"}`, format, ...cells]);
   }
   print(table(rows));
 }
@@ -79,6 +90,9 @@ export function main(root: string): Promise<void> {
     .addOption(typedOption("--format <F>", "of the weights; all but int4 need more than 8 GB", formats).default("int4"))
     .addOption(typedOption("--rounds <N>", "how often each measurement is repeated", whole(1, 1000)).default(3))
     .addOption(typedOption("--layers <N>", "this many layers instead of the usual cut", whole(1)))
+    .addOption(
+      new Option("--stream", "run each once within a quarter of its size, from a cold page cache").conflicts("rounds"),
+    )
     .action((ids: string[], options: Options) => measureFamilies(root, ids, options));
   return runProgram(program);
 }

@@ -15,7 +15,7 @@ import { readResults, resultsFile } from "./results.ts";
 import { type RunOptions, runScenarios } from "./run.ts";
 import { SCENARIOS } from "./scenarios.ts";
 import { openScratch, typedPath } from "./scratch.ts";
-import { rowsOf } from "./summary.ts";
+import { checksOf, rowsOf } from "./summary.ts";
 
 interface Options extends RunOptions {
   readonly report?: boolean;
@@ -37,7 +37,7 @@ async function bench(packageRoot: string, chosen: string[], options: Options): P
   if (Object.keys(results).length === 0) {
     throw new Refusal(`${resultsFile(scratch)} has no results to report. Run a scenario first.`);
   }
-  if (options.json) printJson({ rows: rowsOf(results), results });
+  if (options.json) printJson({ rows: rowsOf(results), checks: checksOf(results), results });
   else print(formatReport(results, options.markdown));
   if (options.chart) writeAtomically(typedPath(options.chart), drawChart(results));
 }

@@ -91,6 +91,39 @@ export async function layersThatFit(
   throw new Refusal(`Not even ${step} of the layers of ${config} fit in memory and in ${scratch}. Leave it out.`);
 }
 
+/** The most layers, up to --layers, of a model that is written already or that the disk has room for. */
+export async function layersOnDisk(
+  { scratch, local, layers: most = Number.POSITIVE_INFINITY }: Pick<Setup, "scratch" | "local" | "layers">,
+  config: string,
+): Promise<number> {
+  const families = await local.host.families();
+  const { bavail, bsize } = statfsSync(scratch);
+  for (let layers = Math.min(most, layersOf(config)); layers > 0; layers--) {
+    const written = existsSync(checkpointFolder(scratch, cutGeometry(config, layers)));
+    if (written || estimatedBytes(families, config, layers) <= USABLE_SHARE * bavail * bsize) return layers;
+  }
+  throw new Refusal(`Not even one of the layers of ${config} fits in ${scratch}. Choose another --scratch.`);
+}
+
+export function ensureCheckpoint(
+  { packageRoot, scratch }: Setup,
+  config: string,
+  layers: number,
+): { folder: string; geometry: Geometry; isNew: boolean } {
+  const geometry = cutGeometry(config, layers);
+  const folder = checkpointFolder(scratch, geometry);
+  const isNew = !existsSync(folder);
+  if (isNew) {
+    log(`Writing ${folder}`);
+    writeCheckpoint(packageRoot, { config, out: folder, format: FORMAT, seed: WORKLOAD.seed, layers });
+  }
+  return { folder, geometry, isNew };
+}
+
+export function describeCut(config: string, layers: number): string | undefined {
+  return layers < layersOf(config) ? `${layers} of ${layersOf(config)} layers` : undefined;
+}
+
 /** Writes what the scratch folder lacks. */
 export async function prepareModel(setup: Setup, source: ModelSource): Promise<Model> {
   const { packageRoot, scratch, local } = setup;
@@ -100,18 +133,12 @@ export async function prepareModel(setup: Setup, source: ModelSource): Promise<M
     return { checkpoint, quant: "int8", gguf: await ensureRealGguf(scratch, checkpoint.folder, "Q8_0") };
   }
   const config = geometryFile(packageRoot, source.geometry);
-  const all = layersOf(config);
-  const most = source.fitInSteps ? await layersThatFit(setup, config, source.fitInSteps) : all;
+  const most = source.fitInSteps ? await layersThatFit(setup, config, source.fitInSteps) : layersOf(config);
   const layers = Math.min(most, setup.layers ?? most);
-  const geometry = cutGeometry(config, layers);
-  const out = checkpointFolder(scratch, geometry);
-  if (!existsSync(out)) {
-    log(`Writing ${out}`);
-    writeCheckpoint(packageRoot, { config, out, format: FORMAT, seed: WORKLOAD.seed, layers });
-  }
+  const { folder, geometry } = ensureCheckpoint(setup, config, layers);
   return {
-    checkpoint: await openModel(local.host, out, "all"),
+    checkpoint: await openModel(local.host, folder, "all"),
     gguf: ensureGguf(scratch, geometry),
-    cut: layers < all ? `${layers} of ${all} layers` : undefined,
+    cut: describeCut(config, layers),
   };
 }

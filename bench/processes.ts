@@ -21,7 +21,7 @@ import { WORKLOAD } from "./workload.ts";
 const SHORT_PROMPT_TOKENS = 16;
 
 /** On Linux a process's peak memory starts at its parent's size, so a bare Node stands between this one and coli. */
-const RELAY =
+export const RELAY =
   'process.exitCode = child_process.spawnSync(process.execPath, process.argv.slice(1), { stdio: "inherit" }).status ?? 1';
 
 const reply = z.object({ stats: z.object({ threads: z.int().positive(), peak_rss_bytes: z.number().positive() }) });

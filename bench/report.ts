@@ -1,7 +1,8 @@
 import { table } from "../launcher/output.ts";
 import type { Results } from "./results.ts";
 import type { Target } from "./scenarios.ts";
-import { type Row, rowsOf, type Spread } from "./summary.ts";
+import { CHECK_HEADINGS, checkCells } from "./streaming/checks.ts";
+import { checksOf, type Row, rowsOf, type Spread } from "./summary.ts";
 
 export const MEASURES: Record<Row["measure"], { name: string; unit: string; scale: number }> = {
   prefill: { name: "prefill", unit: "tokens/s", scale: 1 },
@@ -54,9 +55,11 @@ export function formatReport(results: Results, markdown: boolean = false): strin
   const rows = rowsOf(results);
   const columns = rows.some(({ archive }) => archive) ? [...COLUMNS, ARCHIVE_COLUMN] : COLUMNS;
   const cells = [columns.map(([heading]) => heading), ...rows.map((row) => columns.map(([, cell]) => cell(row)))];
+  const checks = [CHECK_HEADINGS, ...checksOf(results).map((row) => checkCells(row, formatSpread))];
+  const tables = [cells, checks].filter(({ length }) => length > 1).map(markdown ? markdownTable : table);
   const notes = Object.entries(results).flatMap(([name, { date, notes }]) => [
     `- ${name}, ${date}`,
     ...notes.map((note) => `  - ${note}`),
   ]);
-  return [machinesOf(results), (markdown ? markdownTable : table)(cells), notes.join("\n")].join("\n\n");
+  return [machinesOf(results), ...tables, notes.join("\n")].join("\n\n");
 }

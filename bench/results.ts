@@ -5,6 +5,7 @@ import { z } from "zod";
 import { Refusal } from "../launcher/errors.ts";
 import { readJsonObject, writeAtomically } from "../launcher/files.ts";
 import { SCENARIOS } from "./scenarios.ts";
+import { check } from "./streaming/checks.ts";
 
 const positive = z.number().positive();
 
@@ -27,6 +28,7 @@ const result = z.object({
   machine: z.string(),
   date: z.string(),
   measurements: z.array(measurement),
+  checks: z.array(check).optional(),
   /** How it was measured. */
   notes: z.array(z.string()),
 });
@@ -37,7 +39,7 @@ export type Result = z.infer<typeof result>;
 export type Results = Record<string, Result>;
 
 /** What running a scenario yields. */
-export type Outcome = Pick<Result, "measurements" | "notes"> & { threads: number };
+export type Outcome = Pick<Result, "measurements" | "checks" | "notes"> & { threads: number };
 
 export function resultsFile(scratch: string): string {
   return join(scratch, "results.json");

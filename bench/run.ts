@@ -10,10 +10,17 @@ import { ensurePeer } from "./peer/install.ts";
 import { bundleChild } from "./peer/process.ts";
 import { measureMemory, measureStart } from "./processes.ts";
 import { type Outcome, saveResult } from "./results.ts";
-import { SCENARIOS, type Scenario } from "./scenarios.ts";
+import {
+  type ProcessScenario,
+  SCENARIOS,
+  type Scenario,
+  type SpeedScenario,
+  type StreamScenario,
+} from "./scenarios.ts";
 import { typedPath } from "./scratch.ts";
 import type { Build, Setup } from "./setup.ts";
 import { measureSpeed } from "./speed.ts";
+import { measureStreaming } from "./streaming/scenario.ts";
 
 export type RunOptions = Pick<Setup, "scratch" | "rounds" | "layers" | "threads"> & { readonly archive?: string };
 
@@ -23,7 +30,21 @@ async function archiveBuild(folder: string, local: Build): Promise<Build> {
   return { launcher, host: archiveHost(folder, await local.host.families()) };
 }
 
-async function measure(setup: Setup, scenario: Scenario, model: Model): Promise<Outcome> {
+function streams(scenario: Scenario): scenario is StreamScenario {
+  return scenario.measure === "disk" || scenario.measure === "mmap";
+}
+
+async function measure(setup: Setup, scenario: Scenario): Promise<Outcome & Pick<Model, "cut">> {
+  if (streams(scenario)) return measureStreaming(setup, scenario);
+  const model = await prepareModel(setup, scenario.model);
+  return { ...(await measureResident(setup, scenario, model)), cut: model.cut };
+}
+
+async function measureResident(
+  setup: Setup,
+  scenario: SpeedScenario | ProcessScenario,
+  model: Model,
+): Promise<Outcome> {
   if (scenario.measure !== "speed") {
     return (scenario.measure === "start" ? measureStart : measureMemory)(setup, scenario, model);
   }
@@ -50,11 +71,14 @@ export async function runScenarios(packageRoot: string, names: readonly string[]
       log(`Skipping ${name}, which needs an ${scenario.isa.arch} processor.`);
       continue;
     }
+    if (streams(scenario) && process.platform !== "linux") {
+      log(`Skipping ${name}, which empties the page cache in Linux's way.`);
+      continue;
+    }
     log(`Scenario ${name}`);
-    const model = await prepareModel(setup, scenario.model);
-    const { threads, ...outcome } = await measure(setup, scenario, model);
+    const { threads, cut, ...outcome } = await measure(setup, scenario);
     saveResult(options.scratch, name, {
-      title: model.cut ? `${scenario.title}, ${model.cut}` : scenario.title,
+      title: cut ? `${scenario.title}, ${cut}` : scenario.title,
       machine: `${cpus()[0]?.model.trim() ?? "Unknown processor"}, threads: ${threads}`,
       date: `${new Date().toISOString().slice(0, 16).replace("T", " ")} UTC`,
       ...outcome,

@@ -47,7 +47,13 @@ export interface ProcessScenario extends Common {
   readonly target: Target;
 }
 
-export type Scenario = SpeedScenario | ProcessScenario;
+/** At a quarter of its size, with as many layers as the disk takes. The targets are in streaming/checks.ts. */
+export interface StreamScenario extends Common {
+  readonly measure: "disk" | "mmap";
+  readonly model: { readonly geometry: string };
+}
+
+export type Scenario = SpeedScenario | ProcessScenario | StreamScenario;
 
 const OLMOE = { geometry: "olmoe" };
 const OLMOE_COSTS = { prefill: 1.076e9, decode: 0.735e9 };
@@ -100,4 +106,7 @@ export const SCENARIOS: Readonly<Record<string, Scenario>> = {
   },
   start: { title: "OLMoE-1B-7B", model: OLMOE, measure: "start", target: { ratio: 2, strictly: true } },
   memory: { title: "OLMoE-1B-7B", model: OLMOE, measure: "memory", target: { ratio: 1 } },
+  stream: { title: "OLMoE, streamed", model: OLMOE, measure: "disk" },
+  mmap: { title: "OLMoE, streamed", model: OLMOE, measure: "mmap" },
+  glm: { title: "GLM-5.2, streamed", model: { geometry: "glm" }, measure: "disk" },
 };

@@ -14,8 +14,13 @@ export function run(what: string, program: string, args: string[], options: Spaw
 }
 
 /** Runs a Node script that prints one JSON value. */
-export function runForJson<Result>(what: string, args: string[], schema: z.ZodType<Result>): Result {
-  const output = run(what, process.execPath, args);
+export function runForJson<Result>(
+  what: string,
+  args: string[],
+  schema: z.ZodType<Result>,
+  options?: SpawnSyncOptions,
+): Result {
+  const output = run(what, process.execPath, args, options);
   try {
     return schema.parse(JSON.parse(output));
   } catch (error) {

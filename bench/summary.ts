@@ -1,6 +1,7 @@
 import { median } from "../launcher/median.ts";
 import type { Measurement, Results, Sample } from "./results.ts";
 import type { Target } from "./scenarios.ts";
+import { type CheckRow, judge } from "./streaming/checks.ts";
 
 export interface Spread {
   median: number;
@@ -54,6 +55,10 @@ export function summarise(title: string, { measure, target, samples }: Measureme
     target,
     met: isMet(target, ratio.median, share?.ours),
   };
+}
+
+export function checksOf(results: Results): CheckRow[] {
+  return Object.values(results).flatMap(({ title, checks = [] }) => checks.map((each) => judge(title, each)));
 }
 
 export function rowsOf(results: Results): Row[] {

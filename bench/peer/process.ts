@@ -1,4 +1,4 @@
-import { fork } from "node:child_process";
+import { type ForkOptions, fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
@@ -24,9 +24,10 @@ export async function withPeer<Result>(
   script: string,
   request: LoadRequest,
   use: (peer: Peer) => Promise<Result>,
+  options: ForkOptions = {},
 ): Promise<Result> {
   // Our stdout is for the report.
-  const child = fork(script, { stdio: ["ignore", process.stderr, "inherit", "ipc"] });
+  const child = fork(script, { ...options, stdio: ["ignore", process.stderr, "inherit", "ipc"] });
   const ended = once(child, "exit").then(([status, signal]): Answer => {
     const hint = signal === "SIGKILL" ? "If memory ran out, lower --layers." : "See its messages above.";
     return { error: `It ended with ${signal ?? `status ${status}`}. ${hint}` };

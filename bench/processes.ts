@@ -30,7 +30,7 @@ function runArguments({ launcher }: Build, model: Model, prompt: number, tokens:
   const { folder, sizes } = model.checkpoint;
   const ids = randomTokens(seededBytes(WORKLOAD.seed), prompt, sizes.vocabulary).join(",");
   const flags = { model: folder, quant: model.quant, ctx: WORKLOAD.context, threads, ids, "max-tokens": tokens };
-  return [launcher, "run", ...engineFlags(flags), "--ignore-eos"];
+  return [launcher, "run", ...engineFlags(flags), "--ignore-eos", "--usage", "off"];
 }
 
 function statsOf(args: string[]): z.infer<typeof reply>["stats"] {

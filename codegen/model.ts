@@ -182,6 +182,7 @@ export interface Family {
   readonly defaultModel: string;
   readonly unverified?: string | undefined;
   readonly binary: string;
+  readonly historyName: string;
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];
   readonly blocks: readonly string[];

@@ -16,6 +16,7 @@ export default defineFamily({
   id: "deepseek-v4",
   modelTypes: ["deepseek_v4"],
   defaultModel: "deepseek-ai/DeepSeek-V4-Flash",
+  historyName: "deepseek_v4",
   config: {
     ...compressedConfig({ eps: 1e-6 }),
     kinds: layerKinds([WINDOW, SPARSE, HEAVY], "layer_types"),

@@ -15,6 +15,7 @@ export default defineFamily({
   id: "glm",
   modelTypes: ["glm_moe_dsa"],
   defaultModel: "zai-org/GLM-5.2",
+  historyName: "glm_moe_dsa",
   config: {
     vocabulary: int("vocab_size"),
     hidden: int("hidden_size"),

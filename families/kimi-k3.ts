@@ -15,6 +15,7 @@ export default defineFamily({
   id: "kimi-k3",
   modelTypes: ["kimi_k3"],
   defaultModel: "moonshotai/Kimi-K3",
+  historyName: "kimi_k3",
   section: "text_config",
   config: {
     ...kimiConfig,

@@ -14,6 +14,7 @@ export default defineFamily({
   id: "qwen3-moe",
   modelTypes: ["qwen3_moe"],
   defaultModel: "Qwen/Qwen3-30B-A3B",
+  historyName: "qwen36",
   config: {
     ...commonConfig({ eps: 1e-6, maxPositions: 32768, kvHeads: 4 }),
     experts: count("num_experts", "num_local_experts"),

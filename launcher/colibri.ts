@@ -19,11 +19,6 @@ const FOREIGN: readonly Foreign[] = [
     variables: "COLI_CUDA|COLI_GPUS|CUDA_EXPERT_GB|CUDA_DENSE|COLI_VULKAN|COLI_METAL|VK",
   },
   { what: "a GPU back end", variables: "COLI_VK_DEV", harmless: [] },
-  {
-    what: "pinning experts from a usage history",
-    flags: ["--repin <N>"],
-    variables: "PIN|PIN_GB|AUTOPIN|REPIN|COLI_USAGE|COLI_USAGE_DECAY|USAGE_SAVE",
-  },
   { what: "another way of reading experts", variables: "URING|COLI_MMAP", instead: "Use --readers and --direct." },
   { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
   { what: "saving or compressing the KV cache", variables: "KVSAVE|KV8|KV_TQ" },

@@ -6,6 +6,7 @@ import { Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
 import { DRIVE_SETTING_NAMES, DRIVE_SETTINGS } from "./streaming/drive-settings.ts";
+import { HISTORY_SETTING_NAMES, HISTORY_SETTINGS } from "./streaming/history-settings.ts";
 import { checkPipeline, PIPELINE_SETTINGS } from "./streaming/pipeline-settings.ts";
 
 export { oneOf, whole };
@@ -50,6 +51,7 @@ export const SETTINGS = {
   },
   ...PIPELINE_SETTINGS,
   ...DRIVE_SETTINGS,
+  ...HISTORY_SETTINGS,
   numa: {
     flag: "--numa <on|off>",
     variables: ["COLI_NUMA"],
@@ -92,6 +94,8 @@ export type SettingName = keyof typeof SETTINGS;
 export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTINGS)[Name]["schema"]> } & {
   readonly exact?: boolean;
   readonly tuneProfile?: boolean;
+  /** The engine serves a user, so it reads and keeps a usage history. */
+  readonly learns?: boolean;
 };
 
 export const LOAD_SETTINGS = [
@@ -109,6 +113,7 @@ export const LOAD_SETTINGS = [
   "topp",
   "topk",
   ...DRIVE_SETTING_NAMES,
+  ...HISTORY_SETTING_NAMES,
   "numa",
   "draft",
   "backend",

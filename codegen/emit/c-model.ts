@@ -186,6 +186,7 @@ export function modelGlue(family: Family): Record<string, string | boolean> {
   return {
     idLiteral: cString(family.id),
     modelTypesLiteral: cString(family.modelTypes.join("|")),
+    historyNameLiteral: cString(family.historyName),
     metaLiteral: family.companions.meta ? cString(family.companions.meta) : "NULL",
     routes: leaves(family.declarations).some((step) => step.kind === "scratch" && step.member.type === "route"),
     configMembers: fields.join("\n"),

@@ -35,6 +35,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly unverified?: string;
   /** @default "coli-ID" */
   readonly binary?: string;
+  /** Marks the usage histories of its models: the name of Colibrì's engine for them, if that differs. @default the id */
+  readonly historyName?: string;
   /** @default all */
   readonly platforms?: readonly Platform[];
   /** An object in config.json, such as "text_config", whose keys come before those at the top. */
@@ -87,6 +89,7 @@ const descriptorSchema = z.strictObject({
   defaultModel: z.string().regex(/^\w[\w.-]*(\/\w[\w.-]*)?$/, "must be a Hugging Face id, such as owner/name"),
   unverified: z.string().min(1).optional(),
   binary: familyId.optional(),
+  historyName: modelType.optional(),
   platforms: z
     .array(z.enum(PLATFORMS))
     .refine(distinct, "lists a platform twice")
@@ -159,6 +162,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     modelTypes: given.modelTypes,
     defaultModel: given.defaultModel,
     binary: given.binary ?? `coli-${given.id}`,
+    historyName: given.historyName ?? given.id,
     unverified: given.unverified,
     platforms: given.unverified ? [] : given.platforms,
     capabilities: capabilitiesOf(leaves(declarations)),

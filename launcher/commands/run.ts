@@ -1,11 +1,12 @@
 import { type Command, Option } from "commander";
-import { type Reply, type Request, withEngine } from "../engine/client.ts";
+import { type Request, withEngine } from "../engine/client.ts";
 import { Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
 import { log, printJson } from "../output.ts";
 import { LOAD_SETTINGS, SAMPLING_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { speedLine, trimmingLine } from "../streaming/speed-line.ts";
 import { withTuning } from "../streaming/tune-profile.ts";
 import { stopTokens } from "../text/generation.ts";
 import type { TextCodec } from "../text/tokenizer.ts";
@@ -75,10 +76,6 @@ function replyWriter(codec: TextCodec | undefined): { push(id: number): void; en
   };
 }
 
-function speedLine(prompt: readonly number[], { ids, stats }: Reply): string {
-  return `${prompt.length} prompt tokens at ${stats.prefill_tps.toFixed(1)}/s, ${ids.length} new at ${stats.decode_tps.toFixed(1)}/s (${stats.isa}, ${stats.threads} threads)`;
-}
-
 async function run(host: Host, words: readonly string[], options: RunOptions): Promise<void> {
   checkUsage(words, options);
   const checkpoint = await openModel(host, options.model, "all", options);
@@ -99,11 +96,14 @@ async function run(host: Host, words: readonly string[], options: RunOptions): P
   const stops = options.ignoreEos ? [] : stopTokens(checkpoint.folder);
   const request = { prompt, maxTokens, stops, logits: options.logits, ...sampling(options) };
   const writer = options.json ? undefined : replyWriter(codec);
-  const reply = await withEngine(host, checkpoint, plan, settings, (engine) => engine.generate(request, writer?.push));
+  const reply = await withEngine(host, checkpoint, plan, { ...settings, learns: true }, (engine) =>
+    engine.generate(request, writer?.push),
+  );
   writer?.end();
   if (reply.limited && reply.ids.length < maxTokens)
     log(`The context of ${plan.context} tokens is full. Raise --ctx for a longer reply.`);
-  if (writer && process.stderr.isTTY) log(speedLine(prompt, reply));
+  if (writer && process.stderr.isTTY) log(speedLine(prompt.length, reply));
+  if (options.topp || options.topk) log(trimmingLine(reply.stats));
   if (writer) return;
   const { ids, logits, stats } = reply;
   printJson({

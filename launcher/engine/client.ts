@@ -6,9 +6,11 @@ import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
 import type { Settings } from "../settings.ts";
 import { type DriveStats, driveFlags, driveStats } from "../streaming/drives.ts";
+import { historyFlags } from "../streaming/history-flags.ts";
 import { pipelineFlags } from "../streaming/pipeline-settings.ts";
 import { type Frame, keyedFields } from "./frames.ts";
 import { EngineProcess } from "./process.ts";
+import { type Routed, Telemetry, type TelemetryStats } from "./telemetry.ts";
 
 export interface Request {
   readonly prompt: readonly number[];
@@ -23,6 +25,8 @@ export interface Request {
   readonly onLogits?: (logits: Float32Array) => void;
   /** Asks for the prompt's activations. */
   readonly onTrace?: (trace: Trace) => void;
+  /** Asks for the experts of each decode step. */
+  readonly onRouted?: (step: Routed) => void;
 }
 
 /** The rows of consecutive positions at one point of the forward pass. */
@@ -47,7 +51,7 @@ function traceOf(frame: Frame): Trace {
 }
 
 /** As `coli run --json` prints it. Memory is launcher and engine together; the counters run from the engine's start. */
-export interface Stats {
+export interface Stats extends TelemetryStats {
   readonly isa: string;
   readonly threads: number;
   readonly load_s: number;
@@ -82,7 +86,21 @@ export class EngineClient {
     private readonly engine: EngineProcess,
     private readonly capabilities: Readonly<Record<string, string>>,
     private readonly checkpoint?: Checkpoint,
+    readonly telemetry = new Telemetry(),
   ) {}
+
+  /** Reads the handshake, which ends with the map of experts, or ahead of it if there are none. */
+  static async connect(engine: EngineProcess, checkpoint: Checkpoint): Promise<EngineClient> {
+    const telemetry = new Telemetry();
+    let capabilities: Readonly<Record<string, string>> = {};
+    for (;;) {
+      const frame = await engine.expect();
+      if (frame.fields[0] === "CAPS") capabilities = keyedFields(frame);
+      telemetry.take(frame);
+      if (frame.fields[0] === (capabilities.expert_layers === "0" ? "TIERS" : "EMAP"))
+        return new EngineClient(engine, capabilities, checkpoint, telemetry);
+    }
+  }
 
   async generate(request: Request, onToken: (id: number) => void = () => {}): Promise<Reply> {
     const payload = request.prompt.join(" ");
@@ -92,6 +110,7 @@ export class EngineClient {
       stop: request.stops?.join(",") || undefined,
       logits: request.onLogits ? "all" : request.logits ? 1 : undefined,
       trace: request.onTrace ? 1 : undefined,
+      routes: request.onRouted ? 1 : undefined,
     };
     const options = Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
     const header = [
@@ -110,6 +129,7 @@ export class EngineClient {
     let logits: number[] | undefined;
     for (;;) {
       const frame = await this.engine.expect();
+      this.telemetry.take(frame);
       switch (frame.fields[0]) {
         case "DATA":
           ids.push(Number(frame.payload.toString()));
@@ -121,6 +141,9 @@ export class EngineClient {
           break;
         case "TRACE":
           request.onTrace?.(traceOf(frame));
+          break;
+        case "HITL":
+          request.onRouted?.(this.telemetry.step(frame));
           break;
         case "ERROR":
           throw new Refusal(frame.fields.slice(2).join(" "));
@@ -146,6 +169,7 @@ export class EngineClient {
       bytes_read: Number(fields.bytes_read),
       bytes_read_direct: Number(fields.bytes_read_direct),
       ...(this.checkpoint && driveStats(this.checkpoint, fields)),
+      ...this.telemetry.stats(fields),
     };
   }
 }
@@ -177,6 +201,7 @@ export async function withEngine<Result>(
     exact,
     numa,
     ...pipelineFlags(settings),
+    ...historyFlags(checkpoint.folder, plan, settings),
   });
   const executable = await host.engine(checkpoint.family);
   return withDerived(checkpoint, (derived) =>
@@ -201,11 +226,7 @@ async function serve<Result>(
   use: (engine: EngineClient) => Promise<Result>,
 ): Promise<Result> {
   try {
-    let capabilities: Readonly<Record<string, string>> = {};
-    for (let frame = await engine.expect(); frame.fields[0] !== "STAT"; frame = await engine.expect()) {
-      if (frame.fields[0] === "CAPS") capabilities = keyedFields(frame);
-    }
-    const result = await use(new EngineClient(engine, capabilities, checkpoint));
+    const result = await use(await EngineClient.connect(engine, checkpoint));
     await engine.close();
     return result;
   } finally {

@@ -6,6 +6,7 @@
 #include "runtime/model/disk_probe.h"
 #include "runtime/model/self_check.h"
 #include "runtime/serve/codec.h"
+#include "runtime/serve/history_flags.h"
 #include "runtime/serve/server.h"
 
 static const char usage[] = "This engine is started by coli.\n"
@@ -13,6 +14,9 @@ static const char usage[] = "This engine is started by coli.\n"
                             "        [--quant int4|int8] [--exact] [--numa] [--derived FILE]\n"
                             "        [--direct|--buffered] [--readers N] [--pilot N] [--topp P] [--topk K]\n"
                             "        [--dir FOLDER]... [--mirror FOLDER]... [--weight N]...\n"
+                            "        [--usage FILE] [--usage-spare FILE] [--usage-save on|off] [--usage-decay D]\n"
+                            "        [--usage-every SECONDS] [--export-usage FILE]\n"
+                            "        [--pin known|always] [--pin-from FILE] [--pin-bytes N] [--repin TOKENS]\n"
                             "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N] [--numa]\n"
                             "  disk --file FILE [--readers N] [--block BYTES] [--ms N]\n"
@@ -21,6 +25,7 @@ static const char usage[] = "This engine is started by coli.\n"
 
 typedef struct {
   ColiOptions options;
+  ColiHistoryOptions history;
   int64_t slots;
   const char *out;
   bool numa;
@@ -28,6 +33,7 @@ typedef struct {
 
 static bool parse_option(Arguments *arguments, const char *flag, const char *value) {
   ColiOptions *options = &arguments->options;
+  if (coli_history_flag(&arguments->history, flag, value)) return true;
   if (strcmp(flag, "--model") == 0) return (options->folder = value);
   if (coli_drives_option(&options->drives, flag, value)) return true;
   if (strcmp(flag, "--derived") == 0) return (options->derived = value);
@@ -75,7 +81,9 @@ static void print_info(void) {
 static void serve(const Arguments *arguments, ColiError *error) {
   double started = coli_os_seconds();
   ColiEngine *engine = coli_engine_open(&coli_family, &arguments->options, error);
-  if (engine) coli_serve(engine, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);
+  ColiHistory *history = engine ? coli_history_open(engine, &arguments->history, error) : NULL;
+  if (history) coli_serve(engine, history, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);
+  coli_history_close(history, error);
   coli_engine_close(engine);
 }
 

@@ -54,6 +54,18 @@ describe.concurrent("coli run", () => {
         expert_misses: 0,
         bytes_read: positive,
         bytes_read_direct: 0,
+        phases: {
+          prefill: expect.objectContaining({ wall_s: positive, forwards: 1, bytes_read: 0 }),
+          decode: expect.objectContaining({ wall_s: positive, forwards: 5, expert_wait_s: 0 }),
+        },
+        tiers: { vram: 0, ram: positive, disk: 0, vram_gb: 0, ram_gb: 0, pinned: 0 },
+        pilot_predicted: 0,
+        pilot_foreseen: 0,
+        pilot_prefetched: 0,
+        pilot_used: 0,
+        picks: positive,
+        trimmed: 0,
+        trimmed_weight: 0,
       },
     });
   });

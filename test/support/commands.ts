@@ -17,11 +17,11 @@ export interface Options {
 }
 
 export async function execute(executable: string, args: unknown[], { root = ROOT, env = {} }: Options = {}) {
-  // The developer's own settings must not reach the product.
+  // The developer's own settings must not reach the product, and no run may teach another or write to a case.
   const kept = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
   const child = spawn(executable, args.map(String), {
     cwd: root,
-    env: { ...kept, HF_HUB_OFFLINE: "1", COLI_CACHE_DIR: join(ROOT, "build/test-cache"), ...env },
+    env: { ...kept, HF_HUB_OFFLINE: "1", COLI_USAGE: "off", COLI_CACHE_DIR: join(ROOT, "build/test-cache"), ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
   const exited = new Promise<number | null>((resolve, reject) => child.on("close", resolve).on("error", reject));

@@ -85,6 +85,8 @@ export function submitFrame(prompt: readonly number[], submission: Submission = 
 
 export class Served {
   caps: Readonly<Record<string, string>> = {};
+  /** The telemetry after the handshake. */
+  greeting: Frame[] = [];
   /** The last frame that was waited for. */
   last: Frame = { fields: [], payload: Buffer.alloc(0) };
 
@@ -134,6 +136,7 @@ export async function serve<Result>(model: Checkpoint, flags: Flags, use: (serve
   try {
     const served = new Served(engine);
     served.caps = Object.assign({}, ...(await served.until(/^STAT /)).map(keyedFields));
+    served.greeting = await served.until(served.caps.expert_layers === "0" ? /^TIERS / : /^EMAP /);
     if (flags.isa) expect(served.caps.isa).toBe(flags.isa);
     const result = await use(served);
     await engine.close();

@@ -540,6 +540,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "deepseek-v4",
     .model_types = "deepseek_v4",
+    .history_name = "deepseek_v4",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

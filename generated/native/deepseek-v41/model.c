@@ -324,6 +324,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "deepseek-v41",
     .model_types = "deepseek_v41|deepseek_v41_text",
+    .history_name = "deepseek-v41",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -260,6 +260,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "glm",
     .model_types = "glm_moe_dsa",
+    .history_name = "glm_moe_dsa",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -321,6 +321,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "glm53",
     .model_types = "glm5_next|glm5_next_text",
+    .history_name = "glm53",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

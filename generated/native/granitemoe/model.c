@@ -143,6 +143,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "granitemoe",
     .model_types = "granitemoe",
+    .history_name = "granitemoe",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -575,6 +575,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "inkling",
     .model_types = "inkling_mm_model|inkling_text",
+    .history_name = "inkling",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -288,6 +288,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "kimi-k3",
     .model_types = "kimi_k3",
+    .history_name = "kimi_k3",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

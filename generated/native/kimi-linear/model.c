@@ -262,6 +262,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "kimi-linear",
     .model_types = "kimi_linear",
+    .history_name = "kimi-linear",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

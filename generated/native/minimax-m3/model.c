@@ -268,6 +268,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "minimax-m3",
     .model_types = "minimax_m3_vl",
+    .history_name = "minimax-m3",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

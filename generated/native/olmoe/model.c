@@ -139,6 +139,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "olmoe",
     .model_types = "olmoe",
+    .history_name = "olmoe",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -154,6 +154,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "qwen3-moe",
     .model_types = "qwen3_moe",
+    .history_name = "qwen36",
     .meta = "qwen36_meta.json",
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

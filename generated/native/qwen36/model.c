@@ -240,6 +240,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "qwen36",
     .model_types = "qwen3_5_moe|qwen3_5_moe_text",
+    .history_name = "qwen36",
     .meta = "qwen36_meta.json",
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -369,6 +369,7 @@ COLI_PER_ISA(ColiForward, coli_forward);
 const ColiFamily coli_family = {
     .id = "qwen38",
     .model_types = "qwen4_exp|qwen4_exp_text",
+    .history_name = "qwen38",
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),

@@ -5,6 +5,7 @@
 
 bool coli_each_layer(ColiBinder *binder, int64_t layer, int64_t layers) {
   binder->layer = layer;
+  binder->layers = coli_max(binder->layers, layers);
   coli_require(binder, layers <= COLI_MAX_LAYERS, "the limit is " COLI_TEXT(COLI_MAX_LAYERS) " layers");
   return layer < layers && coli_ok(binder->error);
 }

@@ -58,6 +58,7 @@ typedef struct {
 
   char root[COLI_NAME_BYTES / 4];
   int64_t layer, expert;
+  int64_t layers; // of the model
   COLI_ARRAY(ColiWeight) weights;
   COLI_ARRAY(ColiIntegers) integers;
   COLI_ARRAY(ColiTable *) tables;

@@ -27,6 +27,7 @@ typedef struct {
   ColiCatalog catalog;
   ColiLoader loader;
   ColiExpertStore experts;
+  ColiMeter meter;
   ColiBinder binder;
   ColiArena weights, scratch;
   struct {

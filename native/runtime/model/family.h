@@ -15,10 +15,11 @@ typedef void ColiForward(const void *model, ColiRun *run);
 
 typedef struct {
   const char *id;
-  const char *model_types; // "a|b"
-  const char *meta;        // an optional file with the keys that config.json lacks, or NULL
-  size_t model_bytes;      // of the family's own structure, which starts zeroed
-  size_t config_bytes;     // of the config values at its start
+  const char *model_types;  // "a|b"
+  const char *history_name; // whose hash marks its usage histories
+  const char *meta;         // an optional file with the keys that config.json lacks, or NULL
+  size_t model_bytes;       // of the family's own structure, which starts zeroed
+  size_t config_bytes;      // of the config values at its start
   ColiModelSizes (*configure)(void *model, ColiConfig *config);
   void (*bind)(void *model, ColiBinder *binder);
   ColiForward *const *forward; // by instruction set

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/base/pool.h"
+#include "runtime/model/meter.h"
 #include "runtime/storage/matrix.h"
 
 // Kernels and forward passes are compiled once for each instruction set, and this gives each copy its own symbol.
@@ -57,10 +58,13 @@ typedef struct {
   float *logits;    // [output_count][vocabulary]
   void *packed;     // room for the rows of the widest matrix's input, as int8
   ColiTracer tracer;
+  ColiMeter *meter; // or NULL
 } ColiRun;
 
+// A trace point also ends a phase.
 static inline void coli_trace(const ColiRun *run, int64_t layer, const char *point, const char *block,
                               const float *input, const float *output, int64_t width) {
+  if (run->meter) coli_meter_reach(run->meter, point);
   if (!run->tracer.see || run->rows == 0 || !coli_ok(run->error)) return;
   run->tracer.see(run->tracer.context,
                   &(ColiTrace){layer, point, block, run->positions[0], run->rows, width, input, output});

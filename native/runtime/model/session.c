@@ -101,12 +101,16 @@ static bool run_pass(ColiEngine *engine, const ColiAppend *appends, int64_t coun
                  .outputs = engine->batch.outputs,
                  .logits = logits,
                  .packed = engine->batch.packed,
-                 .tracer = tracer};
+                 .tracer = tracer,
+                 .meter = &engine->meter};
+  coli_meter_lap(run.meter, COLI_PHASE_OTHER);
   for (const ColiAppend *append = appends; append < appends + count; append++) {
     if (!check_append(engine, append, &run)) return false;
     add_rows(engine, append, &run);
   }
   engine->family->forward[engine->isa](engine->model, &run);
+  coli_meter_lap(run.meter, COLI_PHASE_HEAD);
+  run.meter->passes++;
   for (const ColiAppend *append = appends; append < appends + count; append++) {
     ColiSession *session = append->session;
     memmove(session->tokens + session->length, append->tokens, (size_t)append->count * sizeof *append->tokens);

@@ -30,6 +30,7 @@ static bool watches_prompt(const ColiRequest *request) { return request->wants_t
 
 void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *prompt, int64_t count) {
   ColiSession *session = turn->session;
+  coli_meter_lap(&session->engine->meter, COLI_PHASE_OTHER);
   int64_t shared = 0; // the last token is always read again, for its logits
   while (shared < coli_min(count - 1, session->length) && session->tokens[shared] == prompt[shared]) shared++;
   coli_session_truncate(session, watches_prompt(request) ? 0 : coli_session_reachable(session, shared));
@@ -42,12 +43,16 @@ void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *
                      .logits = turn->logits,
                      .prompt_tokens = count,
                      .reused_tokens = session->length,
-                     .started = coli_os_seconds()};
+                     .started = coli_os_seconds(),
+                     .at_start = coli_reading(session->engine)};
   turn->request.max_tokens = coli_min(request->max_tokens, session->engine->context - count);
 }
 
 void coli_turn_finish(ColiGenerator *generator, ColiTurn *turn) {
   turn->phase = COLI_TURN_IDLE;
+  coli_meter_lap(&generator->engine->meter, COLI_PHASE_SAMPLING);
+  turn->at_end = coli_reading(generator->engine);
+  if (!turn->prefilled) turn->at_prefilled = turn->at_end;
   generator->listener.done(generator->listener.context, turn);
 }
 
@@ -124,6 +129,7 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
   if (unread(turn) > 0) return;
   if (turn->emitted == 0) {
     turn->prefilled = turn->last_emitted = coli_os_seconds();
+    turn->at_prefilled = coli_reading(generator->engine);
     if (turn->request.wants_logits) listener->logits(listener->context, turn, logits);
     if (finish_at_limit(generator, turn)) return;
   }
@@ -166,6 +172,7 @@ bool coli_generator_step(ColiGenerator *generator) {
   ColiAppend appends[COLI_MAX_SLOTS] = {0};
   int64_t reading = reading_turns(generator, turns), count = 0;
   if (reading == 0) return false;
+  bool wants_routes = false;
   for (int64_t room = generator->engine->chunk; count < reading && room > 0; count++) {
     ColiTurn *turn = turns[count];
     if (count > 0 && (reads_alone(turn) || reads_alone(turns[0]))) break;
@@ -174,11 +181,13 @@ bool coli_generator_step(ColiGenerator *generator) {
     int64_t outputs = all_logits ? rows : rows == unread(turn);
     appends[count] = (ColiAppend){turn->session, turn->tokens + turn->session->length, rows, outputs};
     room -= rows;
+    wants_routes |= turn->request.wants_routes && turn->emitted > 0;
   }
   ColiError error = {0};
   ColiTracer tracer = {&(TracedTurn){&generator->listener, turns[0]}, pass_trace_on};
   bool ok = is_traced(turns[0]) ? coli_append_traced(appends, tracer, generator->logits, &error)
                                 : coli_append(generator->engine, appends, count, generator->logits, &error);
+  generator->listener.passed(generator->listener.context, ok && wants_routes);
   const float *logits = generator->logits;
   for (int64_t i = 0; i < count; i++) {
     if (!ok) {
@@ -188,5 +197,6 @@ bool coli_generator_step(ColiGenerator *generator) {
       logits += appends[i].outputs * generator->engine->sizes.logits;
     }
   }
+  coli_meter_lap(&generator->engine->meter, COLI_PHASE_SAMPLING);
   return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/model/session.h"
+#include "runtime/serve/reading.h"
 #include "runtime/serve/sampler.h"
 
 enum { COLI_ID_BYTES = 64, COLI_MAX_STOP_TOKENS = 256 };
@@ -17,6 +18,7 @@ typedef struct {
   bool wants_logits;     // those after the prompt
   bool wants_all_logits; // and those after each of its earlier tokens
   bool wants_trace;      // the prompt's activations
+  bool wants_routes;     // the experts of each decode step
   bool stepped;          // wait for coli_turn_allow or coli_turn_force before each token
 } ColiRequest;
 
@@ -33,6 +35,7 @@ typedef struct {
   int64_t first_emitted; // tokens that came without a decode step
   bool length_limited;
   double started, prefilled, last_emitted; // seconds
+  ColiReading at_start, at_prefilled, at_end;
 } ColiTurn;
 
 // A turn ends in exactly one of `done` and `failed`.
@@ -44,6 +47,8 @@ typedef struct {
   void (*done)(void *context, const ColiTurn *turn);
   void (*failed)(void *context, const ColiTurn *turn, const char *reason);
   void (*trace)(void *context, const ColiTurn *turn, const ColiTrace *trace);
+  // After each forward pass, and ahead of what comes of it.
+  void (*passed)(void *context, bool wants_routes);
 } ColiListener;
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "runtime/serve/request.h"
 
-enum { TOP_K, SEED, STOP, LOGITS, STEP, TRACE, IDS, KEYS };
-static const char *const keys[KEYS] = {"top_k=", "seed=", "stop=", "logits=", "step=", "trace=", "ids="};
+enum { TOP_K, SEED, STOP, LOGITS, STEP, TRACE, ROUTES, IDS, KEYS };
+static const char *const keys[KEYS] = {"top_k=", "seed=", "stop=", "logits=", "step=", "trace=", "routes=", "ids="};
 
 static bool parse_switch(const char *text, bool *on) {
   *on = strcmp(text, "1") == 0;
@@ -24,6 +24,7 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
     return parse_switch(request->wants_all_logits ? "1" : text, &request->wants_logits);
   case STEP: return parse_switch(text, &request->stepped);
   case TRACE: return parse_switch(text, &request->wants_trace);
+  case ROUTES: return parse_switch(text, &request->wants_routes);
   default: return strcmp(text, "1") == 0; // the prompt is always ids
   }
 }

@@ -4,14 +4,18 @@
 
 #include "runtime/serve/inbox.h"
 #include "runtime/serve/request.h"
+#include "runtime/serve/telemetry.h"
 
 typedef struct {
   ColiEngine *engine;
+  ColiHistory *history;
+  ColiTelemetry telemetry;
   ColiGenerator generator;
   ColiInbox inbox;
   FILE *output;
   int32_t *ids; // a frame's tokens
   int64_t id_capacity;
+  int64_t emitted; // by all turns
 } Server;
 
 #define REPLY(server, ...) coli_frame_write((server)->output, NULL, 0, __VA_ARGS__)
@@ -37,34 +41,39 @@ static void on_trace(void *server, const ColiTurn *turn, const ColiTrace *trace)
   send_trace(server, turn->request.id, trace, "output", trace->output);
 }
 
-static void on_token(void *server, const ColiTurn *turn, int32_t token) {
+static void on_token(void *context, const ColiTurn *turn, int32_t token) {
+  Server *server = context;
   char text[16];
+  server->emitted++;
   send_payload(server, "DATA", turn->request.id, text, snprintf(text, sizeof text, "%d", token));
 }
 
 static void on_waiting(void *server, const ColiTurn *turn) { REPLY((Server *)server, "WAIT %s", turn->request.id); }
 
-static void on_failed(void *server, const ColiTurn *turn, const char *reason) {
-  REPLY((Server *)server, "ERROR %s %s", turn->request.id, reason);
+static void lap(Server *server, ColiPhase phase) { coli_meter_lap(&server->engine->meter, phase); }
+
+static void on_passed(void *context, bool wants_routes) {
+  Server *server = context;
+  coli_telemetry_pass(&server->telemetry, wants_routes);
 }
 
-static double per(double amount, double total) { return total > 0 ? amount / total : 0; }
+// Whoever hears that a turn has ended can count on its routes being on disk.
+static void learn(Server *server) {
+  if (coli_history_end_turn(server->history)) coli_telemetry_resync(&server->telemetry);
+}
+
+static void on_failed(void *context, const ColiTurn *turn, const char *reason) {
+  Server *server = context;
+  learn(server);
+  REPLY(server, "ERROR %s %s", turn->request.id, reason);
+  lap(server, COLI_PHASE_OTHER);
+}
 
 static void on_done(void *context, const ColiTurn *turn) {
   Server *server = context;
-  const ColiStoreStats *experts = &server->engine->experts.stats;
-  double prefill_rate = per((double)(turn->prompt_tokens - turn->reused_tokens), turn->prefilled - turn->started);
-  double decode_rate = per((double)(turn->emitted - turn->first_emitted), turn->last_emitted - turn->prefilled);
-  int64_t rss = coli_os_peak_rss();
-  REPLY(server,
-        "DONE %s STAT %lld %.3f %.1f %.2f %lld %d reused=%lld prefill_tps=%.3f peak_rss_bytes=%lld expert_hits=%lld "
-        "expert_misses=%lld bytes_read=%lld bytes_read_direct=%lld%s",
-        turn->request.id, (long long)turn->emitted, decode_rate,
-        per(100.0 * (double)experts->hits, (double)(experts->hits + experts->misses)), (double)rss / 1e9,
-        (long long)turn->prompt_tokens, turn->length_limited, (long long)turn->reused_tokens, prefill_rate,
-        (long long)rss, (long long)experts->hits, (long long)experts->misses,
-        (long long)server->engine->catalog.bytes_read, (long long)server->engine->catalog.bytes_read_direct,
-        coli_drives_text(&server->engine->catalog.drives).text);
+  learn(server);
+  coli_telemetry_done(&server->telemetry, turn);
+  lap(server, COLI_PHASE_OTHER);
 }
 
 static ColiTurn *running_turn(Server *server, const char *id) {
@@ -156,6 +165,7 @@ static void step(Server *server, const ColiFrame *frame, ColiTurn *turn) {
   } else {
     coli_turn_allow(&server->generator, turn, server->ids, keep_distinct(server->ids, count));
   }
+  lap(server, COLI_PHASE_SAMPLING);
 }
 
 static void stop(Server *server, const ColiFrame *frame, ColiTurn *turn) {
@@ -198,18 +208,27 @@ static void handle(Server *server, const ColiFrame *frame) {
 static void shake_hands(Server *server, double load_seconds) {
   const ColiEngine *engine = server->engine;
   REPLY(server, "\x01\x01READY\x01\x01");
-  REPLY(server, "CAPS family=%s isa=%s threads=%d context=%lld state_bytes=%lld load_s=%.4f", engine->family->id,
-        coli_isa_name(engine->isa), coli_pool_threads(engine->loader.pool), (long long)engine->context,
-        (long long)coli_session_memory(engine), load_seconds);
-  REPLY(server, "STAT 0 0.0 0.0 %.2f 0 0", (double)coli_os_peak_rss() / 1e9);
+  REPLY(server, "CAPS family=%s isa=%s threads=%d context=%lld state_bytes=%lld load_s=%.4f expert_layers=%lld",
+        engine->family->id, coli_isa_name(engine->isa), coli_pool_threads(engine->loader.pool),
+        (long long)engine->context, (long long)coli_session_memory(engine), load_seconds,
+        (long long)engine->experts.layers.count);
+  coli_telemetry_greet(&server->telemetry);
+}
+
+static void between_passes(Server *server) {
+  if (coli_history_repin(server->history, server->emitted)) lap(server, COLI_PHASE_EXPERT_WAIT);
+  if (coli_history_keep_up(server->history)) coli_telemetry_resync(&server->telemetry);
 }
 
 static void serve_until_end(Server *server) {
   ColiGenerator *generator = &server->generator;
   for (bool busy = false;; busy = coli_generator_step(generator)) {
+    if (busy) between_passes(server);
     const ColiFrame *frame = coli_inbox_peek(&server->inbox, !busy);
+    if (!busy) lap(server, COLI_PHASE_IDLE);
     if (!frame && !busy) break;
     for (; frame; frame = coli_inbox_peek(&server->inbox, false)) {
+      lap(server, COLI_PHASE_OTHER);
       handle(server, frame);
       coli_inbox_drop(&server->inbox);
     }
@@ -219,23 +238,27 @@ static void serve_until_end(Server *server) {
   }
 }
 
-bool coli_serve(ColiEngine *engine, int64_t slots, double load_seconds, FILE *input, FILE *output, ColiError *error) {
+bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double load_seconds, FILE *input, FILE *output,
+                ColiError *error) {
   Server *server = coli_allocate(1, sizeof *server, error);
   if (!server) return false;
   server->engine = engine;
+  server->history = history;
   server->output = output;
   server->id_capacity = coli_max(engine->context, engine->sizes.logits);
   server->ids = coli_allocate(server->id_capacity, sizeof *server->ids, error);
   // The largest payload is a full snapshot, or ids of up to 8 digits.
   int64_t max_payload = coli_session_memory(engine) + 16 * server->id_capacity + (16 << 20);
-  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace};
-  if (coli_generator_open(&server->generator, engine, slots, listener, error) &&
+  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace, on_passed};
+  if (coli_telemetry_open(&server->telemetry, engine, output, error) &&
+      coli_generator_open(&server->generator, engine, slots, listener, error) &&
       coli_inbox_open(&server->inbox, input, max_payload, error)) {
     shake_hands(server, load_seconds);
     serve_until_end(server);
     coli_inbox_close(&server->inbox);
   }
   coli_generator_close(&server->generator);
+  coli_telemetry_close(&server->telemetry);
   free(server->ids);
   free(server);
   return coli_ok(error);

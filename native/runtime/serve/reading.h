@@ -1,0 +1,28 @@
+// An engine's counters at one moment. What a turn cost is the difference of two readings.
+#pragma once
+
+#include "runtime/model/engine.h"
+
+typedef struct {
+  ColiMeter meter;
+  double disk_seconds;
+  int64_t bytes_read, hits, misses;
+} ColiReading;
+
+// As of the meter's last lap.
+static inline ColiReading coli_reading(const ColiEngine *engine) {
+  const ColiExpertStore *store = &engine->experts;
+  return (ColiReading){engine->meter, coli_store_disk_seconds(store), engine->catalog.bytes_read, store->stats.hits,
+                       store->stats.misses};
+}
+
+static inline ColiReading coli_reading_since(ColiReading now, const ColiReading *then) {
+  for (int phase = 0; phase < COLI_PHASES; phase++) now.meter.seconds[phase] -= then->meter.seconds[phase];
+  now.meter.lap_clock -= then->meter.lap_clock;
+  now.meter.passes -= then->meter.passes;
+  now.disk_seconds -= then->disk_seconds;
+  now.bytes_read -= then->bytes_read;
+  now.hits -= then->hits;
+  now.misses -= then->misses;
+  return now;
+}

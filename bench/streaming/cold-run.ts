@@ -79,6 +79,14 @@ export function coldRun(model: Streamed, prompt: number, steps: number, seed: nu
   const ids = randomTokens(seededBytes(seed), prompt, model.checkpoint.sizes.vocabulary).join(",");
   // At this temperature the reply is random too. Its first token comes from the prompt.
   const request = engineFlags({ ids, "max-tokens": steps + 1, temp: 1e6, seed, "ignore-eos": true });
-  const args = [...(relayed ? ["-e", RELAY] : []), model.launcher, "run", ...loadFlags(model), ...request];
+  const args = [
+    ...(relayed ? ["-e", RELAY] : []),
+    model.launcher,
+    "run",
+    ...loadFlags(model),
+    "--usage",
+    "off",
+    ...request,
+  ];
   return runForJson("coli run", args, z.object({ stats }), { env: { ...process.env, COLI_USAGE: "off" } }).stats;
 }

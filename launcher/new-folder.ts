@@ -4,6 +4,16 @@ import { Refusal } from "./errors.ts";
 import { discardingAfter, makeFolder, rename } from "./files.ts";
 import { formatBytes } from "./progress.ts";
 
+/** `existing` is a folder on the disk that `path` will be on. */
+export function requireFreeDisk(existing: string, path: string, bytes: number, otherRemedy = ""): void {
+  const { bavail, bsize } = statfsSync(existing);
+  if (bytes > bavail * bsize) {
+    throw new Refusal(
+      `${path} needs ${formatBytes(bytes)}, but its disk has ${formatBytes(bavail * bsize)} free. Choose another --out${otherRemedy}.`,
+    );
+  }
+}
+
 /** Fills a folder beside `path` and renames it into place, so `path` is either complete or as it was. */
 export async function createFolder(
   path: string,
@@ -17,12 +27,7 @@ export async function createFolder(
     throw new Refusal(`${path} already exists and is not an empty folder. Choose another --out, or remove it.`);
   }
   makeFolder(dirname(target));
-  const { bavail, bsize } = statfsSync(dirname(target));
-  if (bytes > bavail * bsize) {
-    throw new Refusal(
-      `${path} needs ${formatBytes(bytes)}, but its disk has ${formatBytes(bavail * bsize)} free. Choose another --out${otherRemedy}.`,
-    );
-  }
+  requireFreeDisk(dirname(target), path, bytes, otherRemedy);
   const partial = join(dirname(target), `.${basename(target)}.${process.pid}.partial`);
   await discardingAfter(partial, async () => {
     makeFolder(partial);

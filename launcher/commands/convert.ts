@@ -1,46 +1,31 @@
-import { copyFileSync, readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { withDerived } from "../derived/shard.ts";
-import { engineFlags } from "../engine/client.ts";
-import { EngineProcess } from "../engine/process.ts";
+import { z } from "zod";
+import { convertInto } from "../convert/conversion.ts";
+import { Destination } from "../convert/destination.ts";
+import { foldersOf } from "../convert/source-files.ts";
 import { UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { planModel } from "../model/plan.ts";
-import { createFolder } from "../new-folder.ts";
 import { print, printJson } from "../output.ts";
-import { formatBytes, Progress } from "../progress.ts";
+import { formatBytes } from "../progress.ts";
 import { oneOf, type Settings, typedOption, withSettings } from "../settings.ts";
-import { driveFlags } from "../streaming/drives.ts";
 import { openModel } from "./open-model.ts";
 
 interface ConvertOptions extends Settings {
   readonly out?: string;
   readonly repo?: string;
   readonly ebits?: "4" | "8";
+  readonly shardSize?: number;
+  readonly restart?: boolean;
   readonly json?: boolean;
 }
 
-/** Config, tokenizer, template and licence. */
-function copyCompanions(from: string, to: string): void {
-  for (const name of readdirSync(from)) {
-    const wanted = /\.(json|jinja|txt|model|md)$|^(LICENSE|NOTICE)/i.test(name) && !/^\.|\.index\.json$/.test(name);
-    if (wanted && statSync(join(from, name), { throwIfNoEntry: false })?.isFile())
-      copyFileSync(join(from, name), join(to, name));
-  }
-}
-
-async function followProgress(engine: EngineProcess): Promise<number> {
-  let progress: Progress | undefined;
-  let done = 0;
-  for (let frame = await engine.next(); frame; frame = await engine.next()) {
-    progress ??= new Progress("Converting", Number(frame.fields[2]), 0);
-    progress.advance(Number(frame.fields[1]) - done);
-    done = Number(frame.fields[1]);
-  }
-  progress?.finish();
-  return done;
-}
+const SHARD_GB = 4;
+const GIGABYTES = {
+  expects: "a number of GB above 0, such as 2 or 0.5",
+  schema: z.string().transform(Number).pipe(z.number().positive().max(1e6)),
+};
 
 async function convert(host: Host, options: ConvertOptions): Promise<void> {
   // In Colibrì's form, --repo is the source, --model the output, and 4 bits the default.
@@ -49,26 +34,18 @@ async function convert(host: Host, options: ConvertOptions): Promise<void> {
   if (!out) throw new UsageError("Pass --out with the folder to create.");
   if (!quant) throw new UsageError("Pass --quant int4 or --quant int8.");
 
-  const checkpoint = await openModel(host, source, "all", options);
-  const plan = planModel(checkpoint, { quant }, false);
-  const executable = await host.engine(checkpoint.family);
-  let bytes = 0;
-  const folder = await createFolder(out, plan.dense_bytes + plan.expert_bytes + plan.table_bytes, async (partial) => {
-    const flags = engineFlags({
-      model: checkpoint.folder,
-      quant,
-      threads: options.threads,
-      out: join(partial, "model.safetensors"),
-    });
-    bytes = await withDerived(checkpoint, (derived) =>
-      followProgress(
-        new EngineProcess(executable, ["convert", ...flags, ...driveFlags(checkpoint.drives), ...derived]),
-      ),
-    );
-    copyCompanions(checkpoint.folder, partial);
-  });
-  if (options.json) printJson({ family: plan.family, out: folder, quant, bytes });
-  else print(`Wrote ${folder}: ${quant}, ${formatBytes(bytes)}.`);
+  // A bad --out, or a disk that is too small by the config's estimate, costs no download.
+  const described = await openModel(host, source, "config", options);
+  const destination = new Destination(out, foldersOf(described));
+  const plan = planModel(described, { quant }, false);
+  if (!described.hasHeaders) destination.requireRoom(plan.dense_bytes + plan.expert_bytes + plan.table_bytes);
+  const checkpoint =
+    described.folder === resolve(source ?? "") ? described : await openModel(host, source, "all", options);
+
+  const { shardSize = SHARD_GB, threads, restart = false } = options;
+  const bytes = await convertInto(host, checkpoint, destination, { quant, shardSize, threads, restart });
+  if (options.json) printJson({ family: plan.family, out: destination.folder, quant, bytes });
+  else print(`Wrote ${destination.folder}: ${quant}, ${formatBytes(bytes)}.`);
 }
 
 export function addConvert(program: Command, host: Host): void {
@@ -78,7 +55,9 @@ export function addConvert(program: Command, host: Host): void {
     "quant",
     "threads",
   ])
-    .option("--out <FOLDER>", "the folder to create")
+    .option("--out <FOLDER>", "the folder to create, or that of an unfinished conversion to resume")
+    .addOption(typedOption("--shard-size <GB>", `of each file, in 10⁹ bytes; by default ${SHARD_GB}`, GIGABYTES))
+    .option("--restart", "discard an unfinished conversion in --out")
     .addOption(new Option("--repo <ID>").hideHelp())
     .addOption(typedOption("--ebits <N>", "", oneOf("4", "8")).hideHelp().conflicts("quant"))
     .option("--json", "print one JSON value")

@@ -17,7 +17,8 @@ static const char usage[] = "This engine is started by coli.\n"
                             "        [--usage FILE] [--usage-spare FILE] [--usage-save on|off] [--usage-decay D]\n"
                             "        [--usage-every SECONDS] [--export-usage FILE]\n"
                             "        [--pin known|always] [--pin-from FILE] [--pin-bytes N] [--repin TOKENS]\n"
-                            "  convert --model FOLDER --quant int4|int8 --out FILE [--threads N] [--derived FILE]\n"
+                            "  convert --model FOLDER --quant int4|int8 --out FOLDER [--shard-bytes N]\n"
+                            "        [--threads N] [--derived FILE]\n"
                             "  bandwidth [--threads N] [--numa]\n"
                             "  disk --file FILE [--readers N] [--block BYTES] [--ms N]\n"
                             "  check --quant int4|int8\n"
@@ -28,6 +29,7 @@ typedef struct {
   ColiHistoryOptions history;
   int64_t slots;
   const char *out;
+  int64_t shard_bytes;
   bool numa;
 } Arguments;
 
@@ -38,6 +40,7 @@ static bool parse_option(Arguments *arguments, const char *flag, const char *val
   if (coli_drives_option(&options->drives, flag, value)) return true;
   if (strcmp(flag, "--derived") == 0) return (options->derived = value);
   if (strcmp(flag, "--out") == 0) return (arguments->out = value);
+  if (strcmp(flag, "--shard-bytes") == 0) return coli_parse_int(value, 1, COLI_SIZE_MAX, &arguments->shard_bytes);
   if (strcmp(flag, "--ctx") == 0) return coli_parse_int(value, 1, COLI_MAX_CONTEXT, &options->context);
   if (strcmp(flag, "--chunk") == 0) return coli_parse_int(value, 1, COLI_MAX_CHUNK, &options->chunk);
   if (strcmp(flag, "--cap") == 0) return coli_parse_int(value, 0, INT64_MAX, &options->store.cap);
@@ -89,7 +92,7 @@ static void serve(const Arguments *arguments, ColiError *error) {
 
 static void convert(const Arguments *arguments, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(&coli_family, &arguments->options, error);
-  if (engine) coli_convert(engine, arguments->out, stdout, error);
+  if (engine) coli_convert(engine, arguments->out, arguments->shard_bytes, stdin, stdout, error);
   coli_engine_close(engine);
 }
 

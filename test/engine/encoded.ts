@@ -52,6 +52,6 @@ export async function expectSameBits({ stored, decoded }: Pair, isa?: string, ..
 export async function converted(model: Checkpoint, quant: string): Promise<Checkpoint> {
   const folder = copyOf(model.folder);
   rmSync(join(folder, WEIGHTS));
-  await convert(model, join(folder, WEIGHTS), { quant });
+  await convert(model, folder, { quant });
   return open(folder);
 }

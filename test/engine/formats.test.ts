@@ -91,7 +91,7 @@ describe.each(["llama", "olmoe", "granitemoe"])("%s in odd sizes", (id) => {
     async function convertOn(flags: Flags): Promise<string> {
       const folder = copyOf(model.folder);
       rmSync(join(folder, WEIGHTS));
-      await convert(model, join(folder, WEIGHTS), { quant, ...flags });
+      await convert(model, folder, { quant, ...flags });
       return folder;
     }
 

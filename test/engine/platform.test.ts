@@ -1,5 +1,5 @@
 // What each operating system could get wrong: paths, pipes, threads, large files and direct reads.
-import { closeSync, cpSync, mkdirSync, openSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { closeSync, cpSync, mkdirSync, openSync, readFileSync, rmSync, truncateSync, writeSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { expect, it } from "vitest";
@@ -33,13 +33,15 @@ it.for([true, false])("reads shards from a path of over 260 characters in any sc
   expect(await answer(at(folder), {}, prompt)).toEqual(expected);
 });
 
-it("converts into such a path, and never over a file", async () => {
+it("converts into such a path, from any byte on, and never over a file", async () => {
   const folder = copyTo(model.folder, "converted", ...LONG_PATH);
   const out = join(folder, WEIGHTS);
-  await expect(convert(model, out, { quant: "int8" })).rejects.toThrow(`Cannot write ${out}: File exists.`);
+  await expect(convert(model, folder, { quant: "int8" })).rejects.toThrow(`Cannot write ${out}: File exists.`);
   expect(readFileSync(out).equals(readFileSync(join(model.folder, WEIGHTS)))).toBe(true);
   rmSync(out);
-  await convert(model, out, { quant: "int8", threads: 3 });
+  await convert(model, folder, { quant: "int8", threads: 3 });
+  truncateSync(out, 12_345);
+  await convert(model, folder, { quant: "int8" }, 12_345);
   expect(await answer(openCheckpoint(families, folder), {}, prompt)).toEqual(
     await answer(model, { quant: "int8" }, prompt),
   );

@@ -38,8 +38,11 @@ export async function isasOf(family: FamilyEntry): Promise<string[]> {
   return isas;
 }
 
-export async function convert(model: Checkpoint, out: string, flags: Flags): Promise<void> {
-  await (await start(model.family, "convert", { model: model.folder, out, ...flags })).close();
+/** Writes only the tensors, into a folder that exists. */
+export async function convert(model: Checkpoint, out: string, flags: Flags, position = 0): Promise<void> {
+  const engine = await start(model.family, "convert", { model: model.folder, out, ...flags });
+  engine.send(`START ${position}`);
+  await engine.close();
 }
 
 export async function makeModel(parent: string, oracleCase: string, options: Partial<SynthOptions> = {}) {

@@ -3,135 +3,154 @@
 #include <errno.h>
 #include <stdlib.h>
 
-// A table can be far larger than memory, so tensors are copied in pieces.
-enum { PIECE_BYTES = 16 << 20 };
+#include "runtime/base/handle.h"
+#include "runtime/base/replace.h"
+#include "runtime/base/writing.h"
+#include "runtime/model/convert_layout.h"
+
+// A head or a table can be far larger than memory, so tensors go in pieces. A kill loses what came after the last
+// flush.
+enum { PIECE_BYTES = 16 << 20, FLUSH_BYTES = 128 << 20, FLUSH_SECONDS = 1, LOCK_SECONDS = 2 };
 
 typedef struct {
-  const ColiSource *quantised; // one of these two
-  const ColiTensor *copied;
-  int64_t bytes;
-} Item;
-
-typedef struct {
-  ColiEngine *engine;
-  COLI_ARRAY(Item) items;
-  int64_t total_bytes, largest_piece;
-  const char *path;
-  FILE *file;
+  const ColiLoader *loader;
+  int64_t start, position, flushed;
+  double flushed_at;
+  char *piece, *path;
+  FILE *file, *output;
   ColiError *error;
-} Conversion;
+} Writer;
 
-static int64_t piece_bytes(const Item *item) { return item->copied ? coli_min(item->bytes, PIECE_BYTES) : item->bytes; }
-
-static void add(Conversion *conversion, Item item) {
-  Item *place = COLI_PUSH(&conversion->items, conversion->error);
-  if (place) *place = item;
-  conversion->total_bytes += item.bytes;
-  conversion->largest_piece = coli_max(conversion->largest_piece, piece_bytes(&item));
+static bool wrote(Writer *writer, bool ok) {
+  return ok || coli_fail(writer->error, COLI_ERROR_IO, "Cannot write %s: %s.", writer->path, strerror(errno));
 }
 
-static void add_source(Conversion *conversion, const ColiSource *source, bool *copied) {
-  if (coli_is_tiled(source->stored.format)) {
-    coli_fail(conversion->error, COLI_ERROR_UNSUPPORTED, "%s is already converted. Start from the original checkpoint.",
-              source->tensor->file->path);
-  } else if (coli_is_tiled(source->resident)) {
-    add(conversion, (Item){.quantised = source, .bytes = coli_source_bytes(source)});
-  } else {
-    ColiTensor *tensors = conversion->engine->catalog.tensors.items;
-    copied[source->tensor - tensors] = true;
-    if (source->scales.tensor) copied[source->scales.tensor - tensors] = true;
-    // A container may have said so only in its stamp, which is not copied.
-    if (source->stored.format == COLI_SCALED_FP8) tensors[source->tensor - tensors].dtype = "F8_E4M3";
+// Where no signal ends an engine whose launcher is gone, this does.
+static bool report(Writer *writer, const char *verb) {
+  fprintf(writer->output, "%s %lld\n", verb, (long long)writer->position);
+  return fflush(writer->output) == 0 || coli_fail(writer->error, COLI_ERROR_IO, "The launcher is gone.");
+}
+
+static bool flush(Writer *writer) {
+  if (writer->flushed == writer->position) return true;
+  if (!wrote(writer, coli_file_persist(writer->file))) return false;
+  writer->flushed = writer->position;
+  writer->flushed_at = coli_os_seconds();
+  return report(writer, "FLUSHED");
+}
+
+// Steps over the next `bytes` if an earlier run wrote them all.
+static bool skip(Writer *writer, int64_t bytes) {
+  bool done = writer->position + bytes <= writer->start;
+  if (done) writer->position += bytes;
+  return done;
+}
+
+static bool put(Writer *writer, const char *data, int64_t bytes) {
+  int64_t had = coli_max(0, writer->start - writer->position);
+  if (!wrote(writer, fwrite(data + had, 1, (size_t)(bytes - had), writer->file) == (size_t)(bytes - had))) return false;
+  writer->position += bytes;
+  bool due =
+      writer->position - writer->flushed >= FLUSH_BYTES || coli_os_seconds() - writer->flushed_at >= FLUSH_SECONDS;
+  return report(writer, "WRITTEN") && (!due || flush(writer));
+}
+
+static int64_t panel_bytes(const ColiSource *source) {
+  ColiMatrix matrix = coli_source_matrix(source, NULL);
+  return coli_rows_bytes(&matrix, COLI_PANEL_ROWS);
+}
+
+// Of a quantised matrix, whole panels.
+static int64_t piece_bytes(const ColiOutputItem *item) {
+  return coli_min(item->bytes, item->copied ? PIECE_BYTES : coli_round_up(PIECE_BYTES, panel_bytes(item->quantised)));
+}
+
+static bool load_piece(Writer *writer, const ColiOutputItem *item, int64_t at, int64_t bytes) {
+  if (item->copied)
+    return coli_file_read(item->copied->file, writer->piece, item->copied->offset + at, bytes, writer->error);
+  ColiSource band = *item->quantised;
+  int64_t row = at / panel_bytes(&band) * COLI_PANEL_ROWS, rows = bytes / panel_bytes(&band) * COLI_PANEL_ROWS;
+  band.rows.first += row * band.rows.step;
+  band.rows.count = band.stored.rows = coli_min(rows, band.stored.rows - row);
+  return coli_source_load(writer->loader, &band, writer->piece, writer->error);
+}
+
+static bool write_item(Writer *writer, const ColiOutputItem *item) {
+  for (int64_t at = 0, bytes; at < item->bytes; at += bytes) {
+    bytes = coli_min(piece_bytes(item), item->bytes - at);
+    if (!skip(writer, bytes) && !(load_piece(writer, item, at, bytes) && put(writer, writer->piece, bytes)))
+      return false;
   }
+  return true;
 }
 
-static bool list_items(Conversion *conversion) {
-  ColiEngine *engine = conversion->engine;
-  bool *copied = coli_allocate(engine->catalog.tensors.count, sizeof *copied, conversion->error);
-  if (!copied) return false;
-  for (int64_t i = 0; i < engine->experts.layers.count; i++) {
-    ColiExperts *layer = engine->experts.layers.items[i];
-    for (int64_t expert = 0; expert < coli_experts_count(layer); expert++) {
-      for (int part = 0; part < COLI_EXPERT_PARTS; part++)
-        add_source(conversion, &coli_expert_sources(layer, expert)[part], copied);
+static void write_file(Writer *writer, const ColiOutputFile *file, const ColiOutputItem *items) {
+  writer->file = writer->position < writer->start ? coli_file_append(writer->path) : coli_file_create(writer->path);
+  if (!wrote(writer, writer->file != NULL)) return;
+  bool ok = skip(writer, file->head.count) || put(writer, file->head.items, file->head.count);
+  for (int64_t i = 0; ok && i < file->count; i++) ok = write_item(writer, &items[file->first + i]);
+  if (ok) flush(writer);
+  wrote(writer, fclose(writer->file) == 0);
+}
+
+static void write_files(Writer *writer, const ColiOutputLayout *layout, const char *folder) {
+  int64_t largest = 1;
+  for (int64_t i = 0; i < layout->items.count; i++) largest = coli_max(largest, piece_bytes(&layout->items.items[i]));
+  writer->piece = coli_allocate(largest, 1, writer->error);
+  for (int64_t i = 0; coli_ok(writer->error) && i < layout->files.count; i++) {
+    const ColiOutputFile *file = &layout->files.items[i];
+    if (skip(writer, file->bytes)) continue;
+    if ((writer->path = coli_format(writer->error, "%s/%s", folder, file->name)))
+      write_file(writer, file, layout->items.items);
+    free(writer->path);
+  }
+  free(writer->piece);
+}
+
+static void announce(const ColiOutputLayout *layout, FILE *output) {
+  uint64_t digest = 0;
+  for (const ColiOutputFile *file = layout->files.items; file < layout->files.items + layout->files.count; file++) {
+    digest = coli_hash(digest, file->head.items, file->head.count);
+    fprintf(output, "FILE %s %lld\n", file->name, (long long)file->bytes);
+  }
+  fprintf(output, "LAYOUT tensor_bytes=%lld digest=%016llx\n", (long long)layout->tensor_bytes,
+          (unsigned long long)digest);
+  fflush(output);
+}
+
+// An engine whose launcher was killed takes a moment to end.
+static bool take_lock(ColiLock *lock, const char *folder, ColiError *error) {
+  ColiLockTry result;
+  double deadline = coli_os_seconds() + LOCK_SECONDS;
+  while ((result = coli_os_try_lock(lock)) == COLI_LOCK_BUSY && coli_os_seconds() < deadline) coli_os_pause(10);
+  if (result == COLI_LOCK_BUSY)
+    return coli_fail(error, COLI_ERROR_IO, "Another conversion is writing %s. Wait for it, or choose another --out.",
+                     folder);
+  return result == COLI_LOCK_TAKEN || coli_fail(error, COLI_ERROR_IO, "Cannot lock %s: %s. Choose another --out.",
+                                                lock->path, coli_last_failure().text);
+}
+
+bool coli_convert(ColiEngine *engine, const char *folder, int64_t shard_bytes, FILE *input, FILE *output,
+                  ColiError *error) {
+  ColiOutputLayout layout = {0};
+  ColiLock lock = {.path = coli_format(error, "%s/.lock", folder)};
+  if (lock.path && coli_layout_plan(&layout, engine, shard_bytes ? shard_bytes : COLI_SIZE_MAX, error) &&
+      take_lock(&lock, folder, error)) {
+    announce(&layout, output);
+    long long start;
+    if (fscanf(input, "START %18lld", &start) == 1 && start >= 0) {
+      Writer writer = {.loader = &engine->loader,
+                       .start = start,
+                       .flushed = start,
+                       .flushed_at = coli_os_seconds(),
+                       .output = output,
+                       .error = error};
+      write_files(&writer, &layout, folder);
     }
+    while (coli_ok(error) && fgetc(input) != EOF) continue;
+    coli_os_unlock(&lock);
   }
-  for (int64_t i = 0; i < engine->binder.weights.count; i++)
-    add_source(conversion, &engine->binder.weights.items[i].source, copied);
-  for (int64_t i = 0; i < engine->binder.integers.count; i++)
-    copied[engine->binder.integers.items[i].tensor - engine->catalog.tensors.items] = true;
-  for (int64_t i = 0; i < engine->binder.tables.count; i++) {
-    const ColiTable *table = engine->binder.tables.items[i];
-    for (int64_t part = 0; part < table->parts.count; part++) add_source(conversion, &table->parts.items[part], copied);
-  }
-  for (int64_t i = 0; i < engine->catalog.tensors.count; i++) {
-    const ColiTensor *tensor = &engine->catalog.tensors.items[i];
-    if (copied[i]) add(conversion, (Item){.copied = tensor, .bytes = tensor->bytes});
-  }
-  free(copied);
-  return coli_ok(conversion->error);
-}
-
-static bool written(Conversion *conversion, bool ok) {
-  return ok || coli_fail(conversion->error, COLI_ERROR_IO, "Cannot write %s: %s. It needs %.3g GB.", conversion->path,
-                         strerror(errno), (double)conversion->total_bytes / 1e9);
-}
-
-// Names come from descriptors, whose characters need no escaping in JSON.
-static void write_entry(FILE *file, const Item *item, int64_t offset) {
-  char name[COLI_NAME_BYTES + 96];
-  ColiTensor tensor;
-  if (item->quantised) {
-    ColiMatrix matrix = coli_source_matrix(item->quantised, NULL);
-    coli_source_converted_name(item->quantised, name);
-    tensor = (ColiTensor){.name = name, .dtype = "U8", .shape = coli_tiled_shape(&matrix)};
-  } else {
-    tensor = *item->copied;
-  }
-  fprintf(file, ",\"%s\":{\"dtype\":\"%s\",\"shape\":%s,\"data_offsets\":[%lld,%lld]}", tensor.name, tensor.dtype,
-          coli_shape_text(&tensor.shape).text, (long long)offset, (long long)(offset + item->bytes));
-}
-
-static bool write_header(Conversion *conversion) {
-  FILE *file = conversion->file;
-  fprintf(file, "%8s{\"__metadata__\":{\"coli.format\":\"%d\"}", "", COLI_FORMAT_VERSION);
-  for (int64_t i = 0, offset = 0; i < conversion->items.count; offset += conversion->items.items[i++].bytes) {
-    write_entry(file, &conversion->items.items[i], offset);
-  }
-  fputc('}', file);
-  int64_t end = ftell(file), length = coli_round_up(end, 4096) - 8; // the data starts on a disk block
-  fprintf(file, "%*s", (int)(length + 8 - end), "");
-  return written(conversion, !ferror(file) && fseek(file, 0, SEEK_SET) == 0 && fwrite(&length, 8, 1, file) == 1 &&
-                                 fseek(file, 0, SEEK_END) == 0);
-}
-
-static bool write_data(Conversion *conversion, FILE *progress) {
-  ColiError *error = conversion->error;
-  void *buffer = coli_allocate(conversion->largest_piece, 1, error);
-  int64_t done = 0;
-  for (int64_t i = 0; coli_ok(error) && i < conversion->items.count; i++) {
-    const Item *item = &conversion->items.items[i];
-    for (int64_t at = 0; coli_ok(error) && at < item->bytes; at += piece_bytes(item)) {
-      int64_t bytes = coli_min(piece_bytes(item), item->bytes - at);
-      bool loaded = item->quantised
-                        ? coli_source_load(&conversion->engine->loader, item->quantised, buffer, error)
-                        : coli_file_read(item->copied->file, buffer, item->copied->offset + at, bytes, error);
-      if (loaded) written(conversion, fwrite(buffer, (size_t)bytes, 1, conversion->file) == 1);
-      done += bytes;
-      fprintf(progress, "PROGRESS %lld %lld\n", (long long)done, (long long)conversion->total_bytes);
-      fflush(progress);
-    }
-  }
-  free(buffer);
-  return coli_ok(error);
-}
-
-bool coli_convert(ColiEngine *engine, const char *path, FILE *progress, ColiError *error) {
-  Conversion conversion = {.engine = engine, .path = path, .error = error};
-  if (list_items(&conversion) && written(&conversion, (conversion.file = coli_file_create(path)) != NULL)) {
-    if (write_header(&conversion)) write_data(&conversion, progress);
-    written(&conversion, fclose(conversion.file) == 0);
-  }
-  free(conversion.items.items);
+  coli_layout_free(&layout);
+  free(lock.path);
   return coli_ok(error);
 }

@@ -32,7 +32,11 @@ const CHECKS: Record<string, Step> = {
     const $ = shell(root, { ...STRICT, CC: "clang", COLI_SANITIZE: "1" });
     await $`node bin/coli.js build --sanitize`;
     await $`node bin/coli.js kernels`;
-    await $`npx vitest run test/engine test/launcher`;
+    await $`npx vitest run test/engine test/launcher test/streaming`;
+  },
+  async races(root) {
+    const tsan = { CC: "clang", COLI_SANITIZE: "thread", TSAN_OPTIONS: "halt_on_error=1" };
+    await shell(root, { ...STRICT, ...tsan, FAULT_RUNS: "40" })`npx vitest run test/streaming/faults.test.ts`;
   },
   fuzz,
   release: (root) => shell(root, STRICT)`node bin/coli.js release --snapshot`,

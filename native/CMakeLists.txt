@@ -2,6 +2,7 @@
 
 set(COLI_VERSION "0.0.0" CACHE STRING "What the engines report")
 option(COLI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(COLI_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 set(COLI_FUZZER "" CACHE FILEPATH "A libFuzzer target that takes the place of every engine's main")
 set(COLI_PROJECT "" CACHE PATH "A project whose own kernels and engines are built beside the built-in ones")
 option(COLI_WERROR "Treat warnings as errors" OFF)
@@ -24,6 +25,11 @@ if(COLI_SANITIZE)
   add_compile_definitions(COLI_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+elseif(COLI_SANITIZE_THREADS)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1")
+  add_compile_definitions(COLI_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
 endif()
 
 # The kernels that COLI_EACH_ISA names in runtime/model/isa.h. Only kernels and forward passes get these flags.

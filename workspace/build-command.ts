@@ -4,14 +4,14 @@ import { hostPlatform, requireShipped, selectFamilies } from "../launcher/famili
 import { print, printJson } from "../launcher/output.ts";
 import { buildEngines, TARGETS_AT_ONCE } from "./build.ts";
 import { mapConcurrently } from "./concurrency.ts";
-import type { Flavour } from "./engines.ts";
+import type { Flavour, Sanitizer } from "./engines.ts";
 import { selectTargets } from "./targets.ts";
 import { flavoursFor } from "./zig.ts";
 
 export interface BuildOptions {
   readonly family?: string[];
   readonly target?: string[];
-  readonly sanitize?: boolean;
+  readonly sanitize?: Sanitizer;
   readonly watch?: boolean;
   readonly json?: boolean;
 }

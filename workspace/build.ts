@@ -51,7 +51,8 @@ function describeBuild(root: string, flavour: Flavour, version: string): Build {
     options: {
       COLI_VERSION: version,
       ...(isProject(root) && { COLI_PROJECT: root }),
-      COLI_SANITIZE: sanitize ? "ON" : "OFF",
+      COLI_SANITIZE: sanitize === "address" ? "ON" : "OFF",
+      COLI_SANITIZE_THREADS: sanitize === "thread" ? "ON" : "OFF",
       COLI_WERROR: process.env.COLI_WERROR ? "ON" : "OFF",
       ...(zig && { CMAKE_TOOLCHAIN_FILE: toolchain, COLI_ZIG: compiler }),
     },

@@ -4,6 +4,7 @@ import { launcherProgram } from "../launcher/cli.ts";
 import { PLATFORMS } from "../launcher/family-table.ts";
 import { collect, runProgram } from "../launcher/program.ts";
 import type { BuildOptions } from "./build-command.ts";
+import { SANITIZERS } from "./engines.ts";
 import { findRoot } from "./find-root.ts";
 import { workspaceHost } from "./host.ts";
 import type { KernelsOptions } from "./kernels-command.ts";
@@ -18,7 +19,14 @@ export async function main(): Promise<void> {
     .description("regenerate, then compile engines")
     .option("--family <ID>", "only this family; may be repeated", collect)
     .option("--target <TARGET>", `build with zig, as a release does, for ${targets}`, collect)
-    .option("--sanitize", "with ASan and UBSan; COLI_SANITIZE=1 makes other commands use these engines")
+    .addOption(
+      new Option(
+        "--sanitize [KIND]",
+        "with ASan and UBSan, or TSan; COLI_SANITIZE=1 or thread makes other commands use these engines",
+      )
+        .choices(SANITIZERS)
+        .preset("address"),
+    )
     .addOption(
       new Option("--watch", "after each edit, rebuild and verify the families it touches").conflicts([
         "target",

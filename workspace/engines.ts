@@ -13,15 +13,20 @@ export interface Engine {
   readonly binary: string;
 }
 
+/** `address` is AddressSanitizer with UndefinedBehaviorSanitizer. */
+export const SANITIZERS = ["address", "thread"] as const;
+export type Sanitizer = (typeof SANITIZERS)[number];
+
 /** One way of building the engines. Each has its own folder. */
 export interface Flavour {
-  readonly sanitize?: boolean | undefined;
+  readonly sanitize?: Sanitizer | undefined;
   /** Built with zig for this platform, rather than by the local compiler for this machine. */
   readonly target?: Platform | undefined;
 }
 
 export function buildFolder(root: string, { sanitize, target }: Flavour): string {
-  return join(root, "build", target ?? (sanitize ? "sanitize" : "host"));
+  const local = sanitize ? { address: "sanitize", thread: "sanitize-thread" }[sanitize] : "host";
+  return join(root, "build", target ?? local);
 }
 
 export function enginePath(root: string, flavour: Flavour, { binary }: Engine): string {

@@ -1,10 +1,11 @@
 import { join } from "node:path";
+import { Refusal } from "../launcher/errors.ts";
 import { hostPlatform, requireShipped } from "../launcher/families.ts";
 import type { FamilyEntry } from "../launcher/family-table.ts";
 import type { Host } from "../launcher/host.ts";
 import { log } from "../launcher/output.ts";
 import { version } from "../package.json";
-import { enginePath, type Flavour, isCurrent } from "./engines.ts";
+import { enginePath, type Flavour, isCurrent, SANITIZERS } from "./engines.ts";
 import { loadFamilyTable } from "./family-table.ts";
 import { homeOf, packageOf } from "./overlay.ts";
 import { targetNamed } from "./targets.ts";
@@ -12,7 +13,12 @@ import { targetNamed } from "./targets.ts";
 /** Which build of the engines commands and tests use. */
 export function chosenFlavour(): Flavour {
   const { COLI_SANITIZE, COLI_TARGET } = process.env;
-  return { sanitize: COLI_SANITIZE === "1", target: COLI_TARGET ? targetNamed(COLI_TARGET, "COLI_TARGET") : undefined };
+  const sanitize = COLI_SANITIZE === "1" ? "address" : SANITIZERS.find((name) => name === COLI_SANITIZE);
+  if (COLI_SANITIZE && COLI_SANITIZE !== "0" && !sanitize)
+    throw new Refusal(
+      `COLI_SANITIZE is ${JSON.stringify(COLI_SANITIZE)}, but must be 0, 1, ${SANITIZERS.join(" or ")}.`,
+    );
+  return { sanitize, target: COLI_TARGET ? targetNamed(COLI_TARGET, "COLI_TARGET") : undefined };
 }
 
 /** The launcher's host in a clone or a project, which builds engines when they are missing or stale. */

@@ -17,7 +17,7 @@ enum { LANES = 4, REGISTERS = 16 };
 #endif
 
 // Unrolled and instrumented, the kernels would take minutes to compile.
-#ifdef COLI_SANITIZE
+#if defined(COLI_SANITIZE) || defined(COLI_SANITIZE_THREADS)
 #define COLI_UNROLL
 #else
 #define COLI_UNROLL _Pragma("GCC unroll 32")

@@ -4,6 +4,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, planModel, residentBytes } from "../model/plan.ts";
 import type { Settings } from "../settings.ts";
 import { type MachineRates, machineRates } from "./machine-rates.ts";
+import { savedUsage } from "./saved-usage.ts";
 import { hitRate, type Overlap, type TokenTime, type TokenWork, tokenTime } from "./token-time.ts";
 import type { Usage } from "./usage-file.ts";
 
@@ -77,7 +78,7 @@ export async function forecast(
     disk: { experts: Math.round(stored * (plan.expert_bytes - cache)), tables: plan.table_bytes },
   };
 
-  const history = undefined as { path: string; usage: Usage } | undefined;
+  const history = streams ? savedUsage(checkpoint, settings) : undefined;
   const work = tokenWork(checkpoint, plan, settings, stored, history?.usage);
   const rates = await machineRates(host, checkpoint, settings, { streams, again });
   const known = [rates.memory, ...rates.drives].every(({ bytes_per_s }) => bytes_per_s);

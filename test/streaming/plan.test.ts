@@ -10,6 +10,7 @@ import type { Settings } from "../../launcher/settings.ts";
 import { forecast } from "../../launcher/streaming/forecast.ts";
 import { readerCount } from "../../launcher/streaming/pipeline-settings.ts";
 import { probeDisk } from "../../launcher/streaming/probes.ts";
+import * as saved from "../../launcher/streaming/saved.ts";
 import { driveOf, Saved } from "../../launcher/streaming/saved.ts";
 import { hitRate, tokenTime } from "../../launcher/streaming/token-time.ts";
 import { copyOf, WEIGHTS } from "../support/checkpoints.ts";
@@ -101,17 +102,44 @@ describe("the forecast", () => {
     expect(speed.memory).toMatchObject({ source: "saved", remark: expect.stringContaining("no engine") });
   });
 
+  it("takes the hit rate from the model's history, unless that is off or another model's", async () => {
+    newCache({ memory: 1e9, drive: 1e6 });
+    const used = openCheckpoint(families, copyOf(model.folder));
+    const { layers } = used.inventory;
+    const history = join(used.folder, ".coli_usage");
+    const counts = Array.from({ length: layers }, (_, layer) => `${layer} 1 ${100 - experts}\n`).join("");
+    writeFileSync(history, `-1 ${layers} ${experts}\n${counts}`);
+    const [learnt, even] = [await predict({ cap: 2 }, used), await predict({ cap: 2, usage: false }, used)];
+    expect(learnt.speed.hit_rate).toBeCloseTo((102 - experts) / 100);
+    expect(learnt.speed.decode_tps).toBeGreaterThan(Number(even.speed.decode_tps));
+    writeFileSync(history, `-1 ${layers + 1} ${experts}\n${counts}`);
+    expect((await predict({ cap: 2 }, used)).speed).toMatchObject({ hit_rate: 2 / experts, history: null });
+  });
+
+  it("counts a drive once, whatever folders it has, and adds another's rate", async () => {
+    newCache({ memory: 1e9, drive: 1e6 });
+    const mirror = copyOf(model.folder);
+    const mirrored = openCheckpoint(families, model.folder, { dirs: [], mirrors: [mirror], weights: [] });
+    const alone = (await predict({ cap: 2 })).speed;
+    expect((await predict({ cap: 2 }, mirrored)).speed.read_s).toBe(alone.read_s);
+    new Saved({ kind: "drive", drive: "second", readers: readerCount({}) }, z.number()).write(3e6);
+    const first = driveOf(scratch);
+    const spy = vi.spyOn(saved, "driveOf").mockImplementation((path) => (path.startsWith(mirror) ? "second" : first));
+    expect((await predict({ cap: 2 }, mirrored)).speed.read_s).toBeCloseTo(Number(alone.read_s) / 4, 6);
+    spy.mockRestore();
+  });
+
   it("measures once, keeps no rate of a small file, and shows it all", async () => {
     const cache = newCache();
     expect((await predict({ cap: 2 }, model, host)).speed).toMatchObject({
       memory: { source: "measured" },
       drives: [{ source: "measured" }],
     });
-    const saved = readdirSync(cache);
-    expect(saved).toEqual([expect.stringMatching(/^memory-/)]);
-    const written = statSync(join(cache, String(saved[0]))).mtimeMs;
+    const kept = readdirSync(cache);
+    expect(kept).toEqual([expect.stringMatching(/^memory-/)]);
+    const written = statSync(join(cache, String(kept[0]))).mtimeMs;
     const { stdout } = await coli(["plan", "--model", model.folder, "--cap", 2], { env: { COLI_CACHE_DIR: cache } });
     expect(stdout).toMatch(/Expert cache .*: 2 of[\s\S]*On disk[\s\S]*about [\d,.]+ tokens\/s[\s\S]*measured earlier/);
-    expect(statSync(join(cache, String(saved[0]))).mtimeMs).toBe(written);
+    expect(statSync(join(cache, String(kept[0]))).mtimeMs).toBe(written);
   });
 });

@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { messageOf } from "../errors.ts";
+import type { Checkpoint } from "../model/checkpoint.ts";
+import { log } from "../output.ts";
+import type { Settings } from "../settings.ts";
+import { historyFiles } from "./history-path.ts";
+import { readUsage } from "./usage-file.ts";
+
+export interface History {
+  /** The first of the files that have counts. */
+  readonly path: string;
+  /** By layer, then expert. */
+  readonly usage: ReadonlyMap<number, readonly number[]>;
+}
+
+/** The sum of a model's history files. One that can't be used is reported and left out. */
+export function savedUsage({ folder, inventory }: Checkpoint, settings: Settings): History | undefined {
+  if (settings.usage === false) return undefined;
+  const shape = { layers: inventory.layers, experts: Math.max(...inventory.expertLayers.map(({ count }) => count)) };
+  const usage = new Map<number, number[]>();
+  let first: string | undefined;
+  for (const path of Object.values(historyFiles(folder, settings)).filter(existsSync)) {
+    try {
+      for (const [layer, counts] of readUsage(path, shape)) {
+        usage.set(
+          layer,
+          Array.from(counts, (count, expert) => count + (usage.get(layer)?.[expert] ?? 0)),
+        );
+        first ??= path;
+      }
+    } catch (error) {
+      log(`${messageOf(error)} The plan leaves this one out.`);
+    }
+  }
+  return first === undefined ? undefined : { path: first, usage };
+}

@@ -34,7 +34,8 @@ async function bestRate(engine: string, file: string): Promise<number> {
 
 function plannedRate(model: Streamed): number {
   const plan = z.object({ speed: z.object({ decode_tps: z.number().positive() }) });
-  return runForJson("coli plan", [model.launcher, "plan", ...loadFlags(model), "--measure"], plan).speed.decode_tps;
+  return runForJson("coli plan", [model.launcher, "plan", ...loadFlags(model), "--measure", "--usage", "off"], plan)
+    .speed.decode_tps;
 }
 
 export function describeBudget({ checkpoint, ram }: Streamed): string {

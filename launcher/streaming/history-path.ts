@@ -1,5 +1,5 @@
 // Where a model's usage history lies.
-import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { absolutePath } from "../hub/environment.ts";
@@ -20,8 +20,11 @@ function stateFolder(): string {
 export function linkTarget(given: string): string {
   const path = absolutePath(given);
   if (existsSync(path)) return realpathSync(path);
-  const isLink = existsSync(dirname(path)) && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
-  return isLink ? resolve(dirname(path), readlinkSync(path)) : path;
+  try {
+    return resolve(realpathSync(dirname(path)), readlinkSync(path));
+  } catch {
+    return path; // no link; if it can't be written either, the engine says why
+  }
 }
 
 /**

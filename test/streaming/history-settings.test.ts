@@ -58,6 +58,16 @@ describe.concurrent("coli run", () => {
     expect([lstatSync(COLI_USAGE).isSymbolicLink(), existsSync(own)]).toEqual([true, false]);
   });
 
+  it("goes on when COLI_USAGE and PIN lead nowhere", async () => {
+    const { folder, run } = setUp();
+    const { stderr } = await run(
+      { COLI_USAGE: join(folder, "config.json", "x"), PIN: join(folder, "absent") },
+      "--cap",
+      2,
+    );
+    expect(stderr).toMatch(/^There is no file .*absent\. --pin.*\r?\nCannot write .*x: .* new counts go to /);
+  });
+
   it("refuses an export that it can't write before it runs", async () => {
     const words = ["run", "--model", model.folder, "--ids", 1, "--export-usage", scratch];
     expect(await refusal(coli(words))).toMatch(/--export-usage \(STATS\) cannot write .*not a regular file/);

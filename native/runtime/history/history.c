@@ -194,6 +194,8 @@ static uint64_t load(ColiHistory *history) {
   if (!add_if_any(history, options->path, history->known, &own)) say_detour(history, &own);
   if (!add_if_any(history, options->spare, history->known, &spare))
     say_once(&history->said_loss, &spare, "It is left as it is; delete it to have a spare history again", "");
+  if (options->pin_path && !coli_file_exists(options->pin_path))
+    coli_fail(&pins, COLI_ERROR_IO, "There is no file %s.", options->pin_path);
   history->pins_by_file = options->pin_path && add_file(history, options->pin_path, true, history->draft, &pins);
   if (!coli_ok(&pins)) say_once(&(bool){false}, &pins, "--pin (PIN) takes the model's own history instead", "");
   return settle(history, history->pins_by_file ? history->draft : history->known);

@@ -27,6 +27,8 @@ export interface FamilyEntry {
   /** Why no oracle case vouches for it. Only a workspace has such families. */
   readonly unverified?: string | undefined;
   readonly binary: string;
+  /** Its hash marks the usage histories of the family's models. */
+  readonly historyName: string;
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];
   /** The config keys that count the layers. */

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, type Command } from "commander";
 import { z } from "zod";
-import { messageOf, Refusal, UsageError } from "../errors.ts";
+import { Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
-import { absolutePath } from "../hub/environment.ts";
 import { checkMirrorFolder, type MirrorPlan, planMirror } from "../mirror/plan.ts";
 import { stageMirror } from "../mirror/stage.ts";
+import { usageOf } from "../mirror/usage.ts";
 import { verifyMirror } from "../mirror/verify.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { log, print, printJson, table } from "../output.ts";
@@ -15,7 +15,6 @@ import { formatBytes } from "../progress.ts";
 import { number, type ValueType } from "../setting-types.ts";
 import { type Settings, typedOption, withSettings } from "../settings.ts";
 import { folderList } from "../streaming/drive-settings.ts";
-import { readUsage, type Usage } from "../streaming/usage-file.ts";
 import { openModel } from "./open-model.ts";
 
 const ACTIONS = ["plan", "stage", "verify"] as const;
@@ -28,7 +27,6 @@ const SIZE: ValueType<number> = {
 
 interface MirrorOptions extends Settings {
   readonly sourceDir?: string[];
-  readonly usage?: string;
   readonly budgetGib?: number;
   readonly reserveGib?: number;
   readonly json?: boolean;
@@ -44,22 +42,6 @@ async function openSource(host: Host, { model, modelDirs = [], sourceDir = [] }:
   if (!checkpoint.hasHeaders)
     throw new Refusal(`${checkpoint.folder} has no shards, or a damaged one. \`coli run\` says what is wrong.`);
   return checkpoint;
-}
-
-/** A history that the user names must be usable. */
-function usageOf(checkpoint: Checkpoint, named: string | undefined): Usage | undefined {
-  const { inventory, folder } = checkpoint;
-  const shape = { layers: inventory.layers, experts: Math.max(0, ...inventory.expertLayers.map(({ count }) => count)) };
-  const path = named === undefined ? join(folder, ".coli_usage") : absolutePath(named);
-  try {
-    const usage = readUsage(path, shape);
-    if (usage.size > 0) return usage;
-    log(`${path} has no counts yet, so all experts count the same.`);
-  } catch (error) {
-    if (named !== undefined) throw error;
-    log(`${messageOf(error)} Until then, all experts count the same.`);
-  }
-  return undefined;
 }
 
 function percent(share: number): string {
@@ -91,7 +73,7 @@ function planOrStage(checkpoint: Checkpoint, mirror: string, staging: boolean, o
     budget: options.budgetGib === undefined ? undefined : Math.floor(options.budgetGib * GIB),
     reserve: Math.ceil((options.reserveGib ?? DEFAULT_RESERVE_GIB) * GIB),
   };
-  const usage = usageOf(checkpoint, options.usage);
+  const usage = usageOf(checkpoint, options);
   const plan = staging
     ? planMirror(checkpoint, mirror, usage, room, "whole", ({ name }) => log(`Comparing ${join(mirror, name)}`))
     : planMirror(checkpoint, mirror, usage, room, "sampled");
@@ -103,9 +85,9 @@ function planOrStage(checkpoint: Checkpoint, mirror: string, staging: boolean, o
   if (problem) log(problem);
 }
 
-function verify(checkpoint: Checkpoint, mirror: string, { json, usage, budgetGib, reserveGib }: MirrorOptions): void {
-  if ([usage, budgetGib, reserveGib].some((value) => value !== undefined))
-    log("--usage, --budget-gib and --reserve-gib change nothing in verify, which compares whatever the mirror has.");
+function verify(checkpoint: Checkpoint, mirror: string, { json, budgetGib, reserveGib }: MirrorOptions): void {
+  if (budgetGib !== undefined || reserveGib !== undefined)
+    log("--budget-gib and --reserve-gib change nothing in verify, which compares whatever the mirror has.");
   const shards = verifyMirror(checkpoint.shards(), mirror);
   const wrong = shards.filter(({ problem }) => problem);
   const same = shards.filter(({ status }) => status === "same").length;
@@ -135,9 +117,8 @@ export function addMirror(program: Command, host: Host): void {
     .addArgument(
       new Argument("<ACTION>", "show what would be copied, copy it, or compare the copies").choices(ACTIONS),
     );
-  withSettings(command, ["model", "mirror", "modelDirs"])
+  withSettings(command, ["model", "mirror", "modelDirs", "usage"])
     .option("--source-dir <FOLDER>", "another folder of the model's shards; may be repeated", collect)
-    .option("--usage <FILE>", "the history to rank by; by default the model's own (COLI_USAGE)")
     .addOption(
       typedOption("--budget-gib <GIB>", "the most that the mirror's shards may take; by default what is free", SIZE),
     )

@@ -4,7 +4,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { log } from "../output.ts";
 import type { Settings } from "../settings.ts";
 import { historyFiles } from "./history-path.ts";
-import { readUsage } from "./usage-file.ts";
+import { engineId, readUsage } from "./usage-file.ts";
 
 export interface History {
   /** The first of the files that have counts. */
@@ -14,9 +14,17 @@ export interface History {
 }
 
 /** The sum of a model's history files. One that can't be used is reported and left out. */
-export function savedUsage({ folder, inventory }: Checkpoint, settings: Settings): History | undefined {
+export function savedUsage(
+  { folder, family, inventory }: Checkpoint,
+  settings: Settings,
+  report = (problem: string): void => log(`${problem} The plan leaves this one out.`),
+): History | undefined {
   if (settings.usage === false) return undefined;
-  const shape = { layers: inventory.layers, experts: Math.max(...inventory.expertLayers.map(({ count }) => count)) };
+  const shape = {
+    layers: inventory.layers,
+    experts: Math.max(0, ...inventory.expertLayers.map(({ count }) => count)),
+    engine: engineId(family.historyName),
+  };
   const usage = new Map<number, number[]>();
   let first: string | undefined;
   for (const path of Object.values(historyFiles(folder, settings)).filter(existsSync)) {
@@ -29,7 +37,7 @@ export function savedUsage({ folder, inventory }: Checkpoint, settings: Settings
         first ??= path;
       }
     } catch (error) {
-      log(`${messageOf(error)} The plan leaves this one out.`);
+      report(messageOf(error));
     }
   }
   return first === undefined ? undefined : { path: first, usage };

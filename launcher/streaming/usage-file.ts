@@ -11,7 +11,7 @@ export interface UsageShape {
   /** Dense ones too. */
   readonly layers: number;
   readonly experts: number;
-  readonly engine?: number;
+  readonly engine: number;
 }
 
 const MAX_BYTES = 256 << 20;
@@ -19,6 +19,11 @@ const TABLE_MAGIC = "IKU1";
 const TABLE_START = 12;
 
 type UsageRecord = readonly [layer: number, expert: number, count: number];
+
+/** 32-bit FNV-1a. */
+export function engineId(historyName: string): number {
+  return Buffer.from(historyName).reduce((hash, byte) => Math.imul(hash ^ byte, 16777619) >>> 0, 2166136261);
+}
 
 function* tableRecords(file: Buffer): Generator<UsageRecord> {
   const [layers, experts] = file.length < TABLE_START ? [1, 1] : [file.readUInt32LE(4), file.readUInt32LE(8)];
@@ -45,7 +50,7 @@ export function parseUsage(file: Buffer, { layers, experts, engine }: UsageShape
     if (layer === -1 && (second !== layers || third !== experts))
       throw new Error(`it is of ${second} layers of ${third} experts, but the model has ${layers} of ${experts}`);
     if (layer === -2 && second > 1) throw new Error(`its version is ${second}, and only 1 is implemented`);
-    if (layer === -2 && third !== (engine ?? third)) throw new Error("it is of another family of models");
+    if (layer === -2 && third !== engine) throw new Error("it is of another family of models");
     if (layer < 0 || layer >= layers || second < 0 || second >= experts || third === 0 || third >= 2 ** 32) continue;
     const counts = usage.get(layer) ?? new Float64Array(experts);
     counts[second] = (counts[second] as number) + third;

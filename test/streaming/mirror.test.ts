@@ -14,7 +14,7 @@ import { describe, expect, it } from "vitest";
 import { partialPath, planMirror } from "../../launcher/mirror/plan.ts";
 import { stageMirror } from "../../launcher/mirror/stage.ts";
 import { verifyMirror } from "../../launcher/mirror/verify.ts";
-import { parseUsage } from "../../launcher/streaming/usage-file.ts";
+import { engineId, parseUsage } from "../../launcher/streaming/usage-file.ts";
 import { RandomBytes } from "../../launcher/synth/random.ts";
 import { open } from "../engine/encoded.ts";
 import { copyOf, readTensors, WEIGHTS, writeTensors } from "../support/checkpoints.ts";
@@ -36,6 +36,7 @@ rmSync(join(folder, WEIGHTS));
 writeFileSync(join(folder, ".coli_usage"), "0 1 10\n0 5 40\n1 2 30\n1 5 20\n");
 const model = open(folder);
 const SIZE = statSync(join(folder, shardName(0))).size;
+const LEARNING = { COLI_USAGE: "" };
 const newFolder = () => mkdtempSync(join(scratch, "mirror-"));
 const shardsIn = (path: string) =>
   readdirSync(path)
@@ -57,7 +58,7 @@ describe.concurrent("coli mirror", () => {
     renameSync(join(source, shardName(2)), join(dir, shardName(2)));
     const before = readdirSync(source);
     const command = (action: string, ...flags: unknown[]) =>
-      coli(["mirror", action, "--model", source, "--source-dir", dir, "--mirror", mirror, ...flags]);
+      coli(["mirror", action, "--model", source, "--source-dir", dir, "--mirror", mirror, ...flags], { env: LEARNING });
     const room = ["--budget-gib", (2.5 * SIZE) / 2 ** 30, "--reserve-gib", 0];
 
     const planned = await json(command("plan", ...room, "--json"));
@@ -76,6 +77,20 @@ describe.concurrent("coli mirror", () => {
     const message = await refusal(command("verify"));
     expect(message).toContain(`5.safetensors differs at byte ${SIZE - 1}`);
     expect(message).toContain("2.safetensors was staged, but is gone");
+  });
+
+  it("ranks by what a run recorded, also where the model's own history is another family's", async () => {
+    const source = copyOf(folder);
+    writeFileSync(join(source, ".coli_usage"), "-2 1 5\n0 0 1000\n");
+    const options = { env: { ...LEARNING, XDG_STATE_HOME: newFolder() } };
+    await json(coli(["run", "--model", source, "--ids", 7, "--max-tokens", 1, "--json"], options));
+    const planning = coli(["mirror", "plan", "--model", source, "--mirror", newFolder(), "--json"], options);
+    const used = (await json(planning)).shards.filter(({ share }) => share > 0);
+    expect((await planning).stderr).toContain("it is of another family");
+    // One token: each layer's active experts, once.
+    const routes = model.inventory.expertLayers.reduce((sum, { active }) => sum + active, 0);
+    expect(used.length).toBeGreaterThan(1);
+    for (const { share } of used) expect([1, 2]).toContain(share * routes);
   });
 
   it.for([
@@ -150,6 +165,10 @@ describe("a usage history", () => {
     ["-2 1 78\n", "another family"],
     [table.subarray(0, 30), "cut short"],
   ])("refuses form %#", ([file, cause]) => expect(() => parse(file)).toThrow(cause));
+
+  it("knows Colibrì's engines by their names", () => {
+    expect(["glm_moe_dsa", "olmoe"].map(engineId)).toEqual([3815245270, 3841822045]);
+  });
 
   it("survives damage", () => {
     for (const [round, word] of new RandomBytes(3, "damage").words(2000).entries()) {

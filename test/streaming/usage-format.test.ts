@@ -16,7 +16,7 @@ const HEADER = [
 
 beforeAll(async () => {
   const base = join(ROOT, "native/runtime/base");
-  const names = readdirSync(base).filter((name) => /^(error|memory|file|posix_(files|process))\.c$/.test(name));
+  const names = readdirSync(base).filter((name) => name.endsWith(".c") && !name.startsWith("windows_"));
   const sources = [
     "test/streaming/usage-format.c",
     "native/runtime/history/usage_format.c",

@@ -27,6 +27,8 @@ export interface Checkpoint extends Described {
   isStored(tensor: string): boolean;
   /** Without the shards' headers, the formats are what config.json implies. */
   readonly hasHeaders: boolean;
+  /** In those headers. */
+  readonly tensorCount: number;
   storedFormat(weight: Weight): Format | Scaled;
 }
 
@@ -75,6 +77,7 @@ export function openCheckpoint(families: readonly FamilyEntry[], folder: string,
     shardOf: (weight) => overrides?.shardOf(weight) ?? stored.shardOf(weight),
     isStored: (tensor) => stored.has(tensor),
     hasHeaders: !stored.isEmpty,
+    tensorCount: stored.count + (overrides?.count ?? 0),
     storedFormat: (weight) => overrides?.formatOf(weight) ?? stored.formatOf(weight) ?? published.formatOf(weight),
   };
 }

@@ -5,7 +5,7 @@ import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
 import { readerCount } from "../streaming/pipeline-settings.ts";
-import { budgetBytes, overheadBytes, stagingBytes } from "./budget.ts";
+import { budgetBytes, overheadBytes, STREAMING_ALLOWANCE, stagingBytes } from "./budget.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { stateBytes as bytesOfState, type ExpertLayer, type Weight } from "./declarations.ts";
 import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
@@ -72,15 +72,19 @@ export function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: 
 
 /** A slot has room for the layer's largest gate, up and down. As coli_bind_expert chooses their formats. */
 function slotBytes(checkpoint: Checkpoint, { count, expert }: Omit<ExpertLayer, "layer">, settings: Settings): number {
-  const weights = Array.from({ length: checkpoint.hasHeaders ? count : 1 }, (_, index) => expert(index)).flat();
-  const formats = weights.map((weight) => residentFormat(checkpoint, weight, settings));
-  const mixed = weights.some(({ part }, index) => part !== 2 && !isQuant(formats[index] as Format));
   const largest = [0, 0, 0];
-  weights.forEach((weight, index) => {
-    const part = weight.part ?? 0;
-    const format = mixed && part !== 2 && settings.quant ? checkpoint.storedFormat(weight) : formats[index];
-    largest[part] = Math.max(largest[part] as number, weightBytes(weight, format as Format));
-  });
+  const stored = [0, 0];
+  let mixed = false;
+  for (let index = 0; index < (checkpoint.hasHeaders ? count : 1); index++) {
+    expert(index).forEach((weight, part) => {
+      const format = residentFormat(checkpoint, weight, settings);
+      largest[part] = Math.max(largest[part] as number, weightBytes(weight, format));
+      if (part === 2 || !settings.quant) return;
+      mixed ||= !isQuant(format);
+      stored[part] = Math.max(stored[part] as number, weightBytes(weight, checkpoint.storedFormat(weight)));
+    });
+  }
+  if (mixed) largest.splice(0, 2, ...stored);
   return sum(largest, Number);
 }
 
@@ -127,7 +131,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     BATCH_ROW_BYTES +
     Math.ceil(widestInput / LAYOUT.packedColumns) * LAYOUT.packedBytes;
   const foldsTokens = lackedDerived(checkpoint).some(({ derivation }) => derivation?.rule === "folded-tokens");
-  const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint.folder, usesTokenizer || foldsTokens);
+  const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint, usesTokenizer || foldsTokens);
   const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
   const perLayer = Math.max(0, ...layers.map(({ count }) => count));
   const readerBytes =
@@ -141,7 +145,14 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
         ),
     );
   const streamingBytes = (cap: number): number =>
-    cap < perLayer ? readerBytes + sum(layers, ({ count }) => (cap < count ? cap * 3 * LAYOUT.roomSlack : 0)) : 0;
+    cap < perLayer
+      ? Math.max(
+          0,
+          readerBytes +
+            sum(layers, ({ count }) => (cap < count ? cap * 3 * LAYOUT.roomSlack : 0)) -
+            STREAMING_ALLOWANCE,
+        )
+      : 0;
   const ramBytes = (cap: number, chunk: number): number =>
     fixedBytes + chunk * rowBytes + cacheBytes(cap) + streamingBytes(cap);
 

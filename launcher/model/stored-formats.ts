@@ -37,17 +37,24 @@ export class StoredFormats {
   /** By their published names. A converted tensor has its format as its dtype. */
   private readonly tensors = new Map<string, Entry & { readonly shard: Shard }>();
 
+  count = 0;
+
   constructor(folders: readonly string[], subfolder?: string) {
     try {
       for (const shard of findShards(folders, subfolder)) {
-        for (const [name, entry] of Object.entries(readHeader(shard.path))) {
-          const [published, converted] = name.split("#") as [string, string?];
+        // A large model has some 100,000 tensors of a few kinds, which share their entries.
+        const kinds = new Map<string, Entry & { readonly shard: Shard }>();
+        const header = readHeader(shard.path);
+        for (const name in header) {
+          const entry = header[name];
           if (!Array.isArray(entry?.shape)) continue;
-          this.tensors.set(published, {
-            dtype: converted?.split(".").at(-1) ?? entry.dtype,
-            shape: entry.shape,
-            shard,
-          });
+          const [published, converted] = name.split("#") as [string, string?];
+          const dtype = converted?.split(".").at(-1) ?? entry.dtype;
+          const key = `${dtype} ${entry.shape}`;
+          const kind = kinds.get(key) ?? { dtype, shape: entry.shape, shard };
+          kinds.set(key, kind);
+          this.tensors.set(published, kind);
+          this.count++;
         }
       }
     } catch {

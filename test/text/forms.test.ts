@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { Refusal } from "../../launcher/errors.ts";
-import { overheadBytes } from "../../launcher/model/budget.ts";
+import { tokenizerBytes } from "../../launcher/model/budget.ts";
 import { fromRanks } from "../../launcher/text/byte-level.ts";
 import { loadTokenizer } from "../../launcher/text/tokenizer.ts";
 import { byteLevel, bytesOf, FIRST_MERGE, folderWith } from "./checkpoints.ts";
@@ -79,7 +79,7 @@ test.each([{ "tiktoken.model": ranks }, { ...pair, "tokenizer_config.json": {} }
 );
 
 test("the plan counts the form that is loaded, and no other", () => {
-  const growth = (files: Record<string, unknown>) => overheadBytes(folderWith(files), true) - overheadBytes("", false);
+  const growth = (files: Record<string, unknown>) => tokenizerBytes(folderWith(files));
   expect(growth({ "tiktoken.model": ranks })).toBeGreaterThan(ranks.length);
   expect(growth({ "tokenizer.json": '{"merges": [ ]}' })).toBeGreaterThan(
     growth({ "tokenizer.json": '{"merges": [1]}' }),

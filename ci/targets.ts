@@ -8,7 +8,9 @@ import { withRunner } from "../release/runner.ts";
 import { shell } from "./shell.ts";
 
 /** Emulators are slow, so they get the files about formats, files and pipes, which differ by system and processor. */
-const EMULATED = ["platform", "protocol", "formats"].map((name) => `test/engine/${name}.test.ts`);
+const EMULATED = ["engine/platform", "engine/protocol", "engine/formats", "streaming/history"].map(
+  (name) => `test/${name}.test.ts`,
+);
 
 export async function testTargets(root: string): Promise<void> {
   for (const target of PLATFORMS) {

@@ -53,4 +53,6 @@ export const LAYOUT = {
   /** Beside each matrix of a slot that streams: disk blocks for its alignment, its start and its end. */
   roomSlack: 3 * 4096,
   defaultReaders: 8,
+  /** Slots that the layers share for look-ahead. */
+  spareSlots: 4,
 } as const;

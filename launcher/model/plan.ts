@@ -88,6 +88,26 @@ function slotBytes(checkpoint: Checkpoint, { count, expert }: Omit<ExpertLayer, 
   return sum(largest, Number);
 }
 
+/** What streaming takes beside the cache: the readers' staging, look-ahead's spare slots, and each slot's slack. */
+function streamingCost(
+  checkpoint: Checkpoint,
+  layers: readonly { count: number; bytes: number }[],
+  settings: Settings,
+): (cap: number) => number {
+  const staged = checkpoint.inventory.expertLayers
+    .flatMap(({ expert }) => expert(0))
+    .map((weight) => stagingBytes(weight, checkpoint.storedFormat(weight), residentFormat(checkpoint, weight, settings)));
+  const readers = readerCount(settings);
+  const spares = readers > 0 && settings.pilot !== false ? LAYOUT.spareSlots : 0;
+  return (cap) => {
+    const streamed = layers.filter(({ count }) => cap < count);
+    const last = streamed.at(-1);
+    if (!last) return 0;
+    const slack = (spares + cap * streamed.length) * 3 * LAYOUT.roomSlack;
+    return Math.max(0, readers * Math.max(...staged) + spares * last.bytes + slack - STREAMING_ALLOWANCE);
+  };
+}
+
 /** A long chunk comes first, since each reads most experts; the cache gets the rest. */
 function divide(
   budget: number,
@@ -134,25 +154,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
   const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint, usesTokenizer || foldsTokens);
   const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
   const perLayer = Math.max(0, ...layers.map(({ count }) => count));
-  const readerBytes =
-    readerCount(settings) *
-    Math.max(
-      0,
-      ...expertLayers
-        .flatMap(({ expert }) => expert(0))
-        .map((weight) =>
-          stagingBytes(weight, checkpoint.storedFormat(weight), residentFormat(checkpoint, weight, settings)),
-        ),
-    );
-  const streamingBytes = (cap: number): number =>
-    cap < perLayer
-      ? Math.max(
-          0,
-          readerBytes +
-            sum(layers, ({ count }) => (cap < count ? cap * 3 * LAYOUT.roomSlack : 0)) -
-            STREAMING_ALLOWANCE,
-        )
-      : 0;
+  const streamingBytes = streamingCost(checkpoint, layers, settings);
   const ramBytes = (cap: number, chunk: number): number =>
     fixedBytes + chunk * rowBytes + cacheBytes(cap) + streamingBytes(cap);
 

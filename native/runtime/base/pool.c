@@ -20,7 +20,7 @@ struct ColiPool {
   _Atomic int64_t unfinished;
   char next_gap[128];
   atomic_int sleepers;
-  atomic_bool stopping;
+  atomic_bool stopping, resting;
   ColiMonitor monitor;
   int worker_count;
   ColiThread workers[COLI_MAX_THREADS];
@@ -73,7 +73,7 @@ static void *work(void *argument) {
   for (int idle = 0; !pool->stopping;) {
     if (run_unclaimed(pool)) {
       idle = 0;
-    } else if (idle < SPINS + YIELDS) {
+    } else if (idle < SPINS + YIELDS && !pool->resting) {
       back_off(idle++);
     } else {
       sleep_until_work(pool);
@@ -108,11 +108,14 @@ void coli_pool_stop(ColiPool *pool) {
 
 int coli_pool_threads(const ColiPool *pool) { return pool->worker_count + 1; }
 
+void coli_pool_rest(ColiPool *pool) { pool->resting = true; }
+
 void coli_parallel(ColiPool *pool, int64_t tasks, ColiTask *run, const void *job) {
   if (tasks <= 1 || !pool || pool->worker_count == 0) {
     for (int64_t task = 0; task < tasks; task++) run(job, task);
     return;
   }
+  if (pool->resting) pool->resting = false;
   pool->run = run;
   pool->job = job;
   pool->tasks = tasks;

@@ -7,6 +7,8 @@
 #include "runtime/serve/codec.h"
 
 enum { LARGEST_BLOCK = 64 << 20, LONGEST_MS = 60000 };
+// Experts land in memory that no processor cache holds. A virtual drive, which copies, is faster into memory that one does.
+enum { LANDING_BYTES = 256 << 20 };
 
 typedef struct {
   const char *path;
@@ -15,7 +17,7 @@ typedef struct {
 
 typedef struct {
   const ColiFile *file;
-  int64_t block;
+  int64_t block, stride, places; // each reader has so many places to read to
   double deadline;
   atomic_llong draws, bytes;
   atomic_bool buffered;
@@ -39,8 +41,10 @@ static int64_t random_offset(Probe *probe) {
 static void *read_blocks(void *argument) {
   Reader *reader = argument;
   Probe *probe = reader->probe;
+  int64_t reads = 0;
   do {
-    ColiRead how = coli_file_read_direct(probe->file, reader->buffer, random_offset(probe), probe->block, probe->error);
+    char *place = reader->buffer + reads++ % probe->places * probe->stride;
+    ColiRead how = coli_file_read_direct(probe->file, place, random_offset(probe), probe->block, probe->error);
     if (how == COLI_READ_BUFFERED) probe->buffered = true;
     probe->bytes += probe->block;
   } while (coli_ok(probe->error) && coli_os_seconds() < probe->deadline);
@@ -49,7 +53,9 @@ static void *read_blocks(void *argument) {
 
 static void measure(const ColiFile *file, const Request *request, ColiError *error) {
   Probe probe = {.file = file, .block = coli_min(request->block, file->size), .error = error};
-  int64_t stride = coli_round_up(probe.block, COLI_DIRECT_BLOCK), bytes = request->readers * stride;
+  probe.stride = coli_round_up(probe.block, COLI_DIRECT_BLOCK);
+  probe.places = coli_max(1, coli_min(file->size, LANDING_BYTES) / (request->readers * probe.stride));
+  int64_t stride = probe.places * probe.stride, bytes = request->readers * stride;
   Reader *readers = coli_allocate(request->readers, sizeof *readers, error);
   char *buffers = coli_os_map(bytes);
   if (!buffers) coli_fail(error, COLI_ERROR_NOMEM, "No memory for measuring the disk. Lower --readers or --block.");

@@ -3,14 +3,12 @@
 
 #include "runtime/storage/expert_store.h"
 
-typedef struct ColiSlot ColiSlot;
-
 typedef struct {
   ColiSource sources[COLI_EXPERT_PARTS];
   ColiSlot *slot; // NULL while on disk
   float heat;     // its tokens, each counting less with age. The coldest expert is evicted.
   bool pinned;
-  bool wanted;     // by the batch, until it is released; or by look-ahead, until the batch comes
+  bool wanted;     // by the batch, until it is released
   uint8_t guessed; // 1 + its rank among look-ahead's guesses, or 0
   bool was_absent; // when it was guessed
 } ColiEntry;
@@ -18,9 +16,9 @@ typedef struct {
 struct ColiSlot {
   ColiExpert weights;
   ColiEntry *holds;
-  ColiEntry *displaced; // what it held before the load, and still does if no piece begins
   bool loading;         // until `load` is done and has been looked at
   bool fresh;           // it was read for the visit that is on or comes next
+  bool borrowed; // a spare that the visit uses, as the layer has no slot to give for it
   ColiLoad load;
 };
 
@@ -30,7 +28,7 @@ struct ColiExperts {
   int64_t number, count, slot_count;
   int64_t part_bytes[COLI_EXPERT_PARTS]; // of the largest expert
   bool mixed;
-  ColiSlot *slots;
+  ColiSlot **slots;
   uint64_t *usage;
   // The visit: requested[0, leased) are done with, [leased, placed) have a slot, and the rest wait for one.
   int32_t *requested;
@@ -38,6 +36,7 @@ struct ColiExperts {
   // Look-ahead.
   _Alignas(16) char router[COLI_ROUTER_BYTES];
   float doubt[COLI_MAX_GUESSES]; // by rank: the recent share of absent experts that were guessed in vain
+  bool fits_spares; // it streams, look-ahead is on, and its experts have the size of the spare slots
   bool judges_guesses;
   ColiEntry entries[];
 };
@@ -52,16 +51,16 @@ bool coli_slot_fill(ColiExperts *layer, ColiSlot *slot, ColiEntry *entry, ColiEr
 void coli_slot_start(ColiExperts *layer, ColiSlot *slot, ColiEntry *entry, bool urgent);
 // For a load that is done. If it failed, the expert is read again, which either works or says why not.
 bool coli_slot_finish(ColiExperts *layer, ColiSlot *slot, ColiError *error);
-// For a load that nobody waits for: if it is done, the slot keeps a whole expert or none.
-void coli_slot_reap(ColiSlot *slot);
-// Gives up the load of an expert that isn't wanted. True if the disk was spared all of it.
-bool coli_slot_abandon(ColiExperts *layer, ColiSlot *slot);
-// The slot to evict from, or NULL. `draining` receives how many more are held up by abandoned loads.
-ColiSlot *coli_slot_coldest(ColiExperts *layer, int64_t *draining);
-// Ends the layer's visit and guesses, and waits until no reader is left in its slots.
-void coli_layer_settle(ColiExperts *layer);
+void coli_slot_vacate(ColiSlot *slot);
+// Empties the slot, though readers may still be at work in it. True if they had not begun.
+bool coli_slot_abandon(ColiExpertStore *store, ColiSlot *slot);
+void coli_slot_await(ColiExpertStore *store, const ColiSlot *slot);
+// The layer's slot to evict from, or NULL.
+ColiSlot **coli_slot_coldest(ColiExperts *layer);
+// Ends every visit and guess, and waits until no reader is left in any slot.
+void coli_store_settle(ColiExpertStore *store);
 
 // look_ahead.c
 
-// Scores the guesses against the batch that has come, and abandons the wrong ones.
-void coli_judge_guesses(ColiExperts *layer, const int32_t *starts, int64_t rows);
+// Once the batch's experts are `wanted`: scores the guesses, takes the right ones in and abandons the others.
+void coli_judge_guesses(ColiExperts *layer, int64_t rows);

@@ -29,7 +29,7 @@ static bool choose(ColiExpertStore *store, int64_t bytes, ColiError *error) {
   for (int64_t i = 0, taken = 0; coli_ok(error) && i < candidates.count; i++) {
     Candidate next = candidates.items[i];
     ColiExperts *layer = store->layers.items[next.layer];
-    if (pins[next.layer] >= (bytes < 0 ? layer->slot_count / 2 : layer->slot_count - 1)) continue;
+    if (pins[next.layer] >= (bytes < 0 ? layer->slot_count / 4 : layer->slot_count - 1)) continue;
     if (bytes >= 0 && (taken += coli_expert_bytes(layer)) > bytes) break;
     pins[next.layer]++;
     layer->entries[next.expert].pinned = true;
@@ -40,29 +40,20 @@ static bool choose(ColiExpertStore *store, int64_t bytes, ColiError *error) {
 }
 
 static void load_pins(ColiExperts *layer, ColiError *error) {
-  ColiReaders *readers = layer->store->readers;
-  ColiEntry *end = layer->entries + layer->count;
-  int64_t draining;
-  for (ColiEntry *entry = layer->entries; coli_ok(error) && entry < end; entry++) {
-    if (entry->pinned && !entry->slot) coli_slot_start(layer, coli_slot_coldest(layer, &draining), entry, true);
+  for (ColiEntry *entry = layer->entries; entry < layer->entries + layer->count; entry++) {
+    if (entry->pinned && !entry->slot) coli_slot_start(layer, *coli_slot_coldest(layer), entry, true);
   }
-  for (ColiSlot *slot = layer->slots; slot < layer->slots + layer->slot_count; slot++) {
-    while (slot->loading && coli_ok(error)) {
-      int64_t ended = readers ? coli_readers_ended(readers) : 0;
-      if (slot->load.done) {
-        coli_slot_finish(layer, slot, error);
-      } else {
-        coli_readers_wait(readers, ended);
-      }
-    }
+  for (int64_t i = 0; i < layer->slot_count && coli_ok(error); i++) {
+    if (!layer->slots[i]->loading) continue;
+    coli_slot_await(layer->store, layer->slots[i]);
+    coli_slot_finish(layer, layer->slots[i], error);
   }
-  coli_layer_settle(layer);
-  for (ColiEntry *entry = layer->entries; entry < end; entry++) entry->pinned &= entry->slot != NULL;
 }
 
 bool coli_store_pin(ColiExpertStore *store, int64_t bytes, ColiError *error) {
-  for (int64_t i = 0; i < store->layers.count; i++) coli_layer_settle(store->layers.items[i]);
+  coli_store_settle(store);
   choose(store, bytes, error);
-  for (int64_t i = 0; i < store->layers.count; i++) load_pins(store->layers.items[i], error);
+  for (int64_t i = 0; i < store->layers.count && coli_ok(error); i++) load_pins(store->layers.items[i], error);
+  coli_store_settle(store);
   return coli_ok(error);
 }

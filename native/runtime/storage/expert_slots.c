@@ -1,13 +1,14 @@
 // A slot's life: empty, loading, holding an expert, evicted. It never holds half of one.
 #include "runtime/storage/expert_layer.h"
 
-static void vacate(ColiSlot *slot) {
+void coli_slot_vacate(ColiSlot *slot) {
   if (slot->holds) slot->holds->slot = NULL;
   slot->holds = NULL;
+  slot->fresh = slot->borrowed = false;
 }
 
 static void assign(ColiExperts *layer, ColiSlot *slot, ColiEntry *entry) {
-  vacate(slot);
+  if (slot->holds != entry) coli_slot_vacate(slot);
   slot->holds = entry;
   entry->slot = slot;
   for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
@@ -24,14 +25,13 @@ bool coli_slot_fill(ColiExperts *layer, ColiSlot *slot, ColiEntry *entry, ColiEr
   assign(layer, slot, entry);
   for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
     if (coli_source_load(&loader, &entry->sources[part], (void *)slot->weights.parts[part].data, error)) continue;
-    vacate(slot);
+    coli_slot_vacate(slot);
     return false;
   }
   return true;
 }
 
 void coli_slot_start(ColiExperts *layer, ColiSlot *slot, ColiEntry *entry, bool urgent) {
-  slot->displaced = slot->holds;
   assign(layer, slot, entry);
   slot->loading = slot->fresh = true;
   slot->load.sources = entry->sources;
@@ -56,48 +56,45 @@ bool coli_slot_finish(ColiExperts *layer, ColiSlot *slot, ColiError *error) {
   return ok;
 }
 
-void coli_slot_reap(ColiSlot *slot) {
-  if (!slot->loading || !slot->load.done) return;
-  slot->loading = false;
-  if (!slot->load.whole) vacate(slot);
+bool coli_slot_abandon(ColiExpertStore *store, ColiSlot *slot) {
+  coli_slot_vacate(slot);
+  return slot->loading && (!store->readers || coli_readers_cancel(store->readers, &slot->load));
 }
 
-bool coli_slot_abandon(ColiExperts *layer, ColiSlot *slot) {
-  ColiReaders *readers = layer->store->readers;
-  slot->fresh = false;
-  bool untouched = slot->loading && (!readers || coli_readers_cancel(readers, &slot->load));
-  coli_slot_reap(slot);
-  if (untouched && slot->displaced && !slot->displaced->slot) assign(layer, slot, slot->displaced);
-  return untouched;
+void coli_slot_await(ColiExpertStore *store, const ColiSlot *slot) {
+  while (!slot->load.done) {
+    int64_t ended = coli_readers_ended(store->readers);
+    if (!slot->load.done) coli_readers_wait(store->readers, ended);
+  }
 }
 
 static float heat_of(const ColiSlot *slot) { return slot->holds ? slot->holds->heat : -1; }
 
-ColiSlot *coli_slot_coldest(ColiExperts *layer, int64_t *draining) {
-  ColiSlot *coldest = NULL;
-  *draining = 0;
-  for (ColiSlot *slot = layer->slots; slot < layer->slots + layer->slot_count; slot++) {
-    if (slot->holds && (slot->holds->wanted || slot->holds->pinned)) continue;
-    coli_slot_reap(slot);
-    *draining += slot->loading;
-    if (!slot->loading && (!coldest || heat_of(slot) < heat_of(coldest))) coldest = slot;
+ColiSlot **coli_slot_coldest(ColiExperts *layer) {
+  ColiSlot **coldest = NULL;
+  for (ColiSlot **slot = layer->slots; slot < layer->slots + layer->slot_count; slot++) {
+    const ColiEntry *entry = (*slot)->holds;
+    if (entry && (entry->wanted || entry->pinned)) continue;
+    if (!coldest || heat_of(*slot) < heat_of(*coldest)) coldest = slot;
   }
   return coldest;
 }
 
-void coli_layer_settle(ColiExperts *layer) {
-  ColiReaders *readers = layer->store->readers;
-  for (ColiEntry *entry = layer->entries; entry < layer->entries + layer->count; entry++) {
-    entry->wanted = false;
-    entry->guessed = 0;
-  }
-  layer->leased = layer->placed = layer->request_count;
-  for (ColiSlot *slot = layer->slots; slot < layer->slots + layer->slot_count; slot++) coli_slot_abandon(layer, slot);
-  for (ColiSlot *slot = layer->slots; slot < layer->slots + layer->slot_count; slot++) {
-    while (slot->loading) {
-      int64_t ended = coli_readers_ended(readers);
-      coli_slot_reap(slot);
-      if (slot->loading) coli_readers_wait(readers, ended);
+static void settle_slot(ColiExpertStore *store, ColiSlot *slot, bool keeps) {
+  if (slot->loading || !keeps) coli_slot_abandon(store, slot);
+  if (slot->loading) coli_slot_await(store, slot);
+  slot->loading = slot->fresh = false;
+}
+
+void coli_store_settle(ColiExpertStore *store) {
+  for (int i = 0; i < COLI_SPARE_SLOTS && store->spares[i]; i++) settle_slot(store, store->spares[i], false);
+  for (ColiExperts *layer = store->layers.count ? store->layers.items[0] : NULL; layer; layer = layer->next) {
+    layer->leased = layer->placed = layer->request_count;
+    for (int64_t i = 0; i < layer->slot_count; i++) settle_slot(store, layer->slots[i], true);
+    for (ColiEntry *entry = layer->entries; entry < layer->entries + layer->count; entry++) {
+      entry->wanted = false;
+      entry->guessed = 0;
+      entry->pinned &= entry->slot != NULL;
     }
   }
 }

@@ -43,7 +43,7 @@ static int64_t room_bytes(const ColiExperts *layer, int part) {
   return layer->part_bytes[part] + (coli_layer_streams(layer) ? COLI_ROOM_SLACK : 0);
 }
 
-static void reserve_slots(ColiExperts *layer) {
+static void measure(ColiExperts *layer) {
   const ColiStoreOptions *options = &layer->store->options;
   layer->slot_count = options->cap > 0 ? coli_min(options->cap, layer->count) : layer->count;
   for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
@@ -52,34 +52,62 @@ static void reserve_slots(ColiExperts *layer) {
       layer->mixed |=
           part != COLI_DOWN && layer->entries[i].sources[part].resident != layer->entries->sources->resident;
     }
-    for (int64_t i = 0; i < layer->slot_count; i++) coli_arena_reserve(&layer->store->arena, room_bytes(layer, part));
   }
 }
 
-static bool open_layer(ColiExperts *layer, ColiError *error) {
-  if (!(layer->slots = coli_allocate(layer->slot_count, sizeof(ColiSlot), error))) return false;
+static void reserve_rooms(const ColiExperts *layer, int64_t slots) {
+  for (int64_t i = 0; i < slots * COLI_EXPERT_PARTS; i++)
+    coli_arena_reserve(&layer->store->arena, room_bytes(layer, (int)(i % COLI_EXPERT_PARTS)));
+}
+
+static ColiSlot *take_rooms(const ColiExperts *layer, ColiSlot *slot) {
+  for (int part = 0; part < COLI_EXPERT_PARTS; part++)
+    slot->load.rooms[part] = coli_arena_take(&layer->store->arena, room_bytes(layer, part));
+  return slot;
+}
+
+// `slots` are the layer's share of the store's.
+static bool open_layer(ColiExperts *layer, ColiSlot *slots, ColiError *error) {
+  if (!(layer->slots = coli_allocate(layer->slot_count, sizeof *layer->slots, error))) return false;
   for (int64_t i = 0; i < layer->slot_count; i++) {
-    for (int part = 0; part < COLI_EXPERT_PARTS; part++)
-      layer->slots[i].load.rooms[part] = coli_arena_take(&layer->store->arena, room_bytes(layer, part));
-    if (!coli_layer_streams(layer) && !coli_slot_fill(layer, &layer->slots[i], &layer->entries[i], error)) return false;
+    layer->slots[i] = take_rooms(layer, &slots[i]);
+    if (!coli_layer_streams(layer) && !coli_slot_fill(layer, &slots[i], &layer->entries[i], error)) return false;
+  }
+  return true;
+}
+
+// The spares have the size of `like`'s slots, and serve the layers that have it too.
+static bool open_slots(ColiExpertStore *store, const ColiExperts *like, ColiError *error) {
+  int64_t spares = like ? COLI_SPARE_SLOTS : 0, count = spares;
+  if (like) reserve_rooms(like, spares);
+  for (int64_t i = 0; i < store->layers.count; i++) {
+    ColiExperts *layer = store->layers.items[i];
+    layer->fits_spares = like && coli_layer_streams(layer) && !memcmp(layer->part_bytes, like->part_bytes, sizeof like->part_bytes);
+    reserve_rooms(layer, layer->slot_count);
+    count += layer->slot_count;
+  }
+  ColiSlot *next = store->slots = coli_allocate(count, sizeof *next, error);
+  if (!next || !coli_arena_commit(&store->arena, "the expert cache", error)) return false;
+  for (int64_t i = 0; i < spares; i++) store->spares[i] = take_rooms(like, next++);
+  for (int64_t i = 0; i < store->layers.count; next += store->layers.items[i++]->slot_count) {
+    if (!open_layer(store->layers.items[i], next, error)) return false;
   }
   return true;
 }
 
 bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, ColiStoreOptions options, ColiError *error) {
   store->options = options;
-  bool streams = false;
+  const ColiExperts *streamed = NULL; // the last layer that streams
   for (int64_t i = 0; i < store->layers.count; i++) {
-    reserve_slots(store->layers.items[i]);
-    streams |= coli_layer_streams(store->layers.items[i]);
+    measure(store->layers.items[i]);
+    if (coli_layer_streams(store->layers.items[i])) streamed = store->layers.items[i];
   }
   store->loader = *loader;
-  store->loader.direct = options.direct == COLI_DIRECT_ON || (options.direct == COLI_DIRECT_AUTO && streams);
+  store->loader.direct = options.direct == COLI_DIRECT_ON || (options.direct == COLI_DIRECT_AUTO && streamed);
   for (int64_t i = 0; store->loader.direct && i < loader->catalog->shards.count; i++)
     coli_file_allow_direct(loader->catalog->shards.items[i].file);
-  bool ok = coli_arena_commit(&store->arena, "the expert cache", error);
-  for (int64_t i = 0; ok && i < store->layers.count; i++) ok = open_layer(store->layers.items[i], error);
-  if (ok && streams && options.readers > 0) store->readers = coli_readers_start(&store->loader, options.readers, error);
+  if (open_slots(store, options.readers && options.pilot ? streamed : NULL, error) && streamed && options.readers)
+    store->readers = coli_readers_start(&store->loader, options.readers, error);
   return coli_ok(error);
 }
 
@@ -93,5 +121,6 @@ void coli_store_close(ColiExpertStore *store) {
     free(layer);
   }
   free(store->layers.items);
+  free(store->slots);
   coli_arena_free(&store->arena);
 }

@@ -8,6 +8,7 @@ typedef struct {
   ColiMatrix parts[COLI_EXPERT_PARTS];
 } ColiExpert;
 
+typedef struct ColiSlot ColiSlot;
 typedef struct ColiExperts ColiExperts; // one layer's
 
 typedef enum { COLI_DIRECT_AUTO, COLI_DIRECT_ON, COLI_DIRECT_OFF } ColiDirect;
@@ -37,6 +38,8 @@ typedef struct {
   ColiStoreStats stats;
   ColiLoader loader; // of the layers that stream
   ColiReaders *readers;
+  ColiSlot *slots; // all of them, since layers trade theirs for spares
+  ColiSlot *spares[COLI_SPARE_SLOTS]; // for look-ahead, or NULL
   ColiArena arena;
 } ColiExpertStore;
 
@@ -53,7 +56,7 @@ uint64_t *coli_experts_usage(ColiExperts *layer);
 bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, ColiStoreOptions options, ColiError *error);
 void coli_store_close(ColiExpertStore *store);
 // Between forward passes: loads the most used experts of the layers that stream, and keeps them instead of those pinned
-// before. They take at most `bytes` and leave each layer a slot; with a negative `bytes`, half of its slots.
+// before. They take at most `bytes` and leave each layer a slot; with a negative `bytes`, a quarter of its slots.
 bool coli_store_pin(ColiExpertStore *store, int64_t bytes, ColiError *error);
 // For which an expert was being read.
 double coli_store_disk_seconds(const ColiExpertStore *store);

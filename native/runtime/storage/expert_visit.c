@@ -35,22 +35,16 @@ static ColiEntry *next_to_place(ColiExperts *layer) {
 }
 
 static void start_loads(ColiExperts *layer) {
-  int64_t under_way = 0, draining;
+  int64_t under_way = 0;
   for (int64_t i = layer->leased; i < layer->placed; i++) under_way += layer->entries[layer->requested[i]].slot->fresh;
   for (; under_way < WINDOW && layer->placed < layer->request_count; under_way++) {
-    ColiSlot *slot = coli_slot_coldest(layer, &draining);
-    // A slot with a wrong guess is free in a moment, which is better than losing an expert that has been of use.
-    if (!slot || layer->request_count - layer->placed <= draining) return;
-    coli_slot_start(layer, slot, next_to_place(layer), true);
+    ColiSlot **slot = coli_slot_coldest(layer);
+    if (!slot) return;
+    coli_slot_start(layer, *slot, next_to_place(layer), true);
   }
 }
 
 void coli_experts_request(ColiExperts *layer, const int32_t *starts, int64_t rows) {
-  bool streams = coli_layer_streams(layer);
-  if (streams) {
-    coli_judge_guesses(layer, starts, rows);
-    warm(layer, starts, rows);
-  }
   layer->leased = layer->placed = layer->request_count = 0;
   for (int32_t expert = 0; expert < layer->count; expert++) {
     if (starts[expert + 1] == starts[expert]) continue;
@@ -58,12 +52,12 @@ void coli_experts_request(ColiExperts *layer, const int32_t *starts, int64_t row
     layer->requested[layer->request_count++] = expert;
     ColiEntry *entry = &layer->entries[expert];
     entry->wanted = true;
-    if (entry->slot && !entry->slot->fresh) coli_slot_reap(entry->slot);
-    if (!entry->slot) continue;
-    swap(&layer->requested[layer->placed++], &layer->requested[layer->request_count - 1]);
-    if (entry->slot->loading) coli_readers_hurry(layer->store->readers, &entry->slot->load);
+    if (entry->slot) swap(&layer->requested[layer->placed++], &layer->requested[layer->request_count - 1]);
   }
-  if (streams) start_loads(layer);
+  if (!coli_layer_streams(layer)) return;
+  warm(layer, starts, rows);
+  if (layer->fits_spares) coli_judge_guesses(layer, rows);
+  start_loads(layer);
 }
 
 static int64_t lease_ready(ColiExperts *layer, ColiLease *leases, int64_t most, ColiError *error) {
@@ -92,16 +86,19 @@ int64_t coli_experts_lease(ColiExperts *layer, ColiLease *leases, int64_t most, 
     if (count > 0) return count;
     if (!coli_ok(error)) break;
     double started = coli_os_seconds();
+    coli_pool_rest(store->loader.pool);
     coli_readers_wait(store->readers, ended);
     store->stats.wait_seconds += coli_os_seconds() - started;
   }
-  if (coli_ok(error)) return 0;
-  coli_layer_settle(layer);
-  if (layer->next) coli_layer_settle(layer->next);
+  if (!coli_ok(error)) coli_store_settle(store);
   return 0;
 }
 
-void coli_expert_release(ColiExperts *layer, int32_t expert) { layer->entries[expert].wanted = false; }
+void coli_expert_release(ColiExperts *layer, int32_t expert) {
+  ColiEntry *entry = &layer->entries[expert];
+  entry->wanted = false;
+  if (entry->slot->borrowed) coli_slot_vacate(entry->slot);
+}
 
 const int32_t *coli_experts_requested(const ColiExperts *layer, int64_t *count) {
   *count = layer->request_count;

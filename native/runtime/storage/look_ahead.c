@@ -1,15 +1,23 @@
-// Reads the experts that a layer will probably be asked for, in the time that the disk has to spare. Each rank of
-// guess is scored all the time, and is read only while it is right more often than not.
+// Reads the experts that a layer will probably be asked for, in the time that the drive has to spare. They go to the
+// store's spare slots, so a wrong guess evicts nothing; a right one changes places with the layer's coldest slot.
+// Each rank of guess is scored all the time, and is read only while it is mostly right.
 #include "runtime/storage/expert_layer.h"
 
 static const float MOST_DOUBT = 0.5f, LEARNING_RATE = 1.0f / 16;
 
 ColiExperts *coli_experts_ahead(const ColiExperts *layer) {
-  const ColiExpertStore *store = layer->store;
-  return store->readers && store->options.pilot && layer->next && coli_layer_streams(layer->next) ? layer->next : NULL;
+  return layer->next && layer->next->fits_spares ? layer->next : NULL;
 }
 
 void *coli_experts_router(ColiExperts *layer) { return layer->router; }
+
+static ColiSlot *free_spare(ColiExpertStore *store) {
+  for (int i = 0; i < COLI_SPARE_SLOTS; i++) {
+    ColiSlot *slot = store->spares[i];
+    if (!slot->holds && (!slot->loading || slot->load.done)) return slot;
+  }
+  return NULL;
+}
 
 void coli_experts_prefetch(ColiExperts *layer, const int32_t *guesses, int64_t ranks, int64_t rows, bool whole_batch) {
   layer->judges_guesses = whole_batch;
@@ -17,36 +25,41 @@ void coli_experts_prefetch(ColiExperts *layer, const int32_t *guesses, int64_t r
     ColiEntry *entry = &layer->entries[guesses[i]];
     if (entry->guessed) continue;
     entry->guessed = (uint8_t)(1 + i / rows);
-    if (entry->slot) coli_slot_reap(entry->slot);
     entry->was_absent = !entry->slot;
-    entry->wanted = true;
-  }
-  for (int64_t i = 0, draining; i < ranks * rows; i++) {
-    ColiEntry *entry = &layer->entries[guesses[i]];
     // A large batch needs most experts, whichever rows they were guessed for.
-    if (entry->slot || (whole_batch && layer->doubt[entry->guessed - 1] > MOST_DOUBT)) continue;
-    ColiSlot *slot = coli_slot_coldest(layer, &draining);
-    if (!slot) return;
-    coli_slot_start(layer, slot, entry, false);
+    if (entry->slot || (whole_batch && layer->doubt[i / rows] > MOST_DOUBT)) continue;
+    ColiSlot *spare = free_spare(layer->store);
+    if (spare) coli_slot_start(layer, spare, entry, false);
   }
 }
 
-void coli_judge_guesses(ColiExperts *layer, const int32_t *starts, int64_t rows) {
-  ColiStoreStats *stats = &layer->store->stats;
-  for (int64_t expert = 0; expert < layer->count; expert++) {
-    ColiEntry *entry = &layer->entries[expert];
-    if (!entry->guessed) continue;
-    bool right = starts[expert + 1] > starts[expert];
-    if (layer->judges_guesses && rows > 0) {
-      stats->predicted++;
-      stats->foreseen += right;
+void coli_judge_guesses(ColiExperts *layer, int64_t rows) {
+  ColiExpertStore *store = layer->store;
+  for (ColiEntry *entry = layer->entries; entry < layer->entries + layer->count; entry++) {
+    if (entry->guessed && layer->judges_guesses && rows > 0) {
+      store->stats.predicted++;
+      store->stats.foreseen += entry->wanted;
       float *doubt = &layer->doubt[entry->guessed - 1];
-      if (entry->was_absent) *doubt += LEARNING_RATE * (!right - *doubt);
+      if (entry->was_absent) *doubt += LEARNING_RATE * (!entry->wanted - *doubt);
     }
-    entry->wanted = false;
     entry->guessed = 0;
-    if (!entry->slot || !entry->slot->fresh) continue;
-    stats->used += right;
-    stats->prefetched += right || !coli_slot_abandon(layer, entry->slot);
+  }
+  // A pass that failed may have left guesses for another layer, whose experts are not wanted now.
+  for (ColiSlot **spare = store->spares; spare < store->spares + COLI_SPARE_SLOTS; spare++) {
+    ColiSlot *slot = *spare;
+    if (!slot->holds) continue;
+    if (!slot->holds->wanted) {
+      store->stats.prefetched += !coli_slot_abandon(store, slot);
+      continue;
+    }
+    store->stats.prefetched++;
+    store->stats.used++;
+    coli_readers_hurry(store->readers, &slot->load);
+    ColiSlot **coldest = coli_slot_coldest(layer);
+    slot->borrowed = !coldest;
+    if (!coldest) continue;
+    coli_slot_vacate(*coldest);
+    *spare = *coldest;
+    *coldest = slot;
   }
 }

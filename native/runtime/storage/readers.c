@@ -4,6 +4,7 @@
 
 struct ColiReaders {
   ColiLoader loader;
+  int64_t guess_depth; // pieces being read, below which a guess may begin
   ColiMonitor work; // guards the loads and all down to `busy_seconds`
   ColiLoad *queue;  // those with pieces left to take, oldest first
   bool stopping;
@@ -21,11 +22,12 @@ static void unqueue(ColiReaders *readers, const ColiLoad *load) {
   *link = load->next;
 }
 
-static ColiLoad *most_pressing(ColiLoad *queue) {
-  for (ColiLoad *load = queue; load; load = load->next) {
+// A guess only tops up a drive that is running out of work, so a wrong one delays little.
+static ColiLoad *most_pressing(const ColiReaders *readers) {
+  for (ColiLoad *load = readers->queue; load; load = load->next) {
     if (load->urgent) return load;
   }
-  return queue;
+  return readers->reading < readers->guess_depth ? readers->queue : NULL;
 }
 
 static bool read_piece(const ColiLoader *loader, const ColiLoad *load, int64_t piece) {
@@ -48,7 +50,7 @@ static void *read_pieces(void *argument) {
   ColiReaders *readers = argument;
   coli_monitor_enter(&readers->work);
   while (!readers->stopping) {
-    ColiLoad *load = most_pressing(readers->queue);
+    ColiLoad *load = most_pressing(readers);
     if (!load) {
       coli_monitor_wait(&readers->work);
       continue;
@@ -71,6 +73,7 @@ static void *read_pieces(void *argument) {
 ColiReaders *coli_readers_start(const ColiLoader *loader, int64_t threads, ColiError *error) {
   ColiReaders *readers = coli_allocate(1, sizeof *readers + (size_t)threads * sizeof(ColiThread), error);
   if (!readers) return NULL;
+  readers->guess_depth = coli_ceil_div(threads, 2);
   readers->loader = *loader;
   readers->loader.pool = NULL; // the computing threads are busy
   coli_monitor_init(&readers->work);
@@ -115,6 +118,7 @@ void coli_readers_hurry(ColiReaders *readers, ColiLoad *load) {
   coli_monitor_enter(&readers->work);
   load->urgent = true;
   coli_monitor_leave(&readers->work);
+  coli_monitor_notify(&readers->work);
 }
 
 bool coli_readers_cancel(ColiReaders *readers, ColiLoad *load) {

@@ -45,7 +45,7 @@ export const HISTORY_SETTINGS = {
   pinGb: {
     flag: "--pin-gb <GB|all>",
     variables: ["PIN_GB"],
-    help: "how much of the expert cache pins may take, in 10⁹ bytes; by default half",
+    help: "how much of the expert cache pins may take, in 10⁹ bytes; by default a quarter",
     expects: "a number of GB, or all",
     schema: z.union([z.string().trim().toLowerCase().pipe(z.literal("all")), number.pipe(z.number().min(0))]),
   },

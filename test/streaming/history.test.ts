@@ -151,10 +151,7 @@ describe("pins", () => {
     [0, 1].flatMap((layer) => [9, 5, 2, 7].map((expert, rank) => [layer, expert + layer, scale * (4 - rank)]));
 
   it("load before the handshake, once the history knows enough or when asked", async () => {
-    const hottest = [
-      [5, 9],
-      [6, 10],
-    ];
+    const hottest = [[9], [10]];
     expect(await resident({ usage: places(ranking(250)).usage, pin: "known" })).toEqual(hottest);
     expect(await resident({ usage: places(ranking(249)).usage, pin: "known" })).toEqual([[], []]);
     expect(await resident({ usage: places(ranking(1)).usage, pin: "always" })).toEqual(hottest);
@@ -173,7 +170,7 @@ describe("pins", () => {
 
   it("are chosen again after so many tokens", () =>
     serve(model, { cap: 4, repin: 10 }, async (served) => {
-      for (const pinned of ["0", "4"]) {
+      for (const pinned of ["0", "2"]) {
         expect(await served.answer(prompt)).toEqual(greedy);
         expect(keyedFields(served.last).pinned).toBe(pinned);
       }

@@ -16,7 +16,7 @@ typedef struct {
   double interval; // seconds between saves within a turn; 0 for the default
   ColiPinning pinning;
   const char *pin_path; // counts to pin by, instead of the history's
-  int64_t pin_bytes;    // 0 for half of the cache
+  int64_t pin_bytes;    // 0 for a quarter of the cache
   int64_t repin;        // tokens after which the pins are chosen again; 0 for never
 } ColiHistoryOptions;
 

@@ -29,7 +29,7 @@ static bool choose(ColiExpertStore *store, int64_t bytes, ColiError *error) {
   for (int64_t i = 0, taken = 0; coli_ok(error) && i < candidates.count; i++) {
     Candidate next = candidates.items[i];
     ColiExperts *layer = store->layers.items[next.layer];
-    if (pins[next.layer] >= (bytes < 0 ? layer->slot_count / 4 : layer->slot_count - 1)) continue;
+    if (pins[next.layer] >= (bytes < 0 ? (layer->slot_count + 2) / 4 : layer->slot_count - 1)) continue;
     if (bytes >= 0 && (taken += coli_expert_bytes(layer)) > bytes) break;
     pins[next.layer]++;
     layer->entries[next.expert].pinned = true;

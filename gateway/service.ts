@@ -49,7 +49,8 @@ export interface Generation extends AsyncIterable<Token> {
   outcome(): Promise<Outcome>;
 }
 
-export type Fault = "queue_full" | "queue_timeout" | "scheduler_closed" | "context_length_exceeded" | "bad_request" | "engine_error";
+export type Fault =
+  "queue_full" | "queue_timeout" | "scheduler_closed" | "context_length_exceeded" | "bad_request" | "engine_error";
 
 export class ServiceError extends Error {
   constructor(

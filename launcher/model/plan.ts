@@ -96,7 +96,9 @@ function streamingCost(
 ): (cap: number) => number {
   const staged = checkpoint.inventory.expertLayers
     .flatMap(({ expert }) => expert(0))
-    .map((weight) => stagingBytes(weight, checkpoint.storedFormat(weight), residentFormat(checkpoint, weight, settings)));
+    .map((weight) =>
+      stagingBytes(weight, checkpoint.storedFormat(weight), residentFormat(checkpoint, weight, settings)),
+    );
   const readers = readerCount(settings);
   const spares = readers > 0 && settings.pilot !== false ? LAYOUT.spareSlots : 0;
   return (cap) => {

@@ -18,7 +18,7 @@ export interface Tiers {
 export interface Speed extends MachineRates, Partial<TokenTime> {
   readonly decode_tps: number | null;
   readonly hit_rate: number;
-  /** The history that it comes from. Without one, all experts count as equally likely. */
+  /** The history that it comes from. Without one, the rate is the usual one for the cache's size. */
   readonly history: string | null;
   /** That a token reads from disk. */
   readonly read_bytes: number;

@@ -46,9 +46,16 @@ export function tokenTime(work: TokenWork, overlap: Overlap, memoryRate: number,
   return time;
 }
 
-/** The share of a layer's picks that go to its `cap` most used experts. Each count starts at 1, as a short history overrates them. */
+/** Fitted to `npm run bench:cache`: real routing favours some experts and repeats itself, so a cache does better than its size. */
+const LOCALITY = 2.2;
+
+/**
+ * The usual rate of such a cache, or the history's share of the `cap` most used experts if that is more. Each count starts
+ * at 1, as a short history overrates them.
+ */
 export function hitRate(experts: number, cap: number, usage: readonly number[] = []): number {
   if (cap >= experts) return 1;
   const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
-  return (total([...usage].sort((a, b) => b - a).slice(0, cap)) + cap) / (total(usage) + experts);
+  const mostUsed = (total([...usage].sort((a, b) => b - a).slice(0, cap)) + cap) / (total(usage) + experts);
+  return Math.max(mostUsed, 1 - (1 - cap / experts) ** LOCALITY);
 }

@@ -66,7 +66,8 @@ describe("a token's time", () => {
   });
 
   it("trusts a long history more than a short one", () => {
-    expect([hitRate(4, 1), hitRate(4, 1, [0, 1, 0, 0]), hitRate(4, 1, [0, 96, 0, 0])]).toEqual([0.25, 0.4, 0.97]);
+    expect(hitRate(32, 8)).toBeCloseTo(0.47);
+    expect([hitRate(4, 1, [0, 1, 0, 0]), hitRate(4, 1, [0, 96, 0, 0])]).toEqual([hitRate(4, 1), 0.97]);
   });
 });
 
@@ -113,7 +114,10 @@ describe("the forecast", () => {
     expect(learnt.speed.hit_rate).toBeCloseTo((102 - experts) / 100);
     expect(learnt.speed.decode_tps).toBeGreaterThan(Number(even.speed.decode_tps));
     writeFileSync(history, `-1 ${layers + 1} ${experts}\n${counts}`);
-    expect((await predict({ cap: 2 }, used)).speed).toMatchObject({ hit_rate: 2 / experts, history: null });
+    expect((await predict({ cap: 2 }, used)).speed).toMatchObject({
+      hit_rate: expect.closeTo(hitRate(experts, 2)),
+      history: null,
+    });
   });
 
   it("counts a drive once, whatever folders it has, and adds another's rate", async () => {

@@ -98,7 +98,7 @@ describe("the forecast", () => {
     expect((await predict({})).speed.decode_tps).toBeCloseTo(0.8e9 / plan.token_bytes);
     const { speed } = await predict({ cap: 2 }, model, unbuilt, true);
     const active = model.inventory.expertLayers[0]?.active as number;
-    expect(speed.read_bytes).toBe(plan.expert_bytes * (active / experts) * (1 - 2 / experts));
+    expect(speed.read_bytes).toBeCloseTo(plan.expert_bytes * (active / experts) * (1 - hitRate(experts, 2)), -1);
     expect(speed.read_s).toBeCloseTo(speed.read_bytes / 1e6);
     expect(speed.memory).toMatchObject({ source: "saved", remark: expect.stringContaining("no engine") });
   });

@@ -7,7 +7,8 @@
 #include "runtime/serve/codec.h"
 
 enum { LARGEST_BLOCK = 64 << 20, LONGEST_MS = 60000 };
-// Experts land in memory that no processor cache holds. A virtual drive, which copies, is faster into memory that one does.
+// Experts land in memory that no processor cache holds. A virtual drive, which copies, is faster into memory that one
+// does.
 enum { LANDING_BYTES = 256 << 20 };
 
 typedef struct {

@@ -16,8 +16,8 @@ typedef struct {
 struct ColiSlot {
   ColiExpert weights;
   ColiEntry *holds;
-  bool loading;         // until `load` is done and has been looked at
-  bool fresh;           // it was read for the visit that is on or comes next
+  bool loading;  // until `load` is done and has been looked at
+  bool fresh;    // it was read for the visit that is on or comes next
   bool borrowed; // a spare that the visit uses, as the layer has no slot to give for it
   ColiLoad load;
 };
@@ -36,7 +36,7 @@ struct ColiExperts {
   // Look-ahead.
   _Alignas(16) char router[COLI_ROUTER_BYTES];
   float doubt[COLI_MAX_GUESSES]; // by rank: the recent share of absent experts that were guessed in vain
-  bool fits_spares; // it streams, look-ahead is on, and its experts have the size of the spare slots
+  bool fits_spares;              // it streams, look-ahead is on, and its experts have the size of the spare slots
   bool judges_guesses;
   ColiEntry entries[];
 };

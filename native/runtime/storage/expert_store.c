@@ -82,7 +82,8 @@ static bool open_slots(ColiExpertStore *store, const ColiExperts *like, ColiErro
   if (like) reserve_rooms(like, spares);
   for (int64_t i = 0; i < store->layers.count; i++) {
     ColiExperts *layer = store->layers.items[i];
-    layer->fits_spares = like && coli_layer_streams(layer) && !memcmp(layer->part_bytes, like->part_bytes, sizeof like->part_bytes);
+    layer->fits_spares =
+        like && coli_layer_streams(layer) && !memcmp(layer->part_bytes, like->part_bytes, sizeof like->part_bytes);
     reserve_rooms(layer, layer->slot_count);
     count += layer->slot_count;
   }

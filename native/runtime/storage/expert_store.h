@@ -38,7 +38,7 @@ typedef struct {
   ColiStoreStats stats;
   ColiLoader loader; // of the layers that stream
   ColiReaders *readers;
-  ColiSlot *slots; // all of them, since layers trade theirs for spares
+  ColiSlot *slots;                    // all of them, since layers trade theirs for spares
   ColiSlot *spares[COLI_SPARE_SLOTS]; // for look-ahead, or NULL
   ColiArena arena;
 } ColiExpertStore;

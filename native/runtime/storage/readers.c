@@ -5,8 +5,8 @@
 struct ColiReaders {
   ColiLoader loader;
   int64_t guess_depth; // pieces being read, below which a guess may begin
-  ColiMonitor work; // guards the loads and all down to `busy_seconds`
-  ColiLoad *queue;  // those with pieces left to take, oldest first
+  ColiMonitor work;    // guards the loads and all down to `busy_seconds`
+  ColiLoad *queue;     // those with pieces left to take, oldest first
   bool stopping;
   int64_t reading;
   double busy_since, busy_seconds;

@@ -8,11 +8,17 @@ import { addRun } from "./commands/run.ts";
 import { addTune } from "./commands/tune.ts";
 import { addVerify } from "./commands/verify.ts";
 import type { Host } from "./host.ts";
+import { log } from "./output.ts";
 import { createProgram } from "./program.ts";
+import { unknownVariables } from "./settings/variables.ts";
 
 /** The commands that a workspace and an archive both have. */
 export function launcherProgram(host: Host): Command {
   const program = createProgram("coli", "Runs language models on generated, token-exact engines.", host.version);
   for (const add of [addRun, addPlan, addTune, addConvert, addMirror, addVerify, addInfo, addBench]) add(program, host);
+  program.hook("preAction", (_, command) => {
+    // `coli doctor` has them among its findings.
+    if (command.name() !== "doctor") for (const warning of unknownVariables(process.env)) log(`Warning: ${warning}`);
+  });
   return program;
 }

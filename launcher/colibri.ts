@@ -1,6 +1,6 @@
 // Colibrì's flags and variables that we don't implement. Each is refused by name, unless its value asks for nothing.
 import { type Command, Option } from "commander";
-import { Refusal } from "./errors.ts";
+import { type Attempt, Refusal } from "./errors.ts";
 
 interface Foreign {
   readonly what: string;
@@ -12,7 +12,9 @@ interface Foreign {
   readonly instead?: string;
 }
 
-const FOREIGN: readonly Foreign[] = [
+export const HARMLESS = ["0", "none", "off"];
+
+export const FOREIGN: readonly Foreign[] = [
   {
     what: "a GPU back end",
     flags: ["--gpu <LIST>", "--vram <GB>", "--xdna"],
@@ -30,7 +32,7 @@ const FOREIGN: readonly Foreign[] = [
     flags: ["--cluster-workers <LIST>", "--cluster-coordinator <URL>"],
     variables: "CLUSTER_WORKERS",
   },
-  { what: "a placement policy", flags: ["--policy <NAME>"], harmless: ["quality"] },
+  { what: "a placement policy", flags: ["--policy <NAME>"], variables: "COLI_POLICY", harmless: ["quality"] },
   { what: "a reasoning effort", flags: ["--effort <LEVEL>"], harmless: [], instead: "Use --think or --no-think." },
   {
     what: "mixing formats in a conversion",
@@ -44,32 +46,54 @@ const FOREIGN: readonly Foreign[] = [
 ];
 
 /** Flags that ask for what we do anyway: the plan always applies, and there are no draft heads. */
-const SATISFIED = ["--auto-tier", "--no-mtp"];
+export const SATISFIED = ["--auto-tier", "--no-mtp"];
 
-function refuse({ what, harmless = ["0", "none", "off"], instead }: Foreign, name: string, value: string): void {
+/** Colibrì's, and of no consequence for an answer. Each gets a warning, unless a setting reads it. */
+export const UNREAD_VARIABLES = [
+  "COLI_PIN_SLOTS",
+  "COLI_MAX_BODY",
+  "COLI_ALLOW_INSECURE_BIND",
+  "COLI_COLOR",
+  "COLI_RAW",
+  "COLI_COMPACT",
+];
+
+/** Those that are no patterns. */
+export const FOREIGN_NAMES = FOREIGN.flatMap(({ variables = "" }) => variables.match(/\bCOLI_\w+/g) ?? []);
+
+function hasVariable({ variables }: Foreign, name: string): boolean {
+  return variables !== undefined && new RegExp(`^(${variables})$`).test(name);
+}
+
+export function isForeignVariable(name: string): boolean {
+  return FOREIGN.some((foreign) => hasVariable(foreign, name));
+}
+
+function refuse({ what, harmless = HARMLESS, instead }: Foreign, name: string, value: string): void {
   if (harmless.includes(value.trim().toLowerCase())) return;
   throw new Refusal(
     `${name} is Colibrì's setting for ${what}, which is not implemented. ${instead ?? "Leave it out."}`,
   );
 }
 
-export function refuseForeignFlags(command: Command): void {
+export function refuseForeignFlags(command: Command, attempt: Attempt): void {
   for (const foreign of FOREIGN) {
     for (const flag of foreign.flags ?? []) {
       const option = new Option(flag).hideHelp();
       command
         .addOption(option)
-        .on(`option:${option.name()}`, (value?: string) => refuse(foreign, `--${option.name()}`, value ?? ""));
+        .on(`option:${option.name()}`, (value?: string) =>
+          attempt(() => refuse(foreign, `--${option.name()}`, value ?? "")),
+        );
     }
   }
   for (const flag of SATISFIED) command.addOption(new Option(flag).hideHelp());
 }
 
-export function refuseForeignVariables(environment: NodeJS.ProcessEnv): void {
+export function refuseForeignVariables(environment: NodeJS.ProcessEnv, attempt: Attempt): void {
   for (const foreign of FOREIGN) {
-    const names = new RegExp(`^(${foreign.variables})$`);
     for (const [name, value] of Object.entries(environment)) {
-      if (foreign.variables && value && names.test(name)) refuse(foreign, `${name}=${value}`, value);
+      if (value && hasVariable(foreign, name)) attempt(() => refuse(foreign, `${name}=${value}`, value));
     }
   }
 }

@@ -7,3 +7,6 @@ export class UsageError extends Refusal {}
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Runs a check. One that keeps the failure for later answers undefined. */
+export type Attempt = <Value>(check: () => Value) => Value | undefined;

@@ -2,9 +2,11 @@
 import { type Command, Option } from "commander";
 import { z } from "zod";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
-import { Refusal, UsageError } from "./errors.ts";
+import { type Attempt, Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
+import { numberInto, onOrOff, textInto } from "./settings/engine-readers.ts";
+import { SWITCHES } from "./settings/others.ts";
 import { DRIVE_SETTING_NAMES, DRIVE_SETTINGS } from "./streaming/drive-settings.ts";
 import { HISTORY_SETTING_NAMES, HISTORY_SETTINGS } from "./streaming/history-settings.ts";
 import { checkPipeline, PIPELINE_SETTINGS } from "./streaming/pipeline-settings.ts";
@@ -18,6 +20,7 @@ export const SETTINGS = {
     help: "a checkpoint folder or a Hugging Face id",
     expects: "a folder or an id",
     schema: z.string().min(1),
+    engine: { flags: { "--model FOLDER": { ...textInto("options.folder"), help: "a checkpoint folder" } } },
   },
   ram: {
     flag: "--ram <GB>",
@@ -26,28 +29,47 @@ export const SETTINGS = {
     expects: "a number of GB, such as 8 or 0.5",
     schema: number.pipe(z.number().min(0)),
   },
-  ctx: { flag: "--ctx <N>", variables: ["CTX"], help: "context in tokens; the family has a default", ...whole(1) },
+  ctx: {
+    flag: "--ctx <N>",
+    variables: ["CTX"],
+    help: "context in tokens; the family has a default",
+    ...whole(1),
+    engine: { flags: { "--ctx N": numberInto("options.context", { max: LIMITS.context }) } },
+  },
   threads: {
     flag: "--threads <N>",
     variables: ["OMP_NUM_THREADS"],
-    help: "by default, the physical performance cores",
+    help: "threads that compute; by default, the physical performance cores",
     ...whole(1, LIMITS.threads),
+    engine: { flags: { "--threads N": numberInto("options.threads") } },
   },
   cap: {
     flag: "--cap <SLOTS>",
     variables: ["CAP"],
     help: "experts cached for each layer; 0 or unset is as many as --ram holds",
     ...whole(0),
+    needs: "stream-experts",
+    isLimit: true,
+    engine: { flags: { "--cap N": numberInto("options.store.cap") } },
   },
   chunk: {
     flag: "--chunk <TOKENS>",
     help: "tokens in one forward pass; by default 512, less if memory is short",
     ...whole(1, LIMITS.chunk),
+    engine: { flags: { "--chunk N": numberInto("options.chunk") } },
   },
   quant: {
     flag: "--quant <FORMAT>",
     help: "quantise the weights; by default they run as stored",
     ...oneOf("int4", "int8"),
+    needs: "quantize",
+    engine: {
+      flags: {
+        "--quant int4|int8": {
+          words: { int4: { "options.quant": "COLI_QUANT_INT4" }, int8: { "options.quant": "COLI_QUANT_INT8" } },
+        },
+      },
+    },
   },
   ...PIPELINE_SETTINGS,
   ...DRIVE_SETTINGS,
@@ -57,13 +79,23 @@ export const SETTINGS = {
     variables: ["COLI_NUMA"],
     help: "interleave the engine's memory over the NUMA nodes; by default off",
     ...ON_OR_OFF,
+    engine: { flags: { "--numa": { sets: { numa: "true" } } }, variable: onOrOff({ numa: "true" }, {}) },
   },
-  draft: { flag: "--draft <N>", variables: ["DRAFT"], help: "draft tokens; only 0 is implemented", ...whole(0) },
+  draft: {
+    flag: "--draft <N>",
+    variables: ["DRAFT"],
+    help: "draft tokens; only 0 is implemented",
+    ...whole(0),
+    neutral: 0,
+    unimplemented: { reason: "speculative decoding is not implemented" },
+  },
   backend: {
     flag: "--backend <NAME>",
     help: "only cpu is implemented",
     expects: "a name",
     schema: z.string().trim().toLowerCase(),
+    neutral: "cpu",
+    unimplemented: { reason: "back ends other than the CPU are not implemented" },
   },
   maxTokens: {
     flag: "--max-tokens <N>",
@@ -91,11 +123,14 @@ export const SETTINGS = {
 } as const satisfies Record<string, Setting<unknown>>;
 
 export type SettingName = keyof typeof SETTINGS;
+export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
 export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTINGS)[Name]["schema"]> } & {
   readonly exact?: boolean;
   readonly tuneProfile?: boolean;
   /** The engine serves a user, so it reads and keeps a usage history. */
   readonly learns?: boolean;
+  /** The flag or variable that each of the user's settings came from. */
+  readonly given?: Readonly<Record<string, string | undefined>>;
 };
 
 export const LOAD_SETTINGS = [
@@ -136,51 +171,65 @@ export function typedOption<Value>(flag: string, help: string, type: ValueType<V
 }
 
 /** OpenMP's variable may list a count for each level of nesting, and we have one level. */
-function variableValue(name: string): string {
-  const value = process.env[name] ?? "";
-  return name === "OMP_NUM_THREADS" ? value.replace(/,.*/, "") : value;
+export const FIRST_OF_LIST = "OMP_NUM_THREADS";
+
+/** The first of the setting's variables that is set. */
+export function readVariable(name: SettingName): { variable: string; value: unknown } | undefined {
+  const setting: Setting<unknown> = SETTINGS[name];
+  const variable = setting.variables?.find((variable) => process.env[variable]);
+  if (!variable) return undefined;
+  const text = process.env[variable] as string;
+  return { variable, value: parse(setting, variable, variable === FIRST_OF_LIST ? text.replace(/,.*/, "") : text) };
 }
 
-/** Adds these settings to a command. Its action finds them in its options, with flags ahead of variables. */
-export function withSettings(command: Command, names: readonly SettingName[]): Command {
+/**
+ * Adds these settings to a command. Its action finds them in its options, with flags ahead of variables. Each check
+ * runs through `attempt`, so that `coli doctor` can go on after one that fails.
+ */
+export function withSettings(
+  command: Command,
+  names: readonly SettingName[],
+  attempt: Attempt = (check) => check(),
+): Command {
   const aliases = new Map<SettingName, string>();
   for (const name of names) {
     const setting: Setting<unknown> = SETTINGS[name];
+    const optionOf = (flag: string, help: string): Option =>
+      typedOption(flag, help, setting).argParser((text) =>
+        attempt(() => parse(setting, flag.split(" ")[0] as string, text)),
+      );
     command.addOption(
-      typedOption(
-        setting.flag,
-        setting.help + (setting.variables ? ` (${setting.variables.join(", ")})` : ""),
-        setting,
-      ),
+      optionOf(setting.flag, setting.help + (setting.variables ? ` (${setting.variables.join(", ")})` : "")),
     );
     if (!setting.alias) continue;
-    const alias = typedOption(setting.alias, "", setting).hideHelp().conflicts(name);
+    const alias = optionOf(setting.alias, "").hideHelp().conflicts(name);
     command.addOption(alias);
     aliases.set(name, alias.attributeName());
   }
-  command.addOption(
-    new Option("--no-tune-profile", "leave out the settings that `coli tune` saved").hideHelp(!names.includes("ram")),
-  );
-  refuseForeignFlags(command);
+  const { flag, help } = SWITCHES.noTuneProfile;
+  command.addOption(new Option(flag, help).hideHelp(!names.includes("ram")));
+  refuseForeignFlags(command, attempt);
   return command.hook("preAction", () => {
-    if (names.includes("ram")) refuseForeignVariables(process.env);
+    if (names.includes("ram")) refuseForeignVariables(process.env, attempt);
+    const given: Partial<Record<SettingName, string>> = {};
     for (const name of names) {
-      const setting: Setting<unknown> = SETTINGS[name];
-      const variable = setting.variables?.find((variable) => process.env[variable]);
-      const given = command.getOptionValue(name) ?? command.getOptionValue(aliases.get(name) ?? name);
-      command.setOptionValue(name, given ?? (variable && parse(setting, variable, variableValue(variable))));
+      const flagged = command.getOptionValue(name) ?? command.getOptionValue(aliases.get(name) ?? name);
+      const read = flagged === undefined ? attempt(() => readVariable(name)) : undefined;
+      // Commander stores "" for a flag whose parser answered nothing.
+      const value =
+        flagged === "" && !SETTINGS[name].schema.safeParse("").success ? undefined : (flagged ?? read?.value);
+      command.setOptionValue(name, value);
+      if (value === undefined) continue;
+      given[name] = read?.variable ?? (SETTINGS[name].flag.split(" ")[0] as string);
+      attempt(() => refuseUnimplemented(SETTINGS[name], given[name] as string, value));
     }
-    refuseUnimplemented(command.opts<Settings>());
-    checkPipeline(command.opts<Settings>());
+    command.setOptionValue("given", given);
+    attempt(() => checkPipeline(command.opts<Settings>()));
   });
 }
 
-function refuseUnimplemented({ draft, backend }: Settings): void {
-  if (draft)
-    throw new Refusal(`--draft ${draft} (DRAFT): speculative decoding is not implemented. Leave it out, or pass 0.`);
-  if (backend !== undefined && backend !== "cpu") {
-    throw new Refusal(
-      `--backend ${backend} is not implemented: these engines run on the CPU. Leave it out, or pass cpu.`,
-    );
-  }
+function refuseUnimplemented({ unimplemented, neutral }: Setting<unknown>, source: string, value: unknown): void {
+  if (!unimplemented || value === neutral) return;
+  const spelt = `${source}${source.startsWith("--") ? " " : "="}${value}`;
+  throw new Refusal(`${spelt} is refused: ${unimplemented.reason}. Leave it out, or pass ${neutral}.`);
 }

@@ -46,6 +46,7 @@ export function coreStamp(root: string): string {
   const base = packageOf(root);
   const paths = [
     "generated/native/coli_limits.h",
+    "generated/native/coli_settings.h",
     ...filesUnder(base, "generated/native/toolchains"),
     ...filesUnder(base, "native"),
   ];

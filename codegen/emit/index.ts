@@ -11,8 +11,10 @@ import type { BlockReference } from "../reference/blocks.ts";
 import { blockReferencePage } from "./block-reference.ts";
 import { forwardPass } from "./c-forward.ts";
 import { modelGlue } from "./c-model.ts";
+import { settingsReader } from "./c-settings.ts";
 import { dispatchTable } from "./dispatch.ts";
 import { plannerAdapter } from "./planner.ts";
+import { settingsPage } from "./settings-page.ts";
 import { WORKFLOWS, workflowContext } from "./workflows.ts";
 
 /** Paths are from the workspace's root. */
@@ -85,6 +87,8 @@ export function emit(
   render("native/coli_limits.h", "coli_limits.h", "launcher/limits.ts", {
     macros: [...macros("COLI_MAX_", LIMITS), ...macros("COLI_", LAYOUT)],
   });
+  render("native/coli_settings.h", "coli_settings.h", "launcher/settings.ts", settingsReader());
+  render("docs/settings.md", "settings.md", "launcher/settings.ts and families/*.ts", settingsPage(families));
   render("native/.clang-format", "clang-format", "templates/clang-format.hbs", {});
   render("docs/families.md", "families.md", all, {
     families: families.map((family) => ({

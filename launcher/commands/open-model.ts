@@ -4,6 +4,7 @@ import type { Host } from "../host.ts";
 import { resolveModel } from "../hub/resolve.ts";
 import { type Checkpoint, familyOf, openCheckpoint, readConfig } from "../model/checkpoint.ts";
 import { log } from "../output.ts";
+import { checkSettings } from "../settings/status.ts";
 import type { Settings } from "../settings.ts";
 import { drivesOf } from "../streaming/drives.ts";
 
@@ -17,7 +18,9 @@ export async function openModel(
   if (!model)
     throw new UsageError("No model given. Pass --model with a folder or a Hugging Face id, or set COLI_MODEL.");
   const families = await host.families();
-  const { id, unverified, companions } = familyOf(families, readConfig(await resolveModel(model, "config")));
+  const family = familyOf(families, readConfig(await resolveModel(model, "config")));
+  const { id, unverified, companions } = family;
+  checkSettings(family, settings);
   if (unverified) log(`Warning: the family ${id} is unverified (${unverified}), so its results may be wrong.`);
   const folder = await resolveModel(model, "config", companions);
   const checkpoint = openCheckpoint(families, folder, drivesOf(folder, settings));

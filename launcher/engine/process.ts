@@ -2,6 +2,7 @@ import { type ChildProcessByStdio, spawn } from "node:child_process";
 import type { Readable, Writable } from "node:stream";
 import { Refusal } from "../errors.ts";
 import { hostPlatform } from "../families.ts";
+import { engineEnvironment } from "../settings/variables.ts";
 import { type Frame, keyedFields, readFrames } from "./frames.ts";
 
 /** The words of a command that starts each engine, such as an emulator, a profiler or `taskset -c 0-3`. */
@@ -28,7 +29,7 @@ export class EngineProcess {
     args: readonly string[],
   ) {
     const [command = executable, ...words] = [...engineRunner(), executable, ...args];
-    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"] });
+    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"], env: engineEnvironment() });
     this.frames = readFrames(this.child.stdout);
     this.child.stdin.on("error", () => {}); // `ended` has the cause
     this.ended = new Promise((resolve) => {

@@ -5,24 +5,20 @@ import { messageOf, Refusal } from "../errors.ts";
 import { makeFolder } from "../files.ts";
 import { absolutePath } from "../hub/environment.ts";
 import type { Plan } from "../model/plan.ts";
-import { log } from "../output.ts";
+import { sayNoEffect as say } from "../settings/status.ts";
 import type { Settings } from "../settings.ts";
 import { historyFiles, linkTarget } from "./history-path.ts";
-import { HISTORY_SETTING_NAMES, HISTORY_SETTINGS, type HistorySetting } from "./history-settings.ts";
+import { HISTORY_SETTING_NAMES, type HistorySetting } from "./history-settings.ts";
 
 type Flags = Readonly<Record<string, string | number | undefined>>;
 
-/** One command may start many engines. */
-const said = new Set<string>();
-
 /** Values such as off and 0 ask for nothing, and get it. */
 function sayNoEffect(settings: Settings, names: readonly HistorySetting[], cause: string): Flags {
-  for (const name of names.filter((name) => settings[name])) {
-    const { flag, variables } = HISTORY_SETTINGS[name];
-    const line = `${flag.split(" ")[0]} (${variables[0]}) has no effect: ${cause}.`;
-    if (!said.has(line)) log(line);
-    said.add(line);
-  }
+  say(
+    settings,
+    names.filter((name) => settings[name]),
+    cause,
+  );
   return {};
 }
 

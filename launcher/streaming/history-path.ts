@@ -9,7 +9,7 @@ import { sha256 } from "../sha256.ts";
 type Place = Pick<Settings, "usage">;
 
 /** What this user's runs learn and can't keep beside a model. */
-function stateFolder(): string {
+export function stateFolder(): string {
   const { XDG_STATE_HOME: given, LOCALAPPDATA: windows } = process.env;
   if (given && isAbsolute(given)) return join(given, "coli");
   if (process.platform === "win32") return join(windows || join(homedir(), "AppData", "Local"), "coli");

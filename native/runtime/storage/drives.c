@@ -1,17 +1,5 @@
 #include "runtime/storage/drives.h"
 
-#include <stdlib.h>
-
-bool coli_drives_option(ColiDriveOptions *options, const char *flag, const char *value) {
-  bool has_room = 1 + options->dir_count + options->mirror_count < COLI_MAX_DRIVES;
-  if (strcmp(flag, "--dir") == 0) return has_room && (options->dirs[options->dir_count++] = value);
-  if (strcmp(flag, "--mirror") == 0) return has_room && (options->mirrors[options->mirror_count++] = value);
-  if (strcmp(flag, "--weight") != 0 || options->weight_count == COLI_MAX_DRIVES) return false;
-  char *end;
-  double weight = options->weights[options->weight_count++] = strtod(value, &end);
-  return end > value && !*end && weight >= 0 && weight <= 1e15;
-}
-
 static void add(ColiDrives *drives, const char *folder, const ColiDriveOptions *options, int weight) {
   ColiDrive *drive = &drives->items[drives->count++];
   drive->folder = folder;

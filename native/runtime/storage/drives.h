@@ -14,8 +14,6 @@ typedef struct {
   int count, first_mirror;
 } ColiDrives;
 
-// Takes --dir FOLDER, --mirror FOLDER and --weight N, each any number of times. False for anything else.
-bool coli_drives_option(ColiDriveOptions *options, const char *flag, const char *value);
 // The folders' names stay the caller's.
 bool coli_drives_init(ColiDrives *drives, const char *folder, const ColiDriveOptions *options, ColiError *error);
 

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { type Attempt, Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
+import { SERVICE_SETTING_ROWS } from "./service-settings.ts";
 import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
 import { numberInto, onOrOff, textInto } from "./settings/engine-readers.ts";
 import { SWITCHES } from "./settings/others.ts";
@@ -11,6 +12,7 @@ import { DRIVE_SETTING_NAMES, DRIVE_SETTINGS } from "./streaming/drive-settings.
 import { HISTORY_SETTING_NAMES, HISTORY_SETTINGS } from "./streaming/history-settings.ts";
 import { checkPipeline, PIPELINE_SETTINGS } from "./streaming/pipeline-settings.ts";
 
+export { SERVICE_SETTINGS } from "./service-settings.ts";
 export { oneOf, whole };
 
 export const SETTINGS = {
@@ -74,6 +76,7 @@ export const SETTINGS = {
   ...PIPELINE_SETTINGS,
   ...DRIVE_SETTINGS,
   ...HISTORY_SETTINGS,
+  ...SERVICE_SETTING_ROWS,
   numa: {
     flag: "--numa <on|off>",
     variables: ["COLI_NUMA"],
@@ -131,6 +134,8 @@ export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTI
   readonly learns?: boolean;
   /** The flag or variable that each of the user's settings came from. */
   readonly given?: Readonly<Record<string, string | undefined>>;
+  /** The plan is for a gateway, with sessions and snapshots. */
+  readonly serves?: boolean;
 };
 
 export const LOAD_SETTINGS = [

@@ -25,7 +25,8 @@ function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
     ["In RAM", `${formatBytes(plan.ram_bytes)} of ${formatBytes(plan.budget_bytes)}`],
     ...parts([
       ["Dense weights", ram.dense],
-      ["State", ram.state, ` for ${plan.context} tokens`],
+      ["State", ram.state, ` for ${plan.slots > 1 ? `${plan.slots} sessions of ` : ""}${plan.context} tokens`],
+      ["Snapshots", ram.snapshots],
       ["Scratch", ram.scratch, ` for chunks of ${plan.chunk}`],
       ["Expert cache", ram.cache, `: ${cached}`],
       ["The programs", ram.other],
@@ -68,13 +69,17 @@ export function addPlan(program: Command, host: Host): void {
   withSettings(program.command("plan").description("predict a model's memory and speed from its config.json"), [
     "model",
     ...LOAD_SETTINGS,
+    "kvSlots",
+    "snapshotGb",
   ])
+    .option("--serve", "plan for `coli serve`, as --kv-slots and --snapshot-gb do too")
     .option("--exact", "keep activations and state in float32")
     .option("--measure", "measure memory and disk again, instead of using the saved rates")
     .option("--json", "print one JSON value")
-    .action(async (options: Settings & { measure?: boolean; json?: boolean }) => {
+    .action(async (options: Settings & { serve?: boolean; measure?: boolean; json?: boolean }) => {
       const checkpoint = await openModel(host, options.model, "config", options);
-      const settings = withTuning(checkpoint, options, true);
+      const serves = options.serve || (options.kvSlots ?? options.snapshotGb) !== undefined;
+      const settings = withTuning(checkpoint, { ...options, serves }, true);
       const plan = planModel(checkpoint, settings, true);
       const expected = await forecast(host, checkpoint, plan, settings, options.measure ?? false);
       if (options.json) printJson({ ...plan, ...expected });

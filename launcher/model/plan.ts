@@ -9,6 +9,7 @@ import { budgetBytes, overheadBytes, STREAMING_ALLOWANCE, stagingBytes } from ".
 import type { Checkpoint } from "./checkpoint.ts";
 import { stateBytes as bytesOfState, type ExpertLayer, type Weight } from "./declarations.ts";
 import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
+import { chooseServing, leastServing, type Serving, SHARE_OF_CACHE, servingBytes } from "./serving.ts";
 
 /** As `coli plan --json` prints it. */
 export interface Plan {
@@ -22,7 +23,11 @@ export interface Plan {
   readonly dense_bytes: number;
   /** Lookup tables, which stay on disk. */
   readonly table_bytes: number;
+  /** Of one session. */
   readonly state_bytes: number;
+  readonly slots: number;
+  /** A server's budget for copies of sessions, held or on their way. */
+  readonly snapshot_bytes: number;
   /** Weights and recurrent state that decoding one token reads. Attention adds to it as the context grows. */
   readonly token_bytes: number;
   readonly scratch_bytes: number;
@@ -157,11 +162,21 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
   const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
   const perLayer = Math.max(0, ...layers.map(({ count }) => count));
   const streamingBytes = streamingCost(checkpoint, layers, settings);
-  const ramBytes = (cap: number, chunk: number): number =>
-    fixedBytes + chunk * rowBytes + cacheBytes(cap) + streamingBytes(cap);
-
   const budget = budgetBytes(settings.ram);
-  const { cap, chunk } = divide(budget, ramBytes, perLayer, context, settings);
+  const divideWith = (serving: Serving): { cap: number; chunk: number; ram: number } => {
+    const taken = fixedBytes + servingBytes(checkpoint, context, settings, serving);
+    const ramBytes = (cap: number, chunk: number): number =>
+      taken + chunk * rowBytes + cacheBytes(cap) + streamingBytes(cap);
+    const { cap, chunk } = divide(budget, ramBytes, perLayer, context, settings);
+    return { cap, chunk, ram: ramBytes(cap, chunk) };
+  };
+
+  // A model that fits whole stays whole, and a --cap stays as it is.
+  const least = divideWith(leastServing(settings));
+  const yielded = settings.cap || least.cap === perLayer ? 0 : Math.floor(SHARE_OF_CACHE * least.cap);
+  const room = budget - least.ram + cacheBytes(least.cap) - cacheBytes(least.cap - yielded);
+  const serving = chooseServing(checkpoint, context, settings, room);
+  const { cap, chunk, ram } = divideWith(serving);
 
   return {
     family: checkpoint.family.id,
@@ -173,15 +188,17 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     dense_bytes: denseBytes,
     table_bytes: sum(tables, bytes),
     state_bytes: stateBytes,
+    slots: serving.slots,
+    snapshot_bytes: serving.snapshotBytes,
     token_bytes:
       sum(weights, (weight) => (weight.lookup || weight.kind === "integers" ? 0 : bytes(weight))) +
       sum(layers, (layer) => layer.active * layer.bytes) +
       sum(states, (state) => (state.extent === "sequence" ? bytesOfState(state, context, true) : 0)),
     scratch_bytes: chunk * rowBytes,
     cache_bytes: cacheBytes(cap),
-    ram_bytes: ramBytes(cap, chunk),
+    ram_bytes: ram,
     budget_bytes: budget,
-    fits: ramBytes(cap, chunk) <= budget,
+    fits: ram <= budget,
     experts_per_layer: perLayer,
     cap,
     chunk,
@@ -190,5 +207,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
 
 export function shortfall(plan: Plan): string {
   const needed = Math.ceil(plan.ram_bytes / 1e7) / 100;
-  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant, a lower --ctx or a lower --cap.`;
+  const sessions = plan.slots > 1 ? " fewer --kv-slots," : "";
+  const snapshots = plan.snapshot_bytes > 0 ? " a lower --snapshot-gb," : "";
+  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant,${sessions}${snapshots} a lower --ctx or a lower --cap.`;
 }

@@ -9,7 +9,7 @@ import { hitRate, type Overlap, type TokenTime, type TokenWork, tokenTime } from
 import type { Usage } from "./usage-file.ts";
 
 export interface Tiers {
-  readonly ram: Readonly<Record<"dense" | "state" | "scratch" | "cache" | "other", number>>;
+  readonly ram: Readonly<Record<"dense" | "state" | "snapshots" | "scratch" | "cache" | "other", number>>;
   /** The experts that the cache has no room for, as they are stored. */
   readonly disk: Readonly<Record<"experts" | "tables", number>>;
 }
@@ -72,9 +72,17 @@ export async function forecast(
     streams && settings.quant
       ? planModel(checkpoint, { ...settings, quant: undefined }, false).expert_bytes / plan.expert_bytes
       : 1;
-  const { dense_bytes: dense, state_bytes: state, scratch_bytes: scratch, cache_bytes: cache } = plan;
+  const { dense_bytes: dense, snapshot_bytes: snapshots, scratch_bytes: scratch, cache_bytes: cache } = plan;
+  const state = plan.slots * plan.state_bytes;
   const tiers = {
-    ram: { dense, state, scratch, cache, other: plan.ram_bytes - dense - state - scratch - cache },
+    ram: {
+      dense,
+      state,
+      snapshots,
+      scratch,
+      cache,
+      other: plan.ram_bytes - dense - state - snapshots - scratch - cache,
+    },
     disk: { experts: Math.round(stored * (plan.expert_bytes - cache)), tables: plan.table_bytes },
   };
 

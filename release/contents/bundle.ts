@@ -1,6 +1,6 @@
 // The launcher as one file, the same for every target.
 
-import { realpathSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
 import { familyTableSource } from "../../workspace/family-table.ts";
@@ -30,12 +30,26 @@ function familyTable(root: string): Plugin {
   };
 }
 
+/** XGrammar runs in a worker thread, which is handed its text. */
+export const grammarLibrary: Plugin = {
+  name: "grammar-library",
+  setup(builder) {
+    builder.onLoad({ filter: /[\\/]gateway[\\/]grammar[\\/]library\.ts$/ }, () => ({
+      contents: 'export { default } from "@mlc-ai/web-xgrammar";',
+    }));
+    builder.onLoad({ filter: /[\\/]web-xgrammar[\\/]lib[\\/]index\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path),
+      loader: "text",
+    }));
+  },
+};
+
 export async function bundleLauncher(workspace: string): Promise<Bundle> {
   const root = realpathSync(workspace);
   const base = packageOf(root);
   const { metafile, outputFiles } = await build({
     absWorkingDir: base,
-    plugins: [familyTable(root)],
+    plugins: [familyTable(root), grammarLibrary],
     tsconfigRaw: TSCONFIG,
     entryPoints: ["release/archive-main.ts"],
     bundle: true,

@@ -4,6 +4,7 @@ import { dirname, join, resolve, sep } from "node:path";
 import type { Metafile } from "esbuild";
 import { readJsonObject } from "../../launcher/files.ts";
 import { type Component, packageLicence } from "./licences.ts";
+import { XGRAMMAR, xgrammarLicence } from "./xgrammar-licence.ts";
 
 export interface BundledPackages {
   readonly packages: readonly Component[];
@@ -60,7 +61,7 @@ export function bundledPackages(
       version,
       purl,
       dependsOn: importsOf(purl),
-      ...packageLicence(folder),
+      ...(name === XGRAMMAR ? xgrammarLicence(root) : packageLicence(folder)),
     }));
   return { packages, imports: importsOf() };
 }

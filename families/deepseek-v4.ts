@@ -5,6 +5,7 @@ import { ownEntries } from "coli/blocks/compression";
 import { decoder } from "coli/blocks/decoder";
 import { mixedStreams } from "coli/blocks/mixed-streams";
 import { rmsNorm } from "coli/blocks/rms-norm";
+import { invokeBlocks, thinkTags } from "./shared/replies.ts";
 
 const [WINDOW, SPARSE, HEAVY] = [
   "sliding_attention",
@@ -81,4 +82,11 @@ export default defineFamily({
   },
   chat: { template: "deepseek-v4.jinja" },
   unused: ["mtp.*"],
+  replies: {
+    thinking: {
+      ...thinkTags,
+      effort: { variable: "reasoning_effort", levels: { high: "high", xhigh: "max", max: "max" } },
+    },
+    tools: [invokeBlocks("｜DSML｜tool_calls", "｜DSML｜invoke", "｜DSML｜parameter")],
+  },
 });

@@ -6,6 +6,7 @@ import { engram, engramConfig } from "coli/blocks/engram";
 import { mixedStreams } from "coli/blocks/mixed-streams";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { sharedEntries } from "coli/blocks/shared-entries";
+import { invokeBlocks, thinkTags } from "./shared/replies.ts";
 
 export default defineFamily({
   id: "deepseek-v41",
@@ -60,4 +61,11 @@ export default defineFamily({
   },
   chat: { template: "deepseek-v41.jinja" },
   unused: ["mtp.*", "vision.*", "aligner.*", "image_*", "layers.*.ffn.gate.bias_vl"],
+  replies: {
+    thinking: {
+      ...thinkTags,
+      effort: { variable: "reasoning_effort", levels: { low: 50, high: 75, xhigh: 75, max: 100 } },
+    },
+    tools: [invokeBlocks("｜DSML｜ calls", "｜DSML｜ invoke", "｜DSML｜ parameter")],
+  },
 });

@@ -6,6 +6,7 @@ import { preNorm } from "coli/blocks/pre-norm";
 import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
 import { rope, ropeConfig, yarnScoreGain } from "coli/blocks/rope";
 import { tokenIndexer } from "coli/blocks/token-indexer";
+import { keyValueTags, thinkTags } from "./shared/replies.ts";
 
 const maxPositions = int("max_position_embeddings")
   .atMost(2 ** 31)
@@ -66,5 +67,12 @@ export default defineFamily({
       }),
       feedForward: denseThenExperts(c.feedForward),
     });
+  },
+  replies: {
+    thinking: {
+      ...thinkTags,
+      effort: { variable: "reasoning_effort", levels: { high: "high", xhigh: "max", max: "max" } },
+    },
+    tools: [keyValueTags],
   },
 });

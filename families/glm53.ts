@@ -7,6 +7,7 @@ import { latentAttention, latentConfig } from "coli/blocks/latent-attention";
 import { mixedStreams } from "coli/blocks/mixed-streams";
 import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
 import { tokenIndexer } from "coli/blocks/token-indexer";
+import { keyValueTags, thinkTags } from "./shared/replies.ts";
 
 export default defineFamily({
   id: "glm53",
@@ -86,4 +87,11 @@ export default defineFamily({
     });
   },
   unused: ["model.visual.*"],
+  replies: {
+    thinking: {
+      ...thinkTags,
+      effort: { variable: "reasoning_effort", levels: { low: "low", high: "high", xhigh: "max", max: "max" } },
+    },
+    tools: [keyValueTags],
+  },
 });

@@ -51,4 +51,5 @@ export default defineFamily({
         layout: stackedExperts({ gateUp: "input_linear.weight", down: "output_linear.weight" }),
       }),
     }),
+  replies: { tools: [{ call: "<|tool_call|>{list}" }] },
 });

@@ -115,4 +115,18 @@ export default defineFamily({
     });
   },
   unused: ["model.visual.*", "model.audio.*", "model.mtp.*"],
+  replies: {
+    header: "<|message_model|>",
+    thinking: {
+      open: "<|content_thinking|>",
+      close: "<|end_message|>",
+      switch: { variable: "reasoning_effort", on: 0.9, off: 0 },
+      effort: {
+        variable: "reasoning_effort",
+        levels: { minimal: 0.1, low: 0.2, medium: 0.7, high: 0.9, xhigh: 0.99, max: 0.99 },
+      },
+    },
+    answer: { open: "<|content_text|>", close: "<|end_message|>" },
+    tools: [{ call: "<|content_invoke_tool_json|>{object}<|end_message|>", argumentsKey: "args", compact: true }],
+  },
 });

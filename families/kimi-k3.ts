@@ -97,4 +97,21 @@ export default defineFamily({
   tokenizer: kimiTokenizer,
   chat: { template: "kimi-k3.jinja" },
   unused: ["vision_tower.*", "mm_projector.*"],
+  replies: {
+    thinking: {
+      open: "<|open|>think<|sep|>",
+      close: "<|close|>think<|sep|>",
+      effort: { variable: "thinking_effort", levels: { low: "low", high: "high", xhigh: "max", max: "max" } },
+    },
+    answer: { open: "<|open|>response<|sep|>", close: "<|close|>response<|sep|>" },
+    tools: [
+      {
+        section: "<|open|>tools<|sep|>{calls}<|close|>tools<|sep|>",
+        call: '<|open|>call tool="{name}" index="{index}"<|sep|>{arguments}<|close|>call<|sep|>',
+        argument: '<|open|>argument key="{key}" type="{type}"<|sep|>{value}<|close|>argument<|sep|>',
+        escaped: true,
+      },
+    ],
+    end: "<|close|>message<|sep|>",
+  },
 });

@@ -75,4 +75,13 @@ export default defineFamily({
     });
   },
   tokenizer: kimiTokenizer,
+  replies: {
+    tools: [
+      {
+        section: "<|tool_calls_section_begin|>{calls}<|tool_calls_section_end|>",
+        call: "<|tool_call_begin|>functions.{name}:{index}<|tool_call_argument_begin|>{json}<|tool_call_end|>",
+        id: "functions.{name}:{index}",
+      },
+    ],
+  },
 });

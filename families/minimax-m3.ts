@@ -99,4 +99,19 @@ export default defineFamily({
     });
   },
   unused: ["vision_tower.*", "multi_modal_projector.*", "patch_merge_mlp.*", "mtp.*", "*.mtp.*"],
+  replies: {
+    thinking: {
+      open: "<mm:think>",
+      close: "</mm:think>",
+      switch: { variable: "thinking_mode", on: "enabled", off: "disabled" },
+    },
+    tools: [
+      {
+        section: "]<]minimax[>[<tool_call>\n{calls}]<]minimax[>[</tool_call>",
+        call: ']<]minimax[>[<invoke name="{name}">{arguments}]<]minimax[>[</invoke>\n',
+        argument: "]<]minimax[>[<{key}>{value}]<]minimax[>[</{key}>",
+        item: "item",
+      },
+    ],
+  },
 });

@@ -9,6 +9,7 @@ import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope } from "coli/blocks/rope";
 import { softmaxRouter } from "coli/blocks/softmax-router";
+import { functionTags, thinkTagsOnLines } from "./shared/replies.ts";
 
 export default defineFamily({
   id: "qwen3-moe",
@@ -56,5 +57,10 @@ export default defineFamily({
         otherwise: gatedMlp({ at: "mlp", inner: c.denseInner }),
       }),
     });
+  },
+  replies: {
+    thinking: thinkTagsOnLines,
+    // The first is that of the Coder checkpoints.
+    tools: [{ ...functionTags, when: "<function=" }, { call: "<tool_call>\n{object}\n</tool_call>" }],
   },
 });

@@ -7,6 +7,7 @@ import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope, rotatedDims } from "coli/blocks/rope";
 import { qwenConfig, qwenExperts, qwenPinned } from "./shared/qwen.ts";
+import { functionTags, thinkTagsOnLines } from "./shared/replies.ts";
 
 export default defineFamily({
   id: "qwen36",
@@ -49,4 +50,5 @@ export default defineFamily({
     });
   },
   unused: ["model.visual.*", "mtp.*"],
+  replies: { thinking: thinkTagsOnLines, tools: [functionTags] },
 });

@@ -10,6 +10,7 @@ import { NGRAM_LIMITS } from "coli/blocks/ngrams";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope, rotatedDims } from "coli/blocks/rope";
 import { qwenConfig, qwenExperts, qwenPinned } from "./shared/qwen.ts";
+import { functionTags, thinkTagsOnLines } from "./shared/replies.ts";
 
 export default defineFamily({
   id: "qwen38",
@@ -82,4 +83,11 @@ export default defineFamily({
     });
   },
   unused: ["model.visual.*", "mtp.*"],
+  replies: {
+    thinking: {
+      ...thinkTagsOnLines,
+      effort: { variable: "reasoning_effort", levels: { low: "low", medium: "medium", high: "xhigh", xhigh: "xhigh" } },
+    },
+    tools: [functionTags],
+  },
 });

@@ -1,10 +1,11 @@
 // The contract between generated code and the launcher, which is handed a table of families and knows no others.
+import type { ReplySyntax } from "./reply-syntax.ts";
 
 export const PLATFORMS = ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"] as const;
 export type Platform = (typeof PLATFORMS)[number];
 
 /** `truncate` is going back any number of tokens; other families go back a few, or by a snapshot. */
-export type Capability = "text" | "quantize" | "snapshot" | "truncate" | "stream-experts";
+export type Capability = "text" | "quantize" | "snapshot" | "truncate" | "stream-experts" | "thinking" | "tools";
 
 /** How far `--quant` may go for a matrix. `floats` must be row-major in memory: floats, or codes with their scales. */
 export type Precision = "any" | "at-least-int8" | "as-stored" | "floats";
@@ -35,6 +36,7 @@ export interface FamilyEntry {
   readonly layerKeys: readonly string[];
   /** Our Jinja template's file name and text, for checkpoints without one. */
   readonly chat?: { readonly template: string; readonly source: string } | undefined;
+  readonly replies?: ReplySyntax | undefined;
   /** The pattern of words, for tokenizers whose files don't hold it. */
   readonly tokenizer?: { readonly split: string } | undefined;
   readonly companions: Companions;

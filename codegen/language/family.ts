@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Capability, PLATFORMS, type Platform } from "../../launcher/family-table.ts";
+import type { ReplySyntax } from "../../launcher/reply-syntax.ts";
 import {
   type Action,
   type Containers,
@@ -18,6 +19,7 @@ import { type PinnedValue, pinned } from "./fields.ts";
 import { guarded } from "./guard.ts";
 import { Mistake, under, validate } from "./mistake.ts";
 import type { Renaming } from "./renaming.ts";
+import { repliesSchema } from "./replies.ts";
 import { usualPins } from "./usual-keys.ts";
 import type { Int, IntLike } from "./values.ts";
 
@@ -52,6 +54,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly unused?: readonly string[];
   /** A Jinja file beside the descriptor, for checkpoints that have no template of their own. */
   readonly chat?: { readonly template: string };
+  /** How its models mark their thinking and write tool calls. */
+  readonly replies?: ReplySyntax;
   /** The pattern that splits text into words, in Rust's syntax, for a tokenizer published without tokenizer.json. */
   readonly tokenizer?: { readonly split: string };
   /** What only the family tells about Colibrì's containers of it. */
@@ -104,6 +108,7 @@ const descriptorSchema = z.strictObject({
   chat: z
     .strictObject({ template: z.string().regex(/^\w[\w.-]*\.jinja$/, "must name a .jinja file in families/") })
     .optional(),
+  replies: repliesSchema.optional(),
   tokenizer: z.strictObject({ split: z.string().min(1) }).optional(),
   containers: z
     .strictObject({
@@ -165,12 +170,13 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     historyName: given.historyName ?? given.id,
     unverified: given.unverified,
     platforms: given.unverified ? [] : given.platforms,
-    capabilities: capabilitiesOf(leaves(declarations)),
+    capabilities: capabilitiesOf(leaves(declarations), given.replies),
     blocks: [...builder.blocks].sort(),
     outline: builder.outline,
     section: given.section,
     layerKeys: layerKeysOf(builder.steps, config, given.section),
     chat: given.chat && { ...given.chat, source: readTemplate(given.chat.template) },
+    replies: given.replies,
     tokenizer: given.tokenizer,
     companions: { overrides: given.containers?.overrides, meta: given.containers?.meta },
     fields: config.fields,
@@ -215,10 +221,15 @@ function select<Leaf extends Declaration | Action>(
   });
 }
 
-/** A capability is true because of what the blocks declared, never because a descriptor says so. */
-function capabilitiesOf(declarations: readonly Declaration[]): Capability[] {
+/** A capability is true because of the blocks and the syntax that were declared, never because a descriptor says so. */
+function capabilitiesOf(declarations: readonly Declaration[], { thinking, tools }: ReplySyntax = {}): Capability[] {
   const streams = declarations.some(({ kind }) => kind === "experts");
   const truncates = declarations.every((step) => step.kind !== "state" || step.extent === "context");
-  const optional = [truncates && "truncate", streams && "stream-experts"] as const;
+  const optional = [
+    truncates && "truncate",
+    streams && "stream-experts",
+    !!thinking && "thinking",
+    !!tools && "tools",
+  ] as const;
   return ["text", "quantize", "snapshot", ...optional.filter((capability) => capability !== false)];
 }

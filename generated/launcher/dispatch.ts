@@ -22,12 +22,26 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-deepseek-v4",
     historyName: "deepseek_v4",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["num_hidden_layers"],
     chat: {
       template: "deepseek-v4.jinja",
       source:
-        '{#- A reply thinks only when asked to, and reasoning from before the last question is left out. -#}\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- elif message.role == "user" -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- for message in messages -%}\n  {%- if message.role == "assistant" -%}\n    {%- if enable_thinking and loop.index0 > question.last -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}<｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ message.content }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role == "user" else "<｜User｜>" }}{{ message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and message.role == "user" -%}\n    <｜Assistant｜>{{ "<think>" if enable_thinking and loop.index0 == question.last else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
+        '{#- A reply thinks only when asked to. Without tools, reasoning from before the last question is left out. -#}\n{#- The model was trained on these very words. -#}\n{%- macro declare_tools() -%}\n{{ "\\n\\n" }}## Tools\n\nYou have access to a set of tools to help answer the user\'s question. You can invoke tools by writing a "<｜DSML｜tool_calls>" block like the following:\n\n<｜DSML｜tool_calls>\n<｜DSML｜invoke name="$TOOL_NAME">\n<｜DSML｜parameter name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</｜DSML｜parameter>\n...\n</｜DSML｜invoke>\n<｜DSML｜invoke name="$TOOL_NAME2">\n...\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>\n\nString parameters should be specified as is and set `string="true"`. For all other types (numbers, booleans, arrays, objects), pass the value in JSON format and set `string="false"`.\n\nIf thinking_mode is enabled (triggered by <think>), you MUST output your complete reasoning inside <think>...</think> BEFORE any tool calls or final response.\n\nOtherwise, output directly after </think> with tool calls or final response.\n\n### Available Tool Schemas\n\n{% for tool in tools %}\n{{ tool.function | tojson }}\n{% endfor %}\n\nYou MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.\n{% endmacro -%}\n\n{%- macro invoke(function) -%}\n  <｜DSML｜invoke name="{{ function.name }}">{{ "\\n" }}\n  {%- for key, value in function.arguments | items -%}\n    <｜DSML｜parameter name="{{ key }}" string="{{ (value is string) | tojson }}">\n    {{- value if value is string else value | tojson -}}\n    </｜DSML｜parameter>{{ "" if loop.last else "\\n" }}\n  {%- endfor -%}\n  {{ "\\n" }}</｜DSML｜invoke>{{ "\\n" }}\n{%- endmacro -%}\n\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if message.role not in ["system", "user", "assistant", "tool"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user, assistant or tool.") }}\n  {%- elif message.role in ["user", "tool"] -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- if enable_thinking and reasoning_effort == "max" -%}\nReasoning Effort: Absolute maximum with no shortcuts permitted.\nYou MUST be very thorough in your thinking and comprehensively decompose the problem to resolve the root cause, rigorously stress-testing your logic against all potential paths, edge cases, and adversarial scenarios.\nExplicitly write out your entire deliberation process, documenting every intermediate step, considered alternative, and rejected hypothesis to ensure absolutely no assumption is left unchecked.{{ "\\n\\n" }}\n{%- endif -%}\n{{ declare_tools() if tools and messages[0].role != "system" }}\n{%- for message in messages -%}\n  {%- set thinks = enable_thinking and (tools or loop.index0 >= question.last) -%}\n  {%- if message.role == "assistant" -%}\n    {%- if thinks -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}\n    {%- if message.tool_calls -%}\n      {{ "\\n\\n" }}<｜DSML｜tool_calls>{{ "\\n" }}\n      {%- for each in message.tool_calls -%}\n        {{ invoke(each.function) }}\n      {%- endfor -%}\n      </｜DSML｜tool_calls>\n    {%- endif -%}\n    <｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ message.content }}{{ declare_tools() if tools and loop.first }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role in ["user", "tool"] else "<｜User｜>" }}\n    {{- "<tool_result>" + message.content + "</tool_result>" if message.role == "tool" else message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and message.role in ["user", "tool"] -%}\n    <｜Assistant｜>{{ "<think>" if thinks else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
+    },
+    replies: {
+      thinking: {
+        open: "<think>",
+        close: "</think>",
+        effort: { variable: "reasoning_effort", levels: { high: "high", xhigh: "max", max: "max" } },
+      },
+      tools: [
+        {
+          section: "\n\n<｜DSML｜tool_calls>\n{calls}</｜DSML｜tool_calls>",
+          call: '<｜DSML｜invoke name="{name}">\n{arguments}</｜DSML｜invoke>\n',
+          argument: '<｜DSML｜parameter name="{key}" string="{isString}">{value}</｜DSML｜parameter>\n',
+        },
+      ],
     },
     companions: {},
     describe: describeDeepseekV4,
@@ -39,12 +53,26 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-deepseek-v41",
     historyName: "deepseek-v41",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     chat: {
       template: "deepseek-v41.jinja",
       source:
-        '{#- A reply thinks only when asked to, and reasoning from before the last question is left out. -#}\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- elif message.role == "user" or (message.role == "system" and not loop.first) -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- if enable_thinking -%}\n  <｜System｜>Reasoning Effort: 75 (range 1-100, the higher the value, the more thorough the reasoning){{ "\\n\\n" }}\n{%- endif -%}\n{%- for message in messages -%}\n  {%- if message.role == "assistant" -%}\n    {%- if enable_thinking and loop.index0 > question.last -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}<｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ "" if loop.first and enable_thinking else "<｜System｜>" }}{{ message.content }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role == "user" else "<｜User｜>" }}{{ message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and (message.role == "user" or (message.role == "system" and not loop.first)) -%}\n    <｜Assistant｜>{{ "<think>" if enable_thinking and loop.index0 == question.last else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
+        '{#- A reply thinks only when asked to. Without tools, reasoning from before the last question is left out. -#}\n{#- The model was trained on these very words. -#}\n{%- macro declare_tools() -%}\n{{ "\\n\\n" }}## Tools\n\nYou have access to a set of tools to help answer the user\'s question. You can invoke tools by writing a "<｜DSML｜ calls>" block like the following:\n\n<｜DSML｜ calls>\n<｜DSML｜ invoke name="$TOOL_NAME">\n<｜DSML｜ parameter name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</｜DSML｜ parameter>\n...\n</｜DSML｜ invoke>\n<｜DSML｜ invoke name="$TOOL_NAME2">\n...\n</｜DSML｜ invoke>\n</｜DSML｜ calls>\n\nString parameters should be specified as is and set `string="true"`. For all other types (numbers, booleans, arrays, objects), pass the value in JSON format and set `string="false"`.\n\nIf thinking_mode is enabled (triggered by <think>), you MUST output your complete reasoning inside <think>...</think> BEFORE any tool calls or final response.\n\nOtherwise, output directly after </think> with tool calls or final response.\n\n### Available Tool Schemas\n\n{% for tool in tools %}\n{{ tool.function | tojson }}\n{% endfor %}\n\nYou MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.\n{% endmacro -%}\n\n{%- macro invoke(function) -%}\n  <｜DSML｜ invoke name="{{ function.name }}">{{ "\\n" }}\n  {%- for key, value in function.arguments | items -%}\n    <｜DSML｜ parameter name="{{ key }}" string="{{ (value is string) | tojson }}">\n    {{- value if value is string else value | tojson -}}\n    </｜DSML｜ parameter>{{ "" if loop.last else "\\n" }}\n  {%- endfor -%}\n  {{ "\\n" }}</｜DSML｜ invoke>{{ "\\n" }}\n{%- endmacro -%}\n\n{%- set question = namespace(last=-1) -%}\n{%- for message in messages -%}\n  {%- if message.role not in ["system", "user", "assistant", "tool"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user, assistant or tool.") }}\n  {%- elif message.role in ["user", "tool"] or (message.role == "system" and not loop.first) -%}\n    {%- set question.last = loop.index0 -%}\n  {%- endif -%}\n{%- endfor -%}\n\n<｜begin▁of▁sentence｜>\n{%- if enable_thinking or tools or messages[0].role == "system" -%}\n  <｜System｜>\n{%- endif -%}\n{%- if enable_thinking -%}\n  Reasoning Effort: {{ reasoning_effort | default(75) }} (range 1-100, the higher the value, the more thorough the reasoning){{ "\\n\\n" }}\n{%- endif -%}\n{{ declare_tools() if tools and messages[0].role != "system" }}\n{%- for message in messages -%}\n  {%- set thinks = enable_thinking and (tools or loop.index0 >= question.last) -%}\n  {%- if message.role == "assistant" -%}\n    {%- if thinks -%}\n      {{ message.reasoning_content or "" }}</think>\n    {%- endif -%}\n    {{ message.content }}\n    {%- if message.tool_calls -%}\n      {{ "\\n\\n" }}<｜DSML｜ calls>{{ "\\n" }}\n      {%- for each in message.tool_calls -%}\n        {{ invoke(each.function) }}\n      {%- endfor -%}\n      </｜DSML｜ calls>\n    {%- endif -%}\n    <｜end▁of▁sentence｜>\n  {%- elif message.role == "system" -%}\n    {{ "" if loop.first else "<｜System｜>" }}{{ message.content }}{{ declare_tools() if tools and loop.first }}\n  {%- else -%}\n    {{ "\\n\\n" if not loop.first and loop.previtem.role in ["user", "tool"] else "<｜User｜>" }}\n    {{- "<tool_result>" + message.content + "</tool_result>" if message.role == "tool" else message.content }}\n  {%- endif -%}\n  {%- set answered = add_generation_prompt if loop.last else loop.nextitem.role == "assistant" -%}\n  {%- if answered and (message.role in ["user", "tool"] or (message.role == "system" and not loop.first)) -%}\n    <｜Assistant｜>{{ "<think>" if thinks else "</think>" }}\n  {%- endif -%}\n{%- endfor -%}\n',
+    },
+    replies: {
+      thinking: {
+        open: "<think>",
+        close: "</think>",
+        effort: { variable: "reasoning_effort", levels: { low: 50, high: 75, xhigh: 75, max: 100 } },
+      },
+      tools: [
+        {
+          section: "\n\n<｜DSML｜ calls>\n{calls}</｜DSML｜ calls>",
+          call: '<｜DSML｜ invoke name="{name}">\n{arguments}</｜DSML｜ invoke>\n',
+          argument: '<｜DSML｜ parameter name="{key}" string="{isString}">{value}</｜DSML｜ parameter>\n',
+        },
+      ],
     },
     companions: {},
     describe: describeDeepseekV41,
@@ -56,8 +84,21 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-glm",
     historyName: "glm_moe_dsa",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools"],
     layerKeys: ["num_hidden_layers"],
+    replies: {
+      thinking: {
+        open: "<think>",
+        close: "</think>",
+        effort: { variable: "reasoning_effort", levels: { high: "high", xhigh: "max", max: "max" } },
+      },
+      tools: [
+        {
+          call: "<tool_call>{name}{arguments}</tool_call>",
+          argument: "<arg_key>{key}</arg_key><arg_value>{value}</arg_value>",
+        },
+      ],
+    },
     companions: {},
     describe: describeGlm,
   },
@@ -68,8 +109,21 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-glm53",
     historyName: "glm53",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    replies: {
+      thinking: {
+        open: "<think>",
+        close: "</think>",
+        effort: { variable: "reasoning_effort", levels: { low: "low", high: "high", xhigh: "max", max: "max" } },
+      },
+      tools: [
+        {
+          call: "<tool_call>{name}{arguments}</tool_call>",
+          argument: "<arg_key>{key}</arg_key><arg_value>{value}</arg_value>",
+        },
+      ],
+    },
     companions: {},
     describe: describeGlm53,
   },
@@ -80,8 +134,9 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-granitemoe",
     historyName: "granitemoe",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "tools"],
     layerKeys: ["num_hidden_layers"],
+    replies: { tools: [{ call: "<|tool_call|>{list}" }] },
     companions: {},
     describe: describeGranitemoe,
   },
@@ -92,8 +147,22 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-inkling",
     historyName: "inkling",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    replies: {
+      thinking: {
+        open: "<|content_thinking|>",
+        close: "<|end_message|>",
+        switch: { variable: "reasoning_effort", on: 0.9, off: 0 },
+        effort: {
+          variable: "reasoning_effort",
+          levels: { minimal: 0.1, low: 0.2, medium: 0.7, high: 0.9, xhigh: 0.99, max: 0.99 },
+        },
+      },
+      tools: [{ call: "<|content_invoke_tool_json|>{object}<|end_message|>", argumentsKey: "args", compact: true }],
+      answer: { open: "<|content_text|>", close: "<|end_message|>" },
+      header: "<|message_model|>",
+    },
     companions: { overrides: "dense-int4g64" },
     describe: describeInkling,
   },
@@ -104,12 +173,29 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-kimi-k3",
     historyName: "kimi_k3",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     chat: {
       template: "kimi-k3.jinja",
       source:
-        '{#- Only the four markers are special tokens. Every other piece is encoded on its own, as plain text. -#}\n{%- macro open_tag(tag, attributes={}) -%}\n  <|open|>{{ plain_text(tag) }}\n  {%- for key, value in attributes.items() if value -%}\n    {%- set escaped = value | replace("&", "&amp;") | replace(\'"\', "&quot;") -%}\n    {{ plain_text(" " + key) + plain_text(\'="\') + plain_text(escaped) + plain_text(\'"\') }}\n  {%- endfor -%}\n  <|sep|>\n{%- endmacro -%}\n\n{%- macro element(tag, body, attributes={}) -%}\n  {{ open_tag(tag, attributes) + body }}<|close|>{{ plain_text(tag) }}<|sep|>\n{%- endmacro -%}\n\n{%- set thinking = enable_thinking is undefined or enable_thinking -%}\n{%- if thinking -%}\n  {%- set effort = "`thinking_effort` guides on how much to think in your thinking channel (not including the response channel), supported values include `low`, `medium`, `high`, and `max`.\\nNow the system is invoked with `thinking_effort=max`." -%}\n  {{ element("message", plain_text(effort), {"role": "system", "type": "thinking-effort"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- for message in messages -%}\n  {%- if tools or message.tool_calls or message.role == "tool" -%}\n    {{ refuse("does not support tools. Leave them out.") }}\n  {%- elif message.role not in ["system", "user", "assistant"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user or assistant.") }}\n  {%- endif -%}\n  {%- set body = plain_text(message.content) -%}\n  {%- if message.role == "assistant" -%}\n    {%- set reasoning = message.reasoning_content or "" -%}\n    {%- set thought = element("think", plain_text(reasoning) if reasoning | trim else "") if thinking else "" -%}\n    {%- set body = thought + element("response", body) -%}\n  {%- endif -%}\n  {{ element("message", body, {"role": message.role, "name": message.name}) }}<|end_of_msg|>\n{%- endfor -%}\n\n{%- if add_generation_prompt -%}\n  {{ open_tag("message", {"role": "assistant"}) + open_tag("think" if thinking else "response") }}\n{%- endif -%}\n',
+        '{#- Only the four markers are special tokens. Every other piece is encoded on its own, as plain text. -#}\n{%- macro open_tag(tag, attributes={}) -%}\n  <|open|>{{ plain_text(tag) }}\n  {%- for key, value in attributes.items() if value -%}\n    {%- set escaped = value | replace("&", "&amp;") | replace(\'"\', "&quot;") -%}\n    {{ plain_text(" " + key) + plain_text(\'="\') + plain_text(escaped) + plain_text(\'"\') }}\n  {%- endfor -%}\n  <|sep|>\n{%- endmacro -%}\n\n{%- macro element(tag, body, attributes={}) -%}\n  {{ open_tag(tag, attributes) + body }}<|close|>{{ plain_text(tag) }}<|sep|>\n{%- endmacro -%}\n\n{%- macro type_of(value) -%}\n  {%- if value is string -%} string\n  {%- elif value is boolean -%} boolean\n  {%- elif value is none -%} null\n  {%- elif value is number -%} number\n  {%- elif value is mapping -%} object\n  {%- else -%} array\n  {%- endif -%}\n{%- endmacro -%}\n\n{%- macro arguments_of(function) -%}\n  {%- for key, value in function.arguments | items -%}\n    {{ element("argument", plain_text(value if value is string else value | tojson), {"key": key, "type": type_of(value)}) }}\n  {%- endfor -%}\n{%- endmacro -%}\n\n{%- macro calls_of(message) -%}\n  {%- for each in message.tool_calls -%}\n    {{ element("call", arguments_of(each.function), {"tool": each.function.name, "index": loop.index | string}) }}\n  {%- endfor -%}\n{%- endmacro -%}\n\n{%- if tools -%}\n  {%- set schemas = tools | tojson(separators=[",", ":"], sort_keys=true) -%}\n  {%- set declared = "# Tools\\nHere are the available tools, described in JSONSchema.\\n\\n```json\\n" + schemas + "\\n```" -%}\n  {{ element("message", plain_text(declared), {"role": "system", "type": "tool-declare"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- set thinking = enable_thinking is undefined or enable_thinking -%}\n{%- if thinking -%}\n  {%- set effort = "`thinking_effort` guides on how much to think in your thinking channel (not including the response channel), supported values include `low`, `medium`, `high`, and `max`.\\nNow the system is invoked with `thinking_effort=" + (thinking_effort | default("max")) + "`." -%}\n  {{ element("message", plain_text(effort), {"role": "system", "type": "thinking-effort"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- set turn = namespace(calls=[], results=0) -%}\n{%- for message in messages -%}\n  {%- set body = plain_text(message.content) -%}\n  {%- set attributes = {"role": message.role, "name": message.name} -%}\n  {%- if message.role == "assistant" -%}\n    {%- set turn.calls = message.tool_calls or [] -%}\n    {%- set turn.results = 0 -%}\n    {%- set reasoning = message.reasoning_content or "" -%}\n    {%- set thought = element("think", plain_text(reasoning) if reasoning | trim else "") if thinking else "" -%}\n    {%- set body = thought + element("response", body) + (element("tools", calls_of(message)) if turn.calls else "") -%}\n  {%- elif message.role == "tool" -%}\n    {%- if turn.results >= turn.calls | length -%}\n      {{ refuse("has a tool\'s result that answers no call. Put the assistant\'s message with that call ahead of it.") }}\n    {%- endif -%}\n    {%- set answered = namespace(name=turn.calls[turn.results].function.name) -%}\n    {%- for each in turn.calls if message.tool_call_id and each.id == message.tool_call_id -%}\n      {%- set answered.name = each.function.name -%}\n    {%- endfor -%}\n    {%- set turn.results = turn.results + 1 -%}\n    {%- set attributes = {"role": "tool", "tool": answered.name, "index": turn.results | string} -%}\n  {%- elif message.role not in ["system", "user"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user, assistant or tool.") }}\n  {%- endif -%}\n  {{ element("message", body, attributes) }}<|end_of_msg|>\n{%- endfor -%}\n\n{%- if add_generation_prompt -%}\n  {{ open_tag("message", {"role": "assistant"}) + open_tag("think" if thinking else "response") }}\n{%- endif -%}\n',
+    },
+    replies: {
+      thinking: {
+        open: "<|open|>think<|sep|>",
+        close: "<|close|>think<|sep|>",
+        effort: { variable: "thinking_effort", levels: { low: "low", high: "high", xhigh: "max", max: "max" } },
+      },
+      tools: [
+        {
+          section: "<|open|>tools<|sep|>{calls}<|close|>tools<|sep|>",
+          call: '<|open|>call tool="{name}" index="{index}"<|sep|>{arguments}<|close|>call<|sep|>',
+          argument: '<|open|>argument key="{key}" type="{type}"<|sep|>{value}<|close|>argument<|sep|>',
+          escaped: true,
+        },
+      ],
+      answer: { open: "<|open|>response<|sep|>", close: "<|close|>response<|sep|>" },
+      end: "<|close|>message<|sep|>",
     },
     tokenizer: {
       split:
@@ -125,8 +211,17 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-kimi-linear",
     historyName: "kimi-linear",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "tools"],
     layerKeys: ["num_hidden_layers"],
+    replies: {
+      tools: [
+        {
+          section: "<|tool_calls_section_begin|>{calls}<|tool_calls_section_end|>",
+          call: "<|tool_call_begin|>functions.{name}:{index}<|tool_call_argument_begin|>{json}<|tool_call_end|>",
+          id: "functions.{name}:{index}",
+        },
+      ],
+    },
     tokenizer: {
       split:
         "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
@@ -153,8 +248,23 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-minimax-m3",
     historyName: "minimax-m3",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    replies: {
+      thinking: {
+        open: "<mm:think>",
+        close: "</mm:think>",
+        switch: { variable: "thinking_mode", on: "enabled", off: "disabled" },
+      },
+      tools: [
+        {
+          section: "]<]minimax[>[<tool_call>\n{calls}]<]minimax[>[</tool_call>",
+          call: ']<]minimax[>[<invoke name="{name}">{arguments}]<]minimax[>[</invoke>\n',
+          argument: "]<]minimax[>[<{key}>{value}]<]minimax[>[</{key}>",
+          item: "item",
+        },
+      ],
+    },
     companions: {},
     describe: describeMinimaxM3,
   },
@@ -177,8 +287,19 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen3-moe",
     historyName: "qwen36",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools"],
     layerKeys: ["num_hidden_layers"],
+    replies: {
+      thinking: { open: "<think>\n", close: "\n</think>\n\n" },
+      tools: [
+        {
+          when: "<function=",
+          call: "<tool_call>\n<function={name}>\n{arguments}</function>\n</tool_call>",
+          argument: "<parameter={key}>\n{value}\n</parameter>\n",
+        },
+        { call: "<tool_call>\n{object}\n</tool_call>" },
+      ],
+    },
     companions: { meta: "qwen36_meta.json" },
     describe: describeQwen3Moe,
   },
@@ -189,8 +310,17 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen36",
     historyName: "qwen36",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    replies: {
+      thinking: { open: "<think>\n", close: "\n</think>\n\n" },
+      tools: [
+        {
+          call: "<tool_call>\n<function={name}>\n{arguments}</function>\n</tool_call>",
+          argument: "<parameter={key}>\n{value}\n</parameter>\n",
+        },
+      ],
+    },
     companions: { meta: "qwen36_meta.json" },
     describe: describeQwen36,
   },
@@ -201,8 +331,24 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen38",
     historyName: "qwen38",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    replies: {
+      thinking: {
+        open: "<think>\n",
+        close: "\n</think>\n\n",
+        effort: {
+          variable: "reasoning_effort",
+          levels: { low: "low", medium: "medium", high: "xhigh", xhigh: "xhigh" },
+        },
+      },
+      tools: [
+        {
+          call: "<tool_call>\n<function={name}>\n{arguments}</function>\n</tool_call>",
+          argument: "<parameter={key}>\n{value}\n</parameter>\n",
+        },
+      ],
+    },
     companions: { overrides: "experts-int4g64" },
     describe: describeQwen38,
   },

@@ -17,6 +17,8 @@ const LACKS: Readonly<Record<Capability, string>> = {
   snapshot: "the model's state can't be saved",
   truncate: "the model's state can't go back",
   "stream-experts": "the model has no experts",
+  thinking: "the model has no thinking",
+  tools: "the model has no syntax for tools",
 };
 
 function rowOf(name: SettingName): Setting<unknown> {

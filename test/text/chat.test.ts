@@ -1,7 +1,8 @@
 // renderings.json holds what the publishers' code gives for each conversation. ‹…› is a piece encoded as plain text.
 import { describe, expect, test } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
-import { type ChatMessage, type ChatOptions, renderChat } from "../../launcher/text/chat-template.ts";
+import { ChatFormat, type ChatMessage, type ChatOptions } from "../../launcher/text/chat-format.ts";
+import { Shield } from "../../launcher/text/shield.ts";
 import { loadTokenizer } from "../../launcher/text/tokenizer.ts";
 import { BOS, byteLevel, bytesOf, FIRST_MERGE, folderWith } from "./checkpoints.ts";
 import renderings from "./renderings.json" with { type: "json" };
@@ -9,24 +10,23 @@ import renderings from "./renderings.json" with { type: "json" };
 const question = [{ role: "user", content: "hi" }];
 
 describe.each(
-  families.flatMap(({ id, chat }) => (chat && id in (renderings[0]?.direct ?? {}) ? [{ id, ...chat }] : [])),
-)("our template for $id", ({ id, source, template }) => {
+  families.flatMap(({ id, chat, replies }) =>
+    chat && id in (renderings[0]?.direct ?? {}) ? [{ id, replies, ...chat }] : [],
+  ),
+)("our template for $id", ({ id, source, template, replies }) => {
   const render = (messages: readonly ChatMessage[], options: ChatOptions = {}): string =>
-    renderChat({ source, origin: template }, messages, { specialTokens: {}, ...options })
+    new ChatFormat({ source, origin: template }, replies ?? {}, {}, new Shield([]))
+      .render(messages, options)
       .map(({ text, plain }) => (plain ? `‹${text}›` : text))
       .join("");
 
-  test.each(renderings)("renders $name as the publisher does", ({ messages, thinking, direct }) => {
-    expect(thinking).toHaveProperty([id], render(messages, { thinking: true }));
-    expect(direct).toHaveProperty([id], render(messages, { thinking: false }));
-    expect(id === "kimi-k3" ? thinking : direct).toHaveProperty([id], render(messages));
+  test.each(renderings)("renders $name as the publisher does", ({ messages, tools, effort, thinking, direct }) => {
+    expect(thinking).toHaveProperty([id], render(messages, { tools, effort, thinking: true }));
+    expect(direct).toHaveProperty([id], render(messages, { tools, thinking: false }));
+    expect(render(messages, { tools })).toBe(render(messages, { tools, thinking: id === "kimi-k3" }));
   });
 
-  test("refuses tools and unknown roles", () => {
-    const refused = `${template} does not support tools`;
-    expect(() => render(question, { tools: [{ type: "function" }] })).toThrow(refused);
-    expect(() => render([{ role: "assistant", content: "", tool_calls: [{}] }])).toThrow(refused);
-    expect(() => render([{ role: "tool", content: "" }])).toThrow(refused);
+  test("refuses unknown roles", () => {
     expect(() => render([{ role: "robot", content: "" }])).toThrow("has no role robot");
     expect(render(question, { tools: [] })).toBe(render(question));
   });

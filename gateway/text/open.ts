@@ -1,0 +1,98 @@
+import { Refusal } from "../../launcher/errors.ts";
+import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
+import { stopTokens } from "../../launcher/text/generation.ts";
+import { loadTokenizer, type TextCodec } from "../../launcher/text/tokenizer.ts";
+import type { Conversations, OutputFormat, Reply, TextRequest } from "../conversation.ts";
+import type { Job, Service } from "../service.ts";
+import { buildPrompt, type Prompt } from "./prompt.ts";
+import { readReply, tokenText } from "./reply.ts";
+import { type Grammar, Steering } from "./steering.ts";
+
+const codecs = new WeakMap<Checkpoint, TextCodec>();
+
+/** One for all who serve this checkpoint, since a tokenizer can take hundreds of MB. */
+export function codecOf(checkpoint: Checkpoint): TextCodec {
+  const codec = codecs.get(checkpoint) ?? loadTokenizer(checkpoint.folder, checkpoint.family);
+  codecs.set(checkpoint, codec);
+  return codec;
+}
+
+export function openConversations(service: Service): Conversations {
+  const { checkpoint } = service;
+  const { logits } = checkpoint.sizes;
+  const codec = codecOf(checkpoint);
+  const stops = stopTokens(checkpoint.folder);
+  const format = codec.hasChat() ? codec.chatFormat() : undefined;
+  let grammars: Promise<{ constrain(format: OutputFormat, signal?: AbortSignal): Promise<Grammar> }> | undefined;
+
+  async function steer(
+    { branches, reading }: Omit<Prompt, "stableLength">,
+    { format: output, signal }: TextRequest,
+  ): Promise<Steering | undefined> {
+    if (branches.length === 0) return undefined;
+    let grammar: Grammar | undefined;
+    if (output && branches.some(({ formatted }) => formatted)) {
+      grammars ??= Promise.reject(new Refusal("This build has no response formats. Leave the format out."));
+      grammar = await (await grammars).constrain(output, signal);
+    }
+    const close = reading.start === "thinking" ? reading.syntax.thinking?.close.trim() : undefined;
+    return new Steering(
+      branches.map(({ ids, formatted }) => ({ ids, grammar: formatted ? grammar : undefined })),
+      logits,
+      close === undefined ? undefined : { close, textOf: tokenText(codec, reading).push },
+    );
+  }
+
+  async function reply(
+    request: TextRequest,
+    prompt: Omit<Prompt, "stableLength">,
+    fresh: boolean,
+    more: Partial<Job>,
+  ): Promise<Reply> {
+    const { maxTokens, sampling, logprobs, slot, signal, onRouted, stopStrings, ignoreEos } = request;
+    if (stopStrings?.includes("")) throw new Refusal("A stop string is empty. Leave it out.");
+    if (ignoreEos && request.format)
+      throw new Refusal("A response format ends at a stop token, so those cannot be ignored with it.");
+    if (prompt.ids.length === 0) throw new Refusal("The prompt has no tokens. Give some text.");
+    const constraint = await steer(prompt, request);
+    const onEnd = (): void => {
+      signal?.removeEventListener("abort", onEnd);
+      constraint?.dispose();
+    };
+    // A reply that is given up before it is read frees its grammar too.
+    if (constraint) signal?.addEventListener("abort", onEnd);
+    try {
+      const job = { prompt: prompt.ids, maxTokens, sampling, logprobs, slot, signal, onRouted, constraint, ...more };
+      const generation = await service.submit({ ...job, stops: ignoreEos ? [] : stops });
+      return readReply(codec, generation, {
+        prompt: prompt.ids,
+        begun: prompt.begun,
+        reading: { ...prompt.reading, stopStrings },
+        fresh,
+        onEnd,
+      });
+    } catch (error) {
+      onEnd();
+      throw error;
+    }
+  }
+
+  return {
+    can: { chat: format !== undefined, thinking: format?.thinks ?? false, tools: format?.tools !== undefined },
+    async chat(request) {
+      const prompt = buildPrompt(codec, request);
+      const fresh = !(request.continues && request.messages.at(-1)?.role === "assistant") && !request.format;
+      return reply(request, prompt, fresh, { stableLength: prompt.stableLength() });
+    },
+    async complete(request) {
+      const ids =
+        typeof request.prompt === "string" ? codec.encodePrompt(request.prompt, { raw: true }) : request.prompt;
+      const branches = request.format ? [{ ids: [], formatted: true }] : [];
+      return reply(request, { ids, begun: 0, branches, reading: { syntax: {}, start: "answer" } }, false, {
+        echoFrom: request.echoFrom,
+      });
+    },
+    countTokens: (request) => buildPrompt(codec, request).ids.length,
+    tokenBytes: codec.tokenBytes,
+  };
+}

@@ -1,0 +1,81 @@
+// Holds a reply to one of a few beginnings, such as the opening of a call or an answer in a grammar, once it has thought.
+import type { TokenConstraint } from "../../launcher/engine/turn.ts";
+import { StopStrings } from "./stop-strings.ts";
+
+export type Grammar = TokenConstraint & { dispose(): void };
+
+/** These tokens, and then the grammar's, or any. */
+export interface Branch {
+  readonly ids: readonly number[];
+  readonly grammar?: Grammar | undefined;
+}
+
+export interface Gate {
+  /** The marker that ends the thinking. */
+  readonly close: string;
+  textOf(id: number): string;
+}
+
+export class Steering implements TokenConstraint {
+  private live: readonly Branch[];
+  private position = 0;
+  private readonly thinking: StopStrings | undefined;
+  /** The grammar's last mask, while other branches are open beside it. */
+  private allowed: Int32Array | undefined;
+  private disposed = false;
+
+  constructor(
+    private readonly branches: readonly Branch[],
+    private readonly logits: number,
+    private readonly gate?: Gate,
+  ) {
+    this.live = branches;
+    this.thinking = gate && new StopStrings([gate.close]);
+  }
+
+  mask(): Int32Array | undefined | Promise<Int32Array | undefined> {
+    if (this.disposed || this.isThinking()) return undefined;
+    const next = this.live.flatMap(({ ids }) => ids[this.position] ?? []);
+    const past = this.live.filter(({ ids }) => this.position >= ids.length);
+    if (past.length === 0) return this.adding(next);
+    const grammar = past.every((branch) => branch.grammar) ? past[0]?.grammar : undefined;
+    if (!grammar || next.length === 0) return grammar?.mask();
+    return Promise.resolve(grammar.mask()).then((allowed) => {
+      this.allowed = allowed?.slice();
+      return allowed && this.adding(next, allowed);
+    });
+  }
+
+  accept(id: number): void {
+    if (this.disposed) return;
+    if (this.isThinking()) {
+      this.thinking?.push(this.gate?.textOf(id) ?? "");
+      return;
+    }
+    const { position, allowed } = this;
+    const inGrammar = !allowed || (((allowed[id >> 5] ?? 0) >>> (id & 31)) & 1) === 1;
+    const live = this.live.filter(({ ids, grammar }) =>
+      position < ids.length ? ids[position] === id : !grammar || inGrammar,
+    );
+    const free = live.find(({ ids, grammar }) => !grammar && position + 1 >= ids.length);
+    this.live = free ? [free] : live;
+    for (const { ids, grammar } of this.live) if (position >= ids.length) grammar?.accept(id);
+    [this.position, this.allowed] = [position + 1, undefined];
+  }
+
+  /** The engine may still ask for the mask of a token that nobody will read. */
+  dispose(): void {
+    if (!this.disposed) for (const { grammar } of this.branches) grammar?.dispose();
+    this.disposed = true;
+  }
+
+  private isThinking(): boolean {
+    return this.thinking !== undefined && this.thinking.found === undefined;
+  }
+
+  private adding(ids: readonly number[], allowed?: Int32Array): Int32Array {
+    const mask = allowed?.slice() ?? new Int32Array(Math.ceil(this.logits / 32));
+    for (const id of ids) mask[id >> 5] = (mask[id >> 5] ?? 0) | (1 << (id & 31));
+    return mask;
+  }
+}

@@ -2,7 +2,8 @@ import { Refusal } from "../../launcher/errors.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { stopTokens } from "../../launcher/text/generation.ts";
 import { loadTokenizer, type TextCodec } from "../../launcher/text/tokenizer.ts";
-import type { Conversations, OutputFormat, Reply, TextRequest } from "../conversation.ts";
+import type { Conversations, Reply, TextRequest } from "../conversation.ts";
+import type { Grammars } from "../grammar/open.ts";
 import type { Job, Service } from "../service.ts";
 import { buildPrompt, type Prompt } from "./prompt.ts";
 import { readReply, tokenText } from "./reply.ts";
@@ -23,7 +24,7 @@ export function openConversations(service: Service): Conversations {
   const codec = codecOf(checkpoint);
   const stops = stopTokens(checkpoint.folder);
   const format = codec.hasChat() ? codec.chatFormat() : undefined;
-  let grammars: Promise<{ constrain(format: OutputFormat, signal?: AbortSignal): Promise<Grammar> }> | undefined;
+  let grammars: Promise<Grammars> | undefined;
 
   async function steer(
     { branches, reading }: Omit<Prompt, "stableLength">,
@@ -32,7 +33,7 @@ export function openConversations(service: Service): Conversations {
     if (branches.length === 0) return undefined;
     let grammar: Grammar | undefined;
     if (output && branches.some(({ formatted }) => formatted)) {
-      grammars ??= Promise.reject(new Refusal("This build has no response formats. Leave the format out."));
+      grammars ??= import("../grammar/open.ts").then(({ openGrammars }) => openGrammars(codec, logits, stops));
       grammar = await (await grammars).constrain(output, signal);
     }
     const close = reading.start === "thinking" ? reading.syntax.thinking?.close.trim() : undefined;

@@ -31,7 +31,9 @@ export class Encoder {
     this.controls = new Set(controls.map(({ id }) => id));
     this.added = new Map(added.map((token) => [token.content, token]));
     this.shield = new Shield(spellings);
-    this.unmarkedControl = new RegExp(`(${anyOf(spellings)})(?!${this.shield.mark})`);
+    // A mark falls behind a whole spelling only if that is one character, or ends in a word.
+    const whole = spellings.filter((spelling) => /^.$|[\p{L}\p{N}_]$/su.test(spelling));
+    this.unmarkedControl = new RegExp(`(${anyOf(spellings)})(?!(?<=${anyOf(whole)})${this.shield.mark})`);
     this.addedWord = new RegExp(
       `(${anyOf(added.flatMap(({ id, content }) => (this.controls.has(id) ? [] : content)))})`,
     );

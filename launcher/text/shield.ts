@@ -46,7 +46,8 @@ export class Shield {
     if (isRecord(value)) return Object.fromEntries(this.protect(Object.entries(value), words)) as T;
     if (typeof value !== "string") return value;
     const middle = (!words.has(value) && this.middles.exec(value)?.[0]) || "";
-    return (this.markStarts(middle) + (middle && this.mark) + this.markStarts(value.slice(middle.length))) as T;
+    const marked = this.markStarts(value);
+    return (middle && marked.startsWith(middle) ? middle + this.mark + marked.slice(middle.length) : marked) as T;
   }
 
   unmark(text: string): string {

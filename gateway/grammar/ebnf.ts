@@ -43,7 +43,7 @@ export function writeEbnf(rules: Rules): string {
   let length = 0;
 
   // XGrammar's classes are of bytes, except that a negated one takes every character past ASCII. Any other class with
-  // such characters is spelt in UTF-8, in a rule of its own, where XGrammar's lookahead doesn't misread it.
+  // such characters is spelt in UTF-8, two rules down: inlined into a lookahead or a long repetition, it is misread.
   function writeClass(ranges: readonly Range[]): string {
     const lacking = without(complement(ranges), [SURROGATES]);
     if (without(ranges, [ASCII]).length === 0) return `[${spellRanges(ranges)}]`;
@@ -79,6 +79,6 @@ export function writeEbnf(rules: Rules): string {
   }
 
   const lines = [...rules.values()].map((body, index) => `r${index} ::= ${write(body)}`);
-  const classes = [...wideClasses].map(([body, name]) => `${name} ::= ${body}`);
+  const classes = [...wideClasses].map(([body, name]) => `${name} ::= ${name}bytes\n${name}bytes ::= ${body}`);
   return [`root ::= r${numbers.get(ROOT)}`, ...lines, ...classes, ""].join("\n");
 }

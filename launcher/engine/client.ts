@@ -1,93 +1,50 @@
 import { withDerived } from "../derived/shard.ts";
-import { Refusal } from "../errors.ts";
+import { messageOf, Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
+import { registerProcess } from "../processes.ts";
 import type { Settings } from "../settings.ts";
-import { type DriveStats, driveFlags, driveStats } from "../streaming/drives.ts";
+import { driveFlags, driveStats } from "../streaming/drives.ts";
 import { historyFlags } from "../streaming/history-flags.ts";
 import { pipelineFlags } from "../streaming/pipeline-settings.ts";
 import { type Frame, keyedFields } from "./frames.ts";
-import { EngineProcess } from "./process.ts";
-import { type Routed, Telemetry, type TelemetryStats } from "./telemetry.ts";
+import { EngineProcess, LoadFailure } from "./process.ts";
+import { EngineError, errorOf, type Reply, type Request, requestFields, type Stats, type Turn } from "./replies.ts";
+import { RunningTurn } from "./running-turn.ts";
+import { Telemetry } from "./telemetry.ts";
 
-export interface Request {
-  readonly prompt: readonly number[];
-  readonly maxTokens: number;
-  readonly temperature?: number | undefined;
-  readonly topK?: number | undefined;
-  readonly topP?: number | undefined;
-  readonly seed?: number | undefined;
-  readonly stops?: readonly number[];
-  readonly logits?: boolean | undefined;
-  /** Asks for the logits after each of the prompt's tokens, in order. */
-  readonly onLogits?: (logits: Float32Array) => void;
-  /** Asks for the prompt's activations. */
-  readonly onTrace?: (trace: Trace) => void;
-  /** Asks for the experts of each decode step. */
-  readonly onRouted?: (step: Routed) => void;
+export { EngineError, type Reply, type Request, type Stats, type Trace, type Turn } from "./replies.ts";
+
+/** A request that the engine has yet to answer. */
+interface Pending {
+  readonly turn: RunningTurn | undefined;
+  resolve(last: Frame): void;
+  reject(error: EngineError): void;
 }
 
-/** The rows of consecutive positions at one point of the forward pass. */
-export interface Trace {
-  readonly layer: number;
-  readonly point: "embedding" | "beforeMixer" | "mixer" | "feedForward" | "final";
-  readonly side: "input" | "output";
-  readonly block: string;
-  readonly position: number;
-  readonly width: number;
-  readonly values: Float32Array;
-}
+const LAST_VERBS = new Set(["DONE", "STATE", "RESTORED", "REACHABLE"]);
 
-function floatsOf({ payload }: Frame): Float32Array {
-  return new Float32Array(new Uint8Array(payload).buffer);
-}
-
-function traceOf(frame: Frame): Trace {
-  const [layer, point, side, block, position, width] = frame.fields.slice(3);
-  const place = { layer: Number(layer), point, side, block, position: Number(position), width: Number(width) };
-  return { ...place, values: floatsOf(frame) } as Trace;
-}
-
-/** As `coli run --json` prints it. Memory is launcher and engine together; the counters run from the engine's start. */
-export interface Stats extends TelemetryStats {
-  readonly isa: string;
-  readonly threads: number;
-  readonly load_s: number;
-  readonly prefill_tps: number;
-  readonly decode_tps: number;
-  readonly peak_rss_bytes: number;
-  readonly state_bytes: number;
-  readonly expert_hits: number;
-  readonly expert_misses: number;
-  readonly bytes_read: number;
-  /** Those of `bytes_read` that passed the file cache by. */
-  readonly bytes_read_direct: number;
-  /** Of a model that is read from several. */
-  readonly drives?: readonly DriveStats[];
-}
-
-export interface Reply {
-  readonly ids: number[];
-  /** After the prompt. */
-  readonly logits: number[] | undefined;
-  /** It ended at a limit rather than at a stop token. */
-  readonly limited: boolean;
-  readonly stats: Stats;
-}
-
+/** An engine that is serving. Its slots run turns at once, and each takes one request at a time. */
 export class EngineClient {
   private requests = 0;
+  private readonly pending = new Map<string, Pending>();
+  /** Why no more can be asked. */
+  private refusal: EngineError | undefined;
   /** As of the last reply. */
   latest: Stats | undefined;
+  /** When the process has gone: a sentence on why it failed, or undefined after a clean exit. */
+  readonly ended: Promise<string | undefined>;
 
   constructor(
     private readonly engine: EngineProcess,
     private readonly capabilities: Readonly<Record<string, string>>,
     private readonly checkpoint?: Checkpoint,
     readonly telemetry = new Telemetry(),
-  ) {}
+  ) {
+    this.ended = this.listen();
+  }
 
   /** Reads the handshake, which ends with the map of experts, or ahead of it if there are none. */
   static async connect(engine: EngineProcess, checkpoint: Checkpoint): Promise<EngineClient> {
@@ -102,56 +59,123 @@ export class EngineClient {
     }
   }
 
-  async generate(request: Request, onToken: (id: number) => void = () => {}): Promise<Reply> {
-    const payload = request.prompt.join(" ");
-    const keys = {
-      top_k: request.topK,
-      seed: request.seed,
-      stop: request.stops?.join(",") || undefined,
-      logits: request.onLogits ? "all" : request.logits ? 1 : undefined,
-      trace: request.onTrace ? 1 : undefined,
-      routes: request.onRouted ? 1 : undefined,
-    };
-    const options = Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
-    const header = [
-      "SUBMIT",
-      ++this.requests,
-      0,
-      payload.length,
-      request.maxTokens,
-      request.temperature ?? 0,
-      request.topP ?? 1,
-      ...options,
-    ];
-    this.engine.send(header.join(" "), payload);
+  /** Of the config, the weights and the precision. A snapshot fits only an engine with the same one. */
+  get fingerprint(): string {
+    return String(this.capabilities.fingerprint);
+  }
 
-    const ids: number[] = [];
-    let logits: number[] | undefined;
-    for (;;) {
-      const frame = await this.engine.expect();
-      this.telemetry.take(frame);
-      switch (frame.fields[0]) {
-        case "DATA":
-          ids.push(Number(frame.payload.toString()));
-          onToken(ids.at(-1) as number);
-          break;
-        case "LOGITS":
-          request.onLogits?.(floatsOf(frame));
-          if (request.logits) logits = [...floatsOf(frame)];
-          break;
-        case "TRACE":
-          request.onTrace?.(traceOf(frame));
-          break;
-        case "HITL":
-          request.onRouted?.(this.telemetry.step(frame));
-          break;
-        case "ERROR":
-          throw new Refusal(frame.fields.slice(2).join(" "));
-        case "DONE":
-          this.latest = this.stats(frame);
-          return { ids, logits, limited: frame.fields[8] === "1", stats: this.latest };
-      }
+  get pid(): number | undefined {
+    return this.engine.pid;
+  }
+
+  get executable(): string {
+    return this.engine.executable;
+  }
+
+  start(slot: number, request: Request): Turn {
+    const id = String(++this.requests);
+    const payload = request.prompt.join(" ");
+    const turn = new RunningTurn(this.engine, id, request);
+    const done = new Promise<Reply>((resolve, reject) => {
+      // The reply is made at once, while the telemetry is still this turn's.
+      const settle = (outcome: Frame | EngineError): void => {
+        try {
+          const gathered = turn.gathered();
+          if (outcome instanceof EngineError) throw outcome;
+          this.latest = this.stats(outcome);
+          const reused = Number(keyedFields(outcome).reused);
+          resolve({ ...gathered, limited: outcome.fields[8] === "1", reused, stats: this.latest });
+        } catch (error) {
+          reject(error);
+        }
+      };
+      const header = `SUBMIT ${id} ${slot} ${payload.length} ${requestFields(request)}`;
+      this.send(id, header, payload, { turn, resolve: settle, reject: settle });
+    });
+    done.catch(() => {}); // whoever cancels need not wait
+    return { stop: () => turn.end("STOP"), cancel: () => turn.end("CANCEL"), done };
+  }
+
+  /** A turn in the first slot. */
+  generate(request: Request, onToken = request.onToken): Promise<Reply> {
+    return this.start(0, { ...request, onToken }).done;
+  }
+
+  /** A snapshot of an idle slot. */
+  async save(slot: number): Promise<Uint8Array> {
+    return (await this.ask("SAVE", `${slot}`)).payload;
+  }
+
+  /** Answers how many tokens the slot now holds. A refused snapshot changes nothing. */
+  async restore(slot: number, bytes: Uint8Array): Promise<number> {
+    return Number((await this.ask("RESTORE", `${slot} ${bytes.length}`, bytes)).fields[2]);
+  }
+
+  /** The most tokens, up to `length`, that an idle slot can go back to. For Infinity, all that it holds. */
+  async reachable(slot: number, length: number): Promise<number> {
+    return Number((await this.ask("REACH", `${slot} ${Math.min(length, Number.MAX_SAFE_INTEGER)}`)).fields[2]);
+  }
+
+  /** Lets it finish its turns, but for constrained ones, save its history and exit. Throws if that fails. */
+  async close(): Promise<void> {
+    const wasRunning = !this.refusal;
+    this.refusal ??= new EngineError("ENGINE_ENDED", `The engine ${this.executable} has been closed.`);
+    this.engine.endInput();
+    const failure = await this.ended;
+    if (failure && wasRunning) throw new Refusal(failure);
+  }
+
+  async kill(): Promise<void> {
+    await this.engine.kill();
+    await this.ended;
+  }
+
+  private ask(verb: string, fields: string, payload?: Uint8Array): Promise<Frame> {
+    const id = String(++this.requests);
+    return new Promise((resolve, reject) =>
+      this.send(id, `${verb} ${id} ${fields}`, payload, { turn: undefined, resolve, reject }),
+    );
+  }
+
+  private send(id: string, header: string, payload: string | Uint8Array | undefined, pending: Pending): void {
+    if (this.refusal) {
+      pending.reject(this.refusal);
+      return;
     }
+    this.pending.set(id, pending);
+    this.engine.send(header, payload);
+  }
+
+  private async listen(): Promise<string | undefined> {
+    let failure: string | undefined;
+    try {
+      for (let frame = await this.engine.next(); frame; frame = await this.engine.next()) this.dispatch(frame);
+    } catch (error) {
+      failure = messageOf(error);
+      // Its own last words are followed by its exit.
+      await (error instanceof LoadFailure ? this.engine.close().catch(() => {}) : this.engine.kill());
+    }
+    const cause = failure ?? `The engine ${this.executable} stopped before it had answered.`;
+    this.refusal = new EngineError("ENGINE_ENDED", cause);
+    for (const { reject } of this.pending.values()) reject(this.refusal);
+    this.pending.clear();
+    return failure;
+  }
+
+  private dispatch(frame: Frame): void {
+    const [verb = "", id = ""] = frame.fields;
+    if (verb === "HITL") {
+      const step = this.telemetry.step(frame);
+      for (const { turn } of this.pending.values()) if (turn?.wantsRoutes) turn.routed(step);
+      return;
+    }
+    if (this.telemetry.take(frame)) return;
+    // There is none for the NOT_FOUND that answers a late STOP.
+    const pending = this.pending.get(id);
+    if (verb === "ERROR" || LAST_VERBS.has(verb)) this.pending.delete(id);
+    if (verb === "ERROR") pending?.reject(errorOf(frame));
+    else if (LAST_VERBS.has(verb)) pending?.resolve(frame);
+    else pending?.turn?.take(frame);
   }
 
   private stats(done: Frame): Stats {
@@ -181,21 +205,21 @@ export function engineFlags(values: Readonly<Record<string, string | number | bo
   );
 }
 
-/** Loads the model as planned, for the time of `use`. */
-export async function withEngine<Result>(
+/** Loads the model as planned, with a session for each of the plan's slots. */
+export async function startEngine(
   host: Host,
   checkpoint: Checkpoint,
   plan: Plan,
   settings: Settings,
-  use: (engine: EngineClient) => Promise<Result>,
-): Promise<Result> {
+): Promise<EngineClient> {
   if (!plan.fits) throw new Refusal(shortfall(plan));
-  const { threads, quant, exact, direct, numa } = settings;
+  const { threads, quant, exact, numa } = settings;
   const flags = engineFlags({
     model: checkpoint.folder,
     ctx: plan.context,
     chunk: plan.chunk,
     cap: plan.cap,
+    slots: plan.slots,
     threads,
     quant,
     exact,
@@ -204,29 +228,35 @@ export async function withEngine<Result>(
     ...historyFlags(checkpoint.folder, plan, settings),
   });
   const executable = await host.engine(checkpoint.family);
-  return withDerived(checkpoint, (derived) =>
-    serve(
-      new EngineProcess(executable, ["serve", ...flags, ...driveFlags(checkpoint.drives), ...derived]),
-      checkpoint,
-      async (engine) => {
-        const result = await use(engine);
-        if (direct && engine.latest?.bytes_read_direct === 0) {
-          const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
-          log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
-        }
-        return result;
-      },
-    ),
-  );
+  // The engine has closed the derived shard by the time it is ready.
+  return withDerived(checkpoint, async (derived) => {
+    const engine = new EngineProcess(executable, ["serve", ...flags, ...driveFlags(checkpoint.drives), ...derived]);
+    const { pid } = engine;
+    if (pid) void engine.ended.then(registerProcess({ kind: "engine", pid, model: checkpoint.folder }));
+    try {
+      return await EngineClient.connect(engine, checkpoint);
+    } catch (error) {
+      await engine.kill();
+      throw error;
+    }
+  });
 }
 
-async function serve<Result>(
-  engine: EngineProcess,
+/** The same, for the time of `use`. */
+export async function withEngine<Result>(
+  host: Host,
   checkpoint: Checkpoint,
+  plan: Plan,
+  settings: Settings,
   use: (engine: EngineClient) => Promise<Result>,
 ): Promise<Result> {
+  const engine = await startEngine(host, checkpoint, plan, settings);
   try {
-    const result = await use(await EngineClient.connect(engine, checkpoint));
+    const result = await use(engine);
+    if (settings.direct && engine.latest?.bytes_read_direct === 0) {
+      const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
+      log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
+    }
     await engine.close();
     return result;
   } finally {

@@ -17,19 +17,41 @@ export function canStart(platform: string): boolean {
   return platform === here || translated || engineRunner().length > 0;
 }
 
-/** A running engine executable. It exits by itself when its input closes, so it cannot outlive the launcher for long. */
+const NEWLINE = Buffer.from("\n");
+
+/** `kind` is nomem, io, format or unsupported. */
+export class LoadFailure extends Refusal {
+  constructor(
+    readonly kind: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+function loadFailure({ fields: [, kind = "", ...words] }: Frame): LoadFailure {
+  return new LoadFailure(kind.replace("kind=", ""), words.join(" "));
+}
+
+/** A running engine executable. It exits by itself when its input closes, and a serving one when the launcher dies. */
 export class EngineProcess {
-  private readonly child: ChildProcessByStdio<Writable, Readable, null>;
+  private readonly child: ChildProcessByStdio<Writable, Readable, Readable | null>;
   private readonly frames: AsyncGenerator<Frame, void>;
   /** Why it failed, or undefined after a clean exit. */
-  private readonly ended: Promise<string | undefined>;
+  readonly ended: Promise<string | undefined>;
 
   constructor(
-    private readonly executable: string,
+    readonly executable: string,
     args: readonly string[],
   ) {
     const [command = executable, ...words] = [...engineRunner(), executable, ...args];
-    this.child = spawn(command, words, { stdio: ["pipe", "pipe", "inherit"], env: engineEnvironment() });
+    // Windows would kill it with the launcher, before it had saved its history. Detached, it has no console.
+    const detached = process.platform === "win32" && args[0] === "serve";
+    const env = engineEnvironment();
+    this.child = detached
+      ? spawn(command, words, { env, detached, windowsHide: true })
+      : spawn(command, words, { env, stdio: ["pipe", "pipe", "inherit"] });
+    this.child.stderr?.on("data", (text: Buffer) => process.stderr.write(text));
     this.frames = readFrames(this.child.stdout);
     this.child.stdin.on("error", () => {}); // `ended` has the cause
     this.ended = new Promise((resolve) => {
@@ -41,18 +63,28 @@ export class EngineProcess {
     });
   }
 
+  get pid(): number | undefined {
+    return this.child.pid;
+  }
+
   send(header: string, payload?: string | Uint8Array): void {
+    if (this.child.stdin.writableEnded) return;
     this.child.stdin.write(
-      payload === undefined
-        ? `${header}\n`
-        : Buffer.concat([`${header}\n`, payload, "\n"].map((part) => Buffer.from(part))),
+      payload instanceof Uint8Array
+        ? Buffer.concat([Buffer.from(`${header}\n`), payload, NEWLINE])
+        : `${header}\n${payload === undefined ? "" : `${payload}\n`}`,
     );
+  }
+
+  endInput(): void {
+    this.child.stdin.end();
   }
 
   /** The next frame, or undefined after a clean exit. A failure to load is thrown in the engine's words. */
   async next(): Promise<Frame | undefined> {
-    const { value: frame } = await this.frames.next();
-    if (frame?.fields[0] === "LOAD_FAIL") throw new Refusal(frame.fields.slice(2).join(" "));
+    // A stream that breaks has ended, and the exit has the cause.
+    const { value: frame } = await this.frames.next().catch(() => ({ value: undefined }));
+    if (frame?.fields[0] === "LOAD_FAIL") throw loadFailure(frame);
     const failure = frame ? undefined : await this.ended;
     if (failure) throw new Refusal(`The engine ${this.executable} ${failure}.`);
     return frame || undefined;
@@ -66,7 +98,7 @@ export class EngineProcess {
 
   /** Lets it finish and exit. */
   async close(): Promise<void> {
-    this.child.stdin.end();
+    this.endInput();
     while (await this.next());
   }
 

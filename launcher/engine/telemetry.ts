@@ -129,14 +129,23 @@ export class Telemetry {
   hits: Routed | undefined;
   profile: Profile | undefined;
 
-  /** Passes over other frames. */
-  take(frame: Frame): void {
-    const [verb] = frame.fields;
+  /** The latest line of each verb, as the engine wrote it. */
+  readonly lines = new Map<string, string>();
+
+  /** Passes over other frames, and answers whether it was one of these. */
+  take(frame: Frame): boolean {
+    const [verb = ""] = frame.fields;
     if (verb === "HWINFO") this.hardware = hardwareOf(frame);
-    if (verb === "TIERS") this.tiers = numbers(frame, "vram", "ram", "disk", "vram_gb", "ram_gb");
-    if (verb === "EMAP") this.experts = mapOf(frame);
-    if (verb === "PROF") this.profile = profileOf(frame);
-    if (verb !== "HITS") return;
+    else if (verb === "TIERS") this.tiers = numbers(frame, "vram", "ram", "disk", "vram_gb", "ram_gb");
+    else if (verb === "EMAP") this.experts = mapOf(frame);
+    else if (verb === "PROF") this.profile = profileOf(frame);
+    else if (verb === "HITS") this.takeHits(frame);
+    else if (verb !== "STAT") return false;
+    this.lines.set(verb, frame.fields.join(" "));
+    return true;
+  }
+
+  private takeHits(frame: Frame): void {
     const { rows, cols, bytes } = mapOf(frame);
     this.hits = noRoutes(rows);
     for (let bit = 0; bit < rows * cols; bit++) {

@@ -6,6 +6,7 @@
 #include "runtime/model/disk_probe.h"
 #include "runtime/model/self_check.h"
 #include "runtime/serve/server.h"
+#include "runtime/serve/watch.h"
 #include "runtime/settings/arguments.h"
 
 #ifdef _WIN32
@@ -46,7 +47,7 @@ static void print_info(void) {
 
 static void serve(const ColiArguments *arguments, ColiError *error) {
   double started = coli_os_seconds();
-  ColiEngine *engine = coli_engine_open(&coli_family, &arguments->options, error);
+  ColiEngine *engine = coli_watch_parent(error) ? coli_engine_open(&coli_family, &arguments->options, error) : NULL;
   if (engine) coli_arguments_remark(engine, variable, stderr);
   ColiHistory *history = engine ? coli_history_open(engine, &arguments->history, error) : NULL;
   if (history) coli_serve(engine, history, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);

@@ -17,9 +17,17 @@ async function allocations(model: Checkpoint, flags: Flags, promptTokens = 12): 
   // LD_PRELOAD takes no path with a space.
   vi.stubEnv("LD_LIBRARY_PATH", scratch).stubEnv("LD_PRELOAD", "allocations.so");
   return serve(model, { threads: 2, ...flags }, async (served) => {
-    served.engine.send(submitFrame(randomIds(model, promptTokens), { maxTokens: TOKENS, temperature: 1, topP: 0.9 }));
-    const verbs = (await served.until(/^(DONE|ERROR) /)).map(({ fields }) => fields[0]);
-    expect(verbs[0], "reading the request allocates").toBe("ALLOCATION");
+    const keys = ["step=1", "logprobs=3", "echo=2", "repetition_penalty=1.2", "frequency_penalty=0.5"];
+    const mask = Buffer.alloc(Math.ceil(model.sizes.logits / 8), 0x5f);
+    served.engine.send(
+      submitFrame(randomIds(model, promptTokens), { maxTokens: TOKENS, temperature: 1, topP: 0.9, keys }),
+    );
+    const verbs = [];
+    do {
+      verbs.push(...(await served.until(/^(WAIT|DONE|ERROR) /)).map(({ fields }) => fields[0]));
+      if (verbs.at(-1) === "WAIT") served.engine.send(`MASK t ${mask.length}`, mask);
+    } while (verbs.at(-1) === "WAIT");
+    expect(verbs, "reading the system's figures allocates").toContain("ALLOCATION");
     expect(verbs.filter((verb) => verb === "DATA")).toHaveLength(TOKENS);
     return verbs.slice(verbs.indexOf("ACCEPT"), verbs.lastIndexOf("DATA")).filter((verb) => verb === "ALLOCATION")
       .length;

@@ -161,10 +161,18 @@ static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
   return true;
 }
 
+// Its tensors are in memory by now, and Windows can't remove the launcher's temporary folder while it is open.
+static void close_derived(ColiCatalog *catalog) {
+  ColiShard *last = &catalog->shards.items[catalog->shards.count - 1];
+  coli_file_close(last->file);
+  last->file = NULL;
+}
+
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
   if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint(engine, error) &&
       coli_store_open(&engine->experts, &engine->loader, options->store, error)) {
+    if (options->derived) close_derived(&engine->catalog);
     return engine;
   }
   coli_engine_close(engine);

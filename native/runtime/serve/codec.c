@@ -8,8 +8,8 @@
 static const struct {
   const char *name;
   int length_field, extension_field;
-} verbs[] = {{"SUBMIT", 3, 7}, {"RESTORE", 3, 0}, {"ALLOW", 2, 0}, {"FORCE", 2, 0}, {"IMAGE", 2, 0},
-             {"DECIDE", 3, 0}, {"SAVE", 0, 0},    {"STOP", 0, 0},  {"CANCEL", 0, 0}};
+} verbs[] = {{"SUBMIT", 3, 7}, {"RESTORE", 3, 0}, {"ALLOW", 2, 0}, {"FORCE", 2, 0}, {"MASK", 2, 0},  {"IMAGE", 2, 0},
+             {"DECIDE", 3, 0}, {"SAVE", 0, 0},    {"REACH", 0, 0}, {"STOP", 0, 0},  {"CANCEL", 0, 0}};
 
 bool coli_parse_int(const char *text, int64_t min, int64_t max, int64_t *value) {
   char *end;
@@ -77,7 +77,7 @@ static bool discard(FILE *input, int64_t bytes) {
 
 static bool read_payload(FILE *input, ColiFrame *frame, int64_t extension, int64_t max_payload) {
   int64_t bytes = frame->payload_bytes;
-  frame->payload = bytes <= max_payload ? calloc((size_t)bytes + 1, 1) : NULL;
+  frame->payload = bytes <= frame->room_bytes ? frame->room : bytes <= max_payload ? malloc((size_t)bytes) : NULL;
   if (!frame->payload) frame->fault = "BAD_REQUEST The payload is too large.";
   if (extension) frame->fault = "BAD_REQUEST This engine takes no extension bytes.";
   if (frame->payload ? fread(frame->payload, 1, (size_t)bytes, input) != (size_t)bytes : !discard(input, bytes))
@@ -87,6 +87,11 @@ static bool read_payload(FILE *input, ColiFrame *frame, int64_t extension, int64
   if (c != '\n') frame->fault = "BAD_FRAME The payload is not followed by a newline.";
   while (c != '\n' && c != EOF) c = getc(input);
   return c != EOF;
+}
+
+void coli_frame_clear(ColiFrame *frame) {
+  if (frame->payload != frame->room) free(frame->payload);
+  frame->payload = NULL;
 }
 
 bool coli_frame_read(FILE *input, ColiFrame *frame, int64_t max_payload) {
@@ -103,8 +108,7 @@ bool coli_frame_read(FILE *input, ColiFrame *frame, int64_t max_payload) {
       int64_t extension = 0;
       if (verbs[i].extension_field) length_in(frame, verbs[i].extension_field, &extension);
       if (read_payload(input, frame, extension, max_payload)) return true;
-      free(frame->payload);
-      frame->payload = NULL;
+      coli_frame_clear(frame);
       return false;
     }
   }

@@ -12,13 +12,17 @@ typedef struct {
   char header[COLI_HEADER_BYTES + 1];
   int field_count;
   const char *fields[COLI_MAX_FIELDS]; // the verb, the request's id, the rest
-  char *payload;                       // heap memory, with a NUL after it
+  char *payload;                       // `room` if it fits there, or else heap memory
   int64_t payload_bytes;
+  char *room; // the reader's own, of `room_bytes`
+  int64_t room_bytes;
   const char *fault; // why the frame can't be used, or NULL
 } ColiFrame;
 
 // Skips blank lines and unknown verbs. A payload past `max_payload` is read and dropped. False at the stream's end.
 bool coli_frame_read(FILE *input, ColiFrame *frame, int64_t max_payload);
+// Releases its payload.
+void coli_frame_clear(ColiFrame *frame);
 // Writes a header line and, unless `payload` is NULL, the payload and a newline. Flushes.
 void coli_frame_write(FILE *output, const void *payload, int64_t bytes, const char *format, ...) COLI_PRINTF(4);
 

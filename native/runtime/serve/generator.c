@@ -6,12 +6,13 @@
 bool coli_generator_open(ColiGenerator *generator, ColiEngine *engine, int64_t slots, ColiListener listener,
                          ColiError *error) {
   *generator = (ColiGenerator){.engine = engine, .listener = listener, .slots = slots};
-  generator->logits = coli_allocate(coli_max(slots, COLI_LOGIT_ROWS) * engine->sizes.logits, sizeof(float), error);
-  generator->candidates = coli_allocate(engine->sizes.logits, sizeof(ColiCandidate), error);
+  generator->logits = coli_allocate((slots + COLI_LOGIT_ROWS) * engine->sizes.logits, sizeof(float), error);
+  coli_sampler_room_open(&generator->room, engine->sizes.logits, error);
   for (ColiTurn *turn = generator->turns; coli_ok(error) && turn < generator->turns + slots; turn++) {
     turn->session = coli_session_open(engine, error);
     turn->tokens = coli_allocate(engine->context, sizeof(int32_t), error);
     turn->logits = coli_allocate(engine->sizes.logits, sizeof(float), error);
+    turn->allowed = coli_allocate(coli_ceil_div(engine->sizes.logits, 8), 1, error);
   }
   return coli_ok(error);
 }
@@ -21,18 +22,25 @@ void coli_generator_close(ColiGenerator *generator) {
     coli_session_close(turn->session);
     free(turn->tokens);
     free(turn->logits);
+    free(turn->allowed);
   }
   free(generator->logits);
-  free(generator->candidates);
+  coli_sampler_room_close(&generator->room);
 }
 
 static bool watches_prompt(const ColiRequest *request) { return request->wants_trace || request->wants_all_logits; }
 
+// The first position of a prompt whose logits are wanted. It is read again even if the session has it.
+static int64_t first_output(const ColiRequest *request, int64_t count) {
+  if (request->wants_all_logits) return 0;
+  return (request->echo_from ? coli_min(request->echo_from, count) : count) - 1;
+}
+
 void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *prompt, int64_t count) {
   ColiSession *session = turn->session;
   coli_meter_lap(&session->engine->meter, COLI_PHASE_OTHER);
-  int64_t shared = 0; // the last token is always read again, for its logits
-  while (shared < coli_min(count - 1, session->length) && session->tokens[shared] == prompt[shared]) shared++;
+  int64_t shared = 0, most = coli_min(first_output(request, count), session->length);
+  while (shared < most && session->tokens[shared] == prompt[shared]) shared++;
   coli_session_truncate(session, watches_prompt(request) ? 0 : coli_session_reachable(session, shared));
   memcpy(turn->tokens, prompt, (size_t)count * sizeof *prompt);
   *turn = (ColiTurn){.request = *request,
@@ -41,6 +49,7 @@ void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *
                      .tokens = turn->tokens,
                      .length = count,
                      .logits = turn->logits,
+                     .allowed = turn->allowed,
                      .prompt_tokens = count,
                      .reused_tokens = session->length,
                      .started = coli_os_seconds(),
@@ -74,7 +83,8 @@ static bool is_stop(const ColiRequest *request, int32_t token) {
   return false;
 }
 
-void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count) {
+// `logits` are those that the first of the tokens follows from.
+static void emit(ColiGenerator *generator, ColiTurn *turn, const float *logits, const int32_t *tokens, int64_t count) {
   bool first = turn->emitted == 0;
   turn->phase = COLI_TURN_READING;
   for (int64_t i = 0; i < count; i++) {
@@ -82,6 +92,8 @@ void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *to
       coli_turn_finish(generator, turn);
       return;
     }
+    if (turn->request.wants_logprobs)
+      turn->logprobs = coli_logprobs(&generator->room, logits, tokens[i], turn->request.top_logprobs);
     turn->tokens[turn->length++] = tokens[i];
     turn->emitted++;
     turn->first_emitted += first;
@@ -91,25 +103,31 @@ void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *to
   }
 }
 
-static void sample(ColiGenerator *generator, ColiTurn *turn, const float *logits, const int32_t *allowed,
-                   int64_t count) {
-  int64_t candidates = count ? count : generator->engine->sizes.logits;
-  for (int64_t i = 0; i < candidates; i++) {
-    int32_t token = count ? allowed[i] : (int32_t)i;
-    generator->candidates[i] = (ColiCandidate){logits[token], token};
-  }
-  int32_t token = coli_sample(&turn->request.sampler, generator->candidates, candidates);
-  coli_turn_force(generator, turn, &token, 1);
+void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count) {
+  emit(generator, turn, turn->logits, tokens, count);
 }
 
-void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count) {
-  sample(generator, turn, turn->logits, tokens, count);
+static void sample(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+  ColiChoice choice = {logits, turn->step == COLI_STEP_MASKED ? turn->allowed : NULL, turn->tokens, turn->prompt_tokens,
+                       turn->length};
+  turn->step = COLI_STEP_UNKNOWN;
+  int32_t token = coli_sample(&turn->request.sampler, &generator->room, &choice);
+  emit(generator, turn, logits, &token, 1);
 }
 
-static bool all_finite(const float *values, int64_t count) {
-  bool finite = true;
-  for (int64_t i = 0; i < count; i++) finite &= fabsf(values[i]) < INFINITY;
-  return finite;
+void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, bool masked) {
+  turn->step = masked ? COLI_STEP_MASKED : COLI_STEP_FREE;
+  if (turn->phase == COLI_TURN_WAITING) sample(generator, turn, turn->logits);
+}
+
+// Reports the logits that the prompt's token at `position` follows from.
+static void report_within_prompt(ColiGenerator *generator, ColiTurn *turn, const float *logits, int64_t position) {
+  const ColiListener *listener = &generator->listener;
+  const ColiRequest *request = &turn->request;
+  if (request->wants_all_logits) listener->logits(listener->context, turn, logits);
+  if (!request->echo_from || position < request->echo_from) return;
+  turn->logprobs = coli_logprobs(&generator->room, logits, turn->tokens[position], request->top_logprobs);
+  listener->echo(listener->context, turn, position);
 }
 
 static int64_t unread(const ColiTurn *turn) { return turn->length - turn->session->length; }
@@ -118,14 +136,15 @@ static int64_t unread(const ColiTurn *turn) { return turn->length - turn->sessio
 static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float *logits, int64_t rows) {
   const ColiListener *listener = &generator->listener;
   int64_t vocabulary = generator->engine->sizes.logits;
-  if (!all_finite(logits, rows * vocabulary)) {
+  if (!coli_all_finite(logits, rows * vocabulary)) {
     coli_session_reset(turn->session);
     coli_turn_fail(generator, turn,
                    "The model's logits are not finite, so its weights are probably damaged. Download them again.");
     return;
   }
-  for (int64_t early = rows - (unread(turn) == 0); early > 0; early--, logits += vocabulary)
-    listener->logits(listener->context, turn, logits);
+  int64_t read = turn->session->length;
+  for (int64_t next = read - rows + 1; next <= read && next < turn->length; next++, logits += vocabulary)
+    report_within_prompt(generator, turn, logits, next);
   if (unread(turn) > 0) return;
   if (turn->emitted == 0) {
     turn->prefilled = turn->last_emitted = coli_os_seconds();
@@ -133,8 +152,8 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
     if (turn->request.wants_logits) listener->logits(listener->context, turn, logits);
     if (finish_at_limit(generator, turn)) return;
   }
-  if (!turn->request.stepped) {
-    sample(generator, turn, logits, NULL, 0);
+  if (!turn->request.stepped || turn->step != COLI_STEP_UNKNOWN) {
+    sample(generator, turn, logits);
     return;
   }
   memcpy(turn->logits, logits, (size_t)vocabulary * sizeof *logits);
@@ -142,13 +161,27 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
   listener->waiting(listener->context, turn);
 }
 
-// Turns with the least to read go first, so that a long prompt doesn't stall those that are decoding.
+bool coli_generator_has_straggler(const ColiGenerator *generator) {
+  bool waiting = false, reading = false;
+  for (const ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
+    waiting |= turn->phase == COLI_TURN_WAITING && turn->last_pass == generator->engine->meter.passes;
+    reading |= turn->phase == COLI_TURN_READING;
+  }
+  return waiting && reading;
+}
+
+// Turns with the least to read go first, so that a long prompt doesn't stall those that are decoding. Where a pass has
+// no room for all of those, they take turns.
+static bool goes_before(const ColiTurn *a, const ColiTurn *b) {
+  return unread(a) != unread(b) ? unread(a) < unread(b) : a->last_pass < b->last_pass;
+}
+
 static int64_t reading_turns(ColiGenerator *generator, ColiTurn **turns) {
   int64_t count = 0;
   for (ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
     if (turn->phase != COLI_TURN_READING) continue;
     int64_t at = count++;
-    for (; at > 0 && unread(turns[at - 1]) > unread(turn); at--) turns[at] = turns[at - 1];
+    for (; at > 0 && goes_before(turn, turns[at - 1]); at--) turns[at] = turns[at - 1];
     turns[at] = turn;
   }
   return count;
@@ -167,36 +200,47 @@ static void pass_trace_on(void *context, const ColiTrace *trace) {
   traced->listener->trace(traced->listener->context, traced->turn, trace);
 }
 
+// As much as the pass has room for. The turn's last token has its own row of logits, and earlier ones share `spare`.
+static ColiAppend next_append(const ColiTurn *turn, int64_t room, int64_t *spare) {
+  int64_t read = turn->session->length;
+  int64_t first = turn->emitted ? turn->length - 1 : first_output(&turn->request, turn->length);
+  int64_t silent = coli_max(first - read, 0), rows = coli_min(unread(turn), room);
+  if (rows - silent - (rows == unread(turn)) > *spare) rows = silent + *spare;
+  int64_t outputs = coli_max(rows - silent, 0);
+  *spare -= outputs - (rows == unread(turn));
+  return (ColiAppend){turn->session, turn->tokens + read, rows, outputs};
+}
+
 bool coli_generator_step(ColiGenerator *generator) {
   ColiTurn *turns[COLI_MAX_SLOTS];
   ColiAppend appends[COLI_MAX_SLOTS] = {0};
   int64_t reading = reading_turns(generator, turns), count = 0;
   if (reading == 0) return false;
   bool wants_routes = false;
-  for (int64_t room = generator->engine->chunk; count < reading && room > 0; count++) {
+  for (int64_t room = generator->engine->chunk, spare = COLI_LOGIT_ROWS; count < reading && room > 0; count++) {
     ColiTurn *turn = turns[count];
     if (count > 0 && (reads_alone(turn) || reads_alone(turns[0]))) break;
-    bool all_logits = turn->request.wants_all_logits && turn->emitted == 0;
-    int64_t rows = coli_min(unread(turn), all_logits ? coli_min(room, COLI_LOGIT_ROWS) : room);
-    int64_t outputs = all_logits ? rows : rows == unread(turn);
-    appends[count] = (ColiAppend){turn->session, turn->tokens + turn->session->length, rows, outputs};
-    room -= rows;
+    appends[count] = next_append(turn, room, &spare);
+    if (appends[count].count == 0) break;
+    room -= appends[count].count;
+    turn->last_pass = generator->engine->meter.passes + 1;
     wants_routes |= turn->request.wants_routes && turn->emitted > 0;
   }
-  ColiError error = {0};
+  ColiError own = {0}, *error = generator->pass_error ? generator->pass_error : &own;
   ColiTracer tracer = {&(TracedTurn){&generator->listener, turns[0]}, pass_trace_on};
-  bool ok = is_traced(turns[0]) ? coli_append_traced(appends, tracer, generator->logits, &error)
-                                : coli_append(generator->engine, appends, count, generator->logits, &error);
+  bool ok = is_traced(turns[0]) ? coli_append_traced(appends, tracer, generator->logits, error)
+                                : coli_append(generator->engine, appends, count, generator->logits, error);
   generator->listener.passed(generator->listener.context, ok && wants_routes);
   const float *logits = generator->logits;
   for (int64_t i = 0; i < count; i++) {
     if (!ok) {
-      coli_turn_fail(generator, turns[i], error.message);
+      coli_turn_fail(generator, turns[i], error->message);
     } else if (appends[i].outputs) {
       continue_from(generator, turns[i], logits, appends[i].outputs);
       logits += appends[i].outputs * generator->engine->sizes.logits;
     }
   }
+  if (!ok) error->kind = COLI_OK;
   coli_meter_lap(&generator->engine->meter, COLI_PHASE_SAMPLING);
   return true;
 }

@@ -6,7 +6,7 @@
 #include "runtime/serve/sampler.h"
 
 enum { COLI_ID_BYTES = 64, COLI_MAX_STOP_TOKENS = 256 };
-// A prompt that wants all its logits is read this many tokens at a time, which bounds their memory.
+// A pass has logits for at most this many tokens within prompts, which bounds their memory.
 enum { COLI_LOGIT_ROWS = 32 };
 
 typedef struct {
@@ -20,6 +20,9 @@ typedef struct {
   bool wants_trace;      // the prompt's activations
   bool wants_routes;     // the experts of each decode step
   bool stepped;          // wait for coli_turn_allow or coli_turn_force before each token
+  bool wants_logprobs;   // of each new token
+  int64_t top_logprobs;  // and of so many of the likeliest beside it
+  int64_t echo_from;     // the first of the prompt's positions that wants the same; 0 for none
 } ColiRequest;
 
 typedef enum { COLI_TURN_IDLE, COLI_TURN_READING, COLI_TURN_WAITING } ColiTurnPhase;
@@ -30,7 +33,11 @@ typedef struct {
   ColiSession *session;
   int32_t *tokens; // the prompt and the reply; the session has read a prefix of them
   int64_t length;
-  float *logits; // kept while waiting
+  float *logits;    // kept while waiting
+  uint8_t *allowed; // the mask of a step, a bit for each token
+  enum { COLI_STEP_UNKNOWN, COLI_STEP_MASKED, COLI_STEP_FREE } step;
+  ColiLogprobs logprobs; // for the listener's `token` and `echo`
+  int64_t last_pass;     // the last that it was in, by the meter's count
   int64_t prompt_tokens, reused_tokens, emitted;
   int64_t first_emitted; // tokens that came without a decode step
   bool length_limited;
@@ -49,6 +56,7 @@ typedef struct {
   void (*trace)(void *context, const ColiTurn *turn, const ColiTrace *trace);
   // After each forward pass, and ahead of what comes of it.
   void (*passed)(void *context, bool wants_routes);
+  void (*echo)(void *context, const ColiTurn *turn, int64_t position);
 } ColiListener;
 
 typedef struct {
@@ -56,8 +64,9 @@ typedef struct {
   ColiListener listener;
   int64_t slots;
   ColiTurn turns[COLI_MAX_SLOTS];
-  float *logits; // [slots or COLI_LOGIT_ROWS][vocabulary]
-  ColiCandidate *candidates;
+  float *logits; // [slots + COLI_LOGIT_ROWS][vocabulary]
+  ColiSamplerRoom room;
+  ColiError *pass_error; // or NULL. Another thread may set it, to cut a pass short and fail its turns.
 } ColiGenerator;
 
 // Close it after a failure too.
@@ -67,11 +76,15 @@ void coli_generator_close(ColiGenerator *generator);
 // Runs one forward pass, if any turn has tokens to read, and answers whether one had.
 bool coli_generator_step(ColiGenerator *generator);
 
+// Whether a turn has waited for its step only since the last pass, while others are ready for the next.
+bool coli_generator_has_straggler(const ColiGenerator *generator);
+
 // Starts an idle turn, reusing what its session shares with the prompt. The prompt fits the context and vocabulary.
 void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *prompt, int64_t count);
-// A waiting turn samples from these distinct tokens, or from all if there are none.
-void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count);
-// A waiting turn emits these tokens, and reads them as one batch.
+// A stepped turn samples its next token from those of its `allowed`, or from all: now if it is waiting, and otherwise
+// as soon as it has the logits.
+void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, bool masked);
+// A waiting turn emits these tokens, and reads them as one batch. With logprobs, there is one.
 void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count);
 void coli_turn_finish(ColiGenerator *generator, ColiTurn *turn);
 void coli_turn_fail(ColiGenerator *generator, ColiTurn *turn, const char *reason);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/base/memory.h"
+
 static void *read_frames(void *argument) {
   ColiInbox *inbox = argument;
   for (bool more = true; more;) {
@@ -16,11 +18,18 @@ static void *read_frames(void *argument) {
   return NULL;
 }
 
-bool coli_inbox_open(ColiInbox *inbox, FILE *input, int64_t max_payload, ColiError *error) {
+bool coli_inbox_open(ColiInbox *inbox, FILE *input, int64_t usual_payload, int64_t max_payload, ColiError *error) {
   inbox->input = input;
   inbox->max_payload = max_payload;
+  if (!(inbox->rooms = coli_allocate(COLI_INBOX_FRAMES, (size_t)usual_payload, error))) return false;
+  for (int i = 0; i < COLI_INBOX_FRAMES; i++) {
+    inbox->frames[i].room = inbox->rooms + i * usual_payload;
+    inbox->frames[i].room_bytes = usual_payload;
+  }
   coli_monitor_init(&inbox->monitor);
-  return coli_thread_start(&inbox->reader, read_frames, inbox, error);
+  if (coli_thread_start(&inbox->reader, read_frames, inbox, error)) return true;
+  free(inbox->rooms);
+  return false;
 }
 
 const ColiFrame *coli_inbox_peek(ColiInbox *inbox, bool wait) {
@@ -32,7 +41,7 @@ const ColiFrame *coli_inbox_peek(ColiInbox *inbox, bool wait) {
 }
 
 void coli_inbox_drop(ColiInbox *inbox) {
-  free(inbox->frames[inbox->handled % COLI_INBOX_FRAMES].payload);
+  coli_frame_clear(&inbox->frames[inbox->handled % COLI_INBOX_FRAMES]);
   coli_monitor_enter(&inbox->monitor);
   inbox->handled++;
   coli_monitor_notify(&inbox->monitor);
@@ -42,4 +51,5 @@ void coli_inbox_drop(ColiInbox *inbox) {
 void coli_inbox_close(ColiInbox *inbox) {
   coli_thread_join(inbox->reader);
   coli_monitor_destroy(&inbox->monitor);
+  free(inbox->rooms);
 }

@@ -13,11 +13,13 @@ typedef struct {
   ColiThread reader;
   ColiMonitor monitor;
   ColiFrame frames[COLI_INBOX_FRAMES]; // a ring
+  char *rooms;
   int64_t received, handled;
   bool ended;
 } ColiInbox;
 
-bool coli_inbox_open(ColiInbox *inbox, FILE *input, int64_t max_payload, ColiError *error);
+// A payload of up to `usual_payload` bytes is read without allocating.
+bool coli_inbox_open(ColiInbox *inbox, FILE *input, int64_t usual_payload, int64_t max_payload, ColiError *error);
 // The oldest frame, or NULL if there is none. With `wait`, NULL means that the input has ended.
 const ColiFrame *coli_inbox_peek(ColiInbox *inbox, bool wait);
 void coli_inbox_drop(ColiInbox *inbox);

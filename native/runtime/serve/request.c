@@ -1,7 +1,34 @@
 #include "runtime/serve/request.h"
 
-enum { TOP_K, SEED, STOP, LOGITS, STEP, TRACE, ROUTES, IDS, KEYS };
-static const char *const keys[KEYS] = {"top_k=", "seed=", "stop=", "logits=", "step=", "trace=", "routes=", "ids="};
+enum {
+  TOP_K,
+  SEED,
+  STOP,
+  LOGITS,
+  STEP,
+  TRACE,
+  ROUTES,
+  PRESENCE,
+  FREQUENCY,
+  REPETITION,
+  LOGPROBS,
+  ECHO_FROM,
+  IDS,
+  KEYS
+};
+static const char *const keys[KEYS] = {"top_k=",
+                                       "seed=",
+                                       "stop=",
+                                       "logits=",
+                                       "step=",
+                                       "trace=",
+                                       "routes=",
+                                       "presence_penalty=",
+                                       "frequency_penalty=",
+                                       "repetition_penalty=",
+                                       "logprobs=",
+                                       "echo=",
+                                       "ids="};
 
 static bool parse_switch(const char *text, bool *on) {
   *on = strcmp(text, "1") == 0;
@@ -13,7 +40,7 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
   switch (key) {
   case TOP_K: return coli_parse_int(text, 0, INT64_MAX, &request->sampler.top_k);
   case SEED:
-    if (!coli_parse_int(text, 0, INT64_MAX, &seed)) return false;
+    if (!coli_parse_int(text, INT64_MIN, INT64_MAX, &seed)) return false;
     request->sampler.random = (uint64_t)seed;
     return true;
   case STOP:
@@ -25,6 +52,12 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
   case STEP: return parse_switch(text, &request->stepped);
   case TRACE: return parse_switch(text, &request->wants_trace);
   case ROUTES: return parse_switch(text, &request->wants_routes);
+  case PRESENCE: return coli_parse_float(text, -1e9, 1e9, &request->sampler.presence);
+  case FREQUENCY: return coli_parse_float(text, -1e9, 1e9, &request->sampler.frequency);
+  case REPETITION: return coli_parse_float(text, 1e-300, 1e9, &request->sampler.repetition);
+  case LOGPROBS:
+    return (request->wants_logprobs = coli_parse_int(text, 0, COLI_MAX_TOP_LOGPROBS, &request->top_logprobs));
+  case ECHO_FROM: return coli_parse_int(text, 1, INT64_MAX, &request->echo_from);
   default: return strcmp(text, "1") == 0; // the prompt is always ids
   }
 }

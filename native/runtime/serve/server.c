@@ -1,10 +1,15 @@
 #include "runtime/serve/server.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "runtime/serve/inbox.h"
 #include "runtime/serve/request.h"
 #include "runtime/serve/telemetry.h"
+#include "runtime/serve/watch.h"
+
+// A pass waits for a late step for this share of the last pass's time, and for no more than this many seconds.
+static const double PATIENCE = 0.125, MAX_PATIENCE = 0.01;
 
 typedef struct {
   ColiEngine *engine;
@@ -41,11 +46,33 @@ static void on_trace(void *server, const ColiTurn *turn, const ColiTrace *trace)
   send_trace(server, turn->request.id, trace, "output", trace->output);
 }
 
+// `place` is the fields between the payload's length and the numbers.
+static void send_scored(Server *server, const char *verb, const ColiTurn *turn, const char *place, int32_t token) {
+  const ColiLogprobs *logprobs = &turn->logprobs;
+  char text[16];
+  int bytes = snprintf(text, sizeof text, "%d", token);
+  fprintf(server->output, "%s %s %d%s %.6f %lld", verb, turn->request.id, bytes, place, logprobs->logprob,
+          (long long)logprobs->count);
+  for (int64_t i = 0; i < logprobs->count; i++)
+    fprintf(server->output, " %d %.6f", logprobs->top[i].token, logprobs->top[i].score);
+  REPLY(server, "\n%s", text);
+}
+
 static void on_token(void *context, const ColiTurn *turn, int32_t token) {
   Server *server = context;
   char text[16];
   server->emitted++;
-  send_payload(server, "DATA", turn->request.id, text, snprintf(text, sizeof text, "%d", token));
+  if (turn->request.wants_logprobs) {
+    send_scored(server, "DATA", turn, "", token);
+  } else {
+    send_payload(server, "DATA", turn->request.id, text, snprintf(text, sizeof text, "%d", token));
+  }
+}
+
+static void on_echo(void *server, const ColiTurn *turn, int64_t position) {
+  char place[24];
+  snprintf(place, sizeof place, " %lld", (long long)position);
+  send_scored(server, "ECHO", turn, place, turn->tokens[position]);
 }
 
 static void on_waiting(void *server, const ColiTurn *turn) { REPLY((Server *)server, "WAIT %s", turn->request.id); }
@@ -141,29 +168,65 @@ static void restore(Server *server, const ColiFrame *frame, ColiTurn *turn) {
   }
 }
 
-static int ascending(const void *a, const void *b) { return *(const int32_t *)a - *(const int32_t *)b; }
-
-static int64_t keep_distinct(int32_t *ids, int64_t count) {
-  qsort(ids, (size_t)count, sizeof *ids, ascending);
-  int64_t kept = 0;
-  for (int64_t i = 0; i < count; i++) {
-    if (i == 0 || ids[i] != ids[kept - 1]) ids[kept++] = ids[i];
+static void reach(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  int64_t length;
+  if (frame->field_count == 4 && coli_parse_int(frame->fields[3], 0, INT64_MAX, &length)) {
+    REPLY(server, "REACHABLE %s %lld", frame->fields[1], (long long)coli_session_reachable(turn->session, length));
+  } else {
+    REPLY(server, "ERROR %s BAD_REQUEST Bad length.", frame->fields[1]);
   }
-  return kept;
 }
 
-static void step(Server *server, const ColiFrame *frame, ColiTurn *turn) {
-  bool forced = strcmp(frame->fields[0], "FORCE") == 0;
+static int64_t mask_bytes(const Server *server) { return coli_ceil_div(server->engine->sizes.logits, 8); }
+
+// How many ids a step has, or -1.
+static int64_t step_ids(Server *server, const ColiFrame *frame) {
   int64_t count = coli_parse_ids(frame->payload, frame->payload_bytes, server->engine->sizes.logits, server->ids,
                                  server->id_capacity);
+  return count > server->id_capacity ? -1 : count;
+}
+
+// These two fill the turn's mask, and answer whether the payload was good.
+static bool mask_from_ids(Server *server, const ColiFrame *frame, uint8_t *allowed) {
+  int64_t count = step_ids(server, frame);
+  memset(allowed, count ? 0 : 255, (size_t)mask_bytes(server));
+  for (int64_t i = 0; i < count; i++) allowed[server->ids[i] / 8] |= (uint8_t)(1 << server->ids[i] % 8);
+  return count >= 0;
+}
+
+static bool mask_from_bits(Server *server, const ColiFrame *frame, uint8_t *allowed) {
+  int64_t bytes = mask_bytes(server), given = coli_min(frame->payload_bytes, bytes), first = 0;
+  memcpy(allowed, frame->payload, (size_t)given);
+  memset(allowed + given, 0, (size_t)(bytes - given));
+  allowed[bytes - 1] &= (uint8_t)(255 >> (8 * bytes - server->engine->sizes.logits));
+  while (first < bytes && !allowed[first]) first++;
+  return first < bytes;
+}
+
+static void allow(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  bool masked = frame->payload_bytes > 0, bits = strcmp(frame->fields[0], "MASK") == 0;
+  if (!turn->request.stepped || turn->step != COLI_STEP_UNKNOWN) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The turn has no step to take.");
+  } else if (masked && bits && !mask_from_bits(server, frame, turn->allowed)) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The mask allows no token.");
+  } else if (masked && !bits && !mask_from_ids(server, frame, turn->allowed)) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The step has bad token ids.");
+  } else {
+    coli_turn_allow(&server->generator, turn, masked);
+  }
+  lap(server, COLI_PHASE_SAMPLING);
+}
+
+static void force(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  int64_t count = step_ids(server, frame);
   if (turn->phase != COLI_TURN_WAITING) {
     coli_turn_fail(&server->generator, turn, "BAD_REQUEST The turn is not waiting for a step.");
-  } else if (count < forced || count > server->id_capacity) {
+  } else if (count < 1) {
     coli_turn_fail(&server->generator, turn, "BAD_REQUEST The step has bad token ids.");
-  } else if (forced) {
-    coli_turn_force(&server->generator, turn, server->ids, count);
+  } else if (count > 1 && turn->request.wants_logprobs) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST With logprobs, force one token at a time.");
   } else {
-    coli_turn_allow(&server->generator, turn, server->ids, keep_distinct(server->ids, count));
+    coli_turn_force(&server->generator, turn, server->ids, count);
   }
   lap(server, COLI_PHASE_SAMPLING);
 }
@@ -180,8 +243,9 @@ static const struct {
   const char *verb;
   bool starts_request; // it names an idle slot; the others name a running turn
   void (*handle)(Server *server, const ColiFrame *frame, ColiTurn *turn);
-} handlers[] = {{"SUBMIT", true, submit}, {"SAVE", true, save},  {"RESTORE", true, restore}, {"ALLOW", false, step},
-                {"FORCE", false, step},   {"STOP", false, stop}, {"CANCEL", false, stop}};
+} handlers[] = {{"SUBMIT", true, submit}, {"SAVE", true, save},    {"RESTORE", true, restore},
+                {"REACH", true, reach},   {"ALLOW", false, allow}, {"MASK", false, allow},
+                {"FORCE", false, force},  {"STOP", false, stop},   {"CANCEL", false, stop}};
 
 static void handle(Server *server, const ColiFrame *frame) {
   if (frame->field_count < 2 || strlen(frame->fields[1]) >= COLI_ID_BYTES) {
@@ -208,10 +272,12 @@ static void handle(Server *server, const ColiFrame *frame) {
 static void shake_hands(Server *server, double load_seconds) {
   const ColiEngine *engine = server->engine;
   REPLY(server, "\x01\x01READY\x01\x01");
-  REPLY(server, "CAPS family=%s isa=%s threads=%d context=%lld state_bytes=%lld load_s=%.4f expert_layers=%lld",
+  REPLY(server,
+        "CAPS family=%s isa=%s threads=%d context=%lld state_bytes=%lld load_s=%.4f expert_layers=%lld "
+        "fingerprint=%016llx",
         engine->family->id, coli_isa_name(engine->isa), coli_pool_threads(engine->loader.pool),
         (long long)engine->context, (long long)coli_session_memory(engine), load_seconds,
-        (long long)engine->experts.layers.count);
+        (long long)engine->experts.layers.count, (unsigned long long)engine->fingerprint);
   coli_telemetry_greet(&server->telemetry);
 }
 
@@ -220,22 +286,45 @@ static void between_passes(Server *server) {
   if (coli_history_keep_up(server->history)) coli_telemetry_resync(&server->telemetry);
 }
 
+// Answers whether there was any. With `wait`, none means that the input has ended.
+static bool handle_frames(Server *server, bool wait) {
+  const ColiFrame *frame = coli_inbox_peek(&server->inbox, wait);
+  if (wait) lap(server, COLI_PHASE_IDLE);
+  if (!frame) return false;
+  for (; frame; frame = coli_inbox_peek(&server->inbox, false)) {
+    lap(server, COLI_PHASE_OTHER);
+    handle(server, frame);
+    coli_inbox_drop(&server->inbox);
+  }
+  return true;
+}
+
+// A step that comes a moment late would miss a whole pass.
+static void await_stragglers(Server *server, double pass_seconds) {
+  double deadline = coli_os_seconds() + fmin(PATIENCE * pass_seconds, MAX_PATIENCE);
+  while (coli_generator_has_straggler(&server->generator) && coli_os_seconds() < deadline) {
+    if (!handle_frames(server, false)) coli_thread_yield();
+  }
+}
+
 static void serve_until_end(Server *server) {
   ColiGenerator *generator = &server->generator;
-  for (bool busy = false;; busy = coli_generator_step(generator)) {
-    if (busy) between_passes(server);
-    const ColiFrame *frame = coli_inbox_peek(&server->inbox, !busy);
-    if (!busy) lap(server, COLI_PHASE_IDLE);
-    if (!frame && !busy) break;
-    for (; frame; frame = coli_inbox_peek(&server->inbox, false)) {
-      lap(server, COLI_PHASE_OTHER);
-      handle(server, frame);
-      coli_inbox_drop(&server->inbox);
+  generator->pass_error = &coli_watch.pass;
+  for (bool more = true; more && !coli_watch.orphaned;) {
+    double started = coli_os_seconds();
+    if (!coli_generator_step(generator)) {
+      more = handle_frames(server, true);
+      continue;
     }
+    double seconds = coli_os_seconds() - started;
+    between_passes(server);
+    handle_frames(server, false);
+    await_stragglers(server, seconds);
   }
   for (ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
-    if (turn->phase == COLI_TURN_WAITING) coli_turn_fail(generator, turn, "CANCELLED");
+    if (turn->phase != COLI_TURN_IDLE) coli_turn_fail(generator, turn, "CANCELLED");
   }
+  while (coli_inbox_peek(&server->inbox, true)) coli_inbox_drop(&server->inbox);
 }
 
 bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double load_seconds, FILE *input, FILE *output,
@@ -249,10 +338,13 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
   server->ids = coli_allocate(server->id_capacity, sizeof *server->ids, error);
   // The largest payload is a full snapshot, or ids of up to 8 digits.
   int64_t max_payload = coli_session_memory(engine) + 16 * server->id_capacity + (16 << 20);
-  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace, on_passed};
+  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace, on_passed, on_echo};
+  // A mask, which may have been padded, or a short prompt.
+  int64_t usual_payload = mask_bytes(server) + 4096;
   if (coli_telemetry_open(&server->telemetry, engine, output, error) &&
       coli_generator_open(&server->generator, engine, slots, listener, error) &&
-      coli_inbox_open(&server->inbox, input, max_payload, error)) {
+      coli_inbox_open(&server->inbox, input, usual_payload, max_payload, error)) {
+    coli_watch.serving = true;
     shake_hands(server, load_seconds);
     serve_until_end(server);
     coli_inbox_close(&server->inbox);

@@ -26,7 +26,7 @@ function machine(): string {
   return [...hardware, COLI_ISA, COLI_RUNNER, COLI_TARGET, COLI_SANITIZE].filter(Boolean).join(", ");
 }
 
-function cacheFolder(): string {
+export function cacheFolder(): string {
   const { COLI_CACHE_DIR, XDG_CACHE_HOME } = process.env;
   return absolutePath(COLI_CACHE_DIR || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "coli"));
 }

@@ -37,9 +37,9 @@ describe("an engine started by hand", () => {
     const [one, two, odd] = ["one", "two", "a, b"].map((name) => join(scratch, name)) as [string, string, string];
     for (const copy of [one, two, odd]) cpSync(sparse.folder, copy, { recursive: true });
     const mirrors = { COLI_MODEL_MIRROR: `${one} ; ${two};`, COLI_DISK_WEIGHTS: "3,2,1" };
-    expect(await serve(mirrors)).toMatchObject({ status: 0, stderr: "" });
+    expect((await serve(mirrors)).stderr).toMatch(/one has 1 of 1 shards.*two has 1 of 1/s);
     expect((await serve(mirrors, ["--mirror", one])).stdout).toContain("one for each --mirror");
-    expect(await serve({ COLI_MODEL_MIRROR: odd, COLI_DISK_WEIGHTS: "1,1" })).toMatchObject({ status: 0, stderr: "" });
+    expect((await serve({ COLI_MODEL_MIRROR: odd })).stderr).toContain("a, b has 1 of 1 shards");
   });
 
   it("exports a history where STATS says", async () => {

@@ -1,0 +1,32 @@
+import { type EngineClient, startEngine } from "../../launcher/engine/client.ts";
+import type { Host } from "../../launcher/host.ts";
+import { absolutePath } from "../../launcher/hub/environment.ts";
+import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
+import { planModel } from "../../launcher/model/plan.ts";
+import { log } from "../../launcher/output.ts";
+import type { Settings } from "../../launcher/settings.ts";
+import { withTuning } from "../../launcher/streaming/tune-profile.ts";
+import type { Service } from "../service.ts";
+import { Keeper } from "./keeper.ts";
+import { Scheduler } from "./scheduler.ts";
+import { Sessions } from "./sessions.ts";
+import { Snapshots } from "./snapshots.ts";
+
+export { SERVICE_SETTINGS } from "../../launcher/service-settings.ts";
+
+/** Tunes, plans and loads the model, and restores the sessions that its last server saved. */
+export async function openService(host: Host, checkpoint: Checkpoint, given: Settings): Promise<Service> {
+  const settings = withTuning(checkpoint, { ...given, serves: true }, true);
+  const plan = planModel(checkpoint, settings, true);
+  const { kvSave = true, kvDir } = settings;
+  if (kvDir && !kvSave) log("--kv-save (KVSAVE) is off, so --kv-dir changes nothing.");
+  const snapshots = new Snapshots(checkpoint.inventory.states, settings.exact, plan.snapshot_bytes);
+  const sessions = new Sessions(plan.slots, snapshots);
+  const keeper = kvSave ? new Keeper(absolutePath(kvDir ?? checkpoint.folder), sessions.all, snapshots) : undefined;
+  const start = async (): Promise<EngineClient> => {
+    const engine = await startEngine(host, checkpoint, plan, settings);
+    await keeper?.load(engine);
+    return engine;
+  };
+  return new Scheduler(checkpoint, plan, settings, { sessions, snapshots, keeper, start }, await start());
+}

@@ -18,6 +18,7 @@ import {
   type StreamScenario,
 } from "./scenarios.ts";
 import { typedPath } from "./scratch.ts";
+import { measureServing } from "./serve/scenario.ts";
 import type { Build, Setup } from "./setup.ts";
 import { measureSpeed } from "./speed.ts";
 import { measureStreaming } from "./streaming/scenario.ts";
@@ -36,6 +37,7 @@ function streams(scenario: Scenario): scenario is StreamScenario {
 
 async function measure(setup: Setup, scenario: Scenario): Promise<Outcome & Pick<Model, "cut">> {
   if (streams(scenario)) return measureStreaming(setup, scenario);
+  if (scenario.measure === "serve") return measureServing(setup, scenario);
   const model = await prepareModel(setup, scenario.model);
   return { ...(await measureResident(setup, scenario, model)), cut: model.cut };
 }

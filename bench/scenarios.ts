@@ -53,7 +53,13 @@ export interface StreamScenario extends Common {
   readonly model: { readonly geometry: string };
 }
 
-export type Scenario = SpeedScenario | ProcessScenario | StreamScenario;
+/** Through `coli serve`. Its targets are there too. */
+export interface ServeScenario extends Common {
+  readonly measure: "serve";
+  readonly model: { readonly geometry: string };
+}
+
+export type Scenario = SpeedScenario | ProcessScenario | StreamScenario | ServeScenario;
 
 const OLMOE = { geometry: "olmoe" };
 const OLMOE_COSTS = { prefill: 1.076e9, decode: 0.735e9 };
@@ -106,6 +112,7 @@ export const SCENARIOS: Readonly<Record<string, Scenario>> = {
   },
   start: { title: "OLMoE-1B-7B", model: OLMOE, measure: "start", target: { ratio: 2, strictly: true } },
   memory: { title: "OLMoE-1B-7B", model: OLMOE, measure: "memory", target: { ratio: 1 } },
+  serve: { title: "OLMoE, served", model: OLMOE, measure: "serve" },
   stream: { title: "OLMoE, streamed", model: OLMOE, measure: "disk" },
   mmap: { title: "OLMoE, streamed", model: OLMOE, measure: "mmap" },
   glm: { title: "GLM-5.2, streamed", model: { geometry: "glm" }, measure: "disk" },

@@ -1,4 +1,4 @@
-// The streaming targets: each bounds the ratio of a figure to the one that it is held against.
+// The targets of streaming and serving: each bounds the ratio of a figure to the one that it is held against.
 import { z } from "zod";
 import { median } from "../../launcher/median.ts";
 
@@ -11,7 +11,7 @@ interface Target {
   readonly most?: number;
 }
 
-const NAMES = ["peak", "rate", "token", "prefill", "mmap", "plan"] as const;
+const NAMES = ["peak", "rate", "token", "prefill", "mmap", "plan", "streams", "gateway"] as const;
 
 const TARGETS: Record<(typeof NAMES)[number], Target> = {
   peak: { name: "peak memory, GB", against: "--ram", scale: 1e9, most: 1 },
@@ -20,6 +20,8 @@ const TARGETS: Record<(typeof NAMES)[number], Target> = {
   prefill: { name: "experts read in prefill", against: "needed", scale: 1, most: 1 },
   mmap: { name: "decode, tokens/s", against: "llama.cpp on mmap", scale: 1, least: 2 },
   plan: { name: "planned decode, tokens/s", against: "measured", scale: 1, least: 0.75, most: 1.25 },
+  streams: { name: "4 streams, tokens/s", against: "one stream", scale: 1, least: 1.5 },
+  gateway: { name: "a token over HTTP, ms", against: "the bare engine", scale: 1e-3, most: 1.03 },
 };
 
 export const check = z.object({

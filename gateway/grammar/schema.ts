@@ -20,7 +20,8 @@ import {
 } from "./expression.ts";
 import { FORMATS, type Keywords, keywordsOf, refuseAt, TYPES, type Type } from "./keywords.ts";
 import { ANY_INTEGER, ANY_NUMBER, MAX_DECIMALS, numbersWithin } from "./numbers.ts";
-import { patternReader, UNESCAPED } from "./pattern.ts";
+import { patternReader } from "./pattern.ts";
+import { STRING_RULES, stringOf } from "./strings.ts";
 
 const MAX_SUBSCHEMAS = 5000;
 /** Of schema text, counted each time that it is read. References could multiply it without bound. */
@@ -31,15 +32,9 @@ const MAX_INDENT = 20;
 const SPACE = rule("space");
 const COLON = sequence([":", repeat(" ", 0, 1)]);
 const COMMA = sequence([",", SPACE]);
-const HEX = oneOf(rangesOf("0123456789abcdefABCDEF"));
-const ESCAPE = sequence(["\\", oneOf(rangesOf('"\\/bfnrt'))]);
-/** No surrogates, which could come alone. */
-const NUMBERED = sequence(["\\u", oneOf(rangesOf("0123456789abcefABCEF")), HEX, HEX, HEX]);
 
 const BASIC_RULES: Readonly<Record<string, Expression>> = {
   space: choice(["", " ", sequence(["\n", repeat(oneOf(rangesOf(" \t")), 0, MAX_INDENT)])]),
-  // In this form XGrammar settles nearly every token when it compiles.
-  rest: choice(['"', ...[UNESCAPED, ESCAPE, NUMBERED].map((character) => sequence([character, rule("rest")]))]),
   integer: ANY_INTEGER,
   number: ANY_NUMBER,
 };
@@ -89,7 +84,7 @@ function merged(one: Keywords, other: Keywords, path: string, through: string): 
 }
 
 export function readSchema(whole: unknown): Rules {
-  const rules: Rules = new Map(Object.entries(BASIC_RULES));
+  const rules: Rules = new Map([...Object.entries(BASIC_RULES), ...STRING_RULES]);
   const readPattern = patternReader();
   /** Rules are written in the order in which they are first named, so references don't deepen the stack. */
   const named = new Map<string, { name: string; schema: Keywords; path: string }>();
@@ -190,14 +185,12 @@ export function readSchema(whole: unknown): Rules {
   }
 
   function string({ minLength = 0, maxLength = Infinity, pattern, format }: Keywords, path: string): Expression {
-    const isCounted = minLength > 0 || maxLength < Infinity;
     if (pattern === undefined && format === undefined) {
       if (minLength > maxLength) refuseAt(path, "minLength is above maxLength");
-      if (!isCounted) return sequence(['"', rule("rest")]);
-      if (maxLength === Infinity) return sequence(['"', repeat(UNESCAPED, minLength, minLength), rule("rest")]);
-      return sequence(['"', repeat(UNESCAPED, minLength, maxLength), '"']);
+      return stringOf(minLength, maxLength);
     }
-    if (isCounted) refuseAt(path, "minLength and maxLength can't be combined with pattern or format. Use one pattern");
+    if (minLength > 0 || maxLength < Infinity)
+      refuseAt(path, "minLength and maxLength can't be combined with pattern or format. Use one pattern");
     if (pattern === undefined && !FORMATS.has(format ?? ""))
       refuseAt(path, `the format ${JSON.stringify(format)} can't be enforced. Use ${[...FORMATS.keys()].join(", ")}`);
     const source = pattern ?? `^(${FORMATS.get(format ?? "")})$`;

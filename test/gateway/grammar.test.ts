@@ -76,6 +76,7 @@ test.each(CASES)("any walk through the masks of $name ends in valid text", async
   expect(texts.size).toBeGreaterThan(5);
 });
 
+const quoted = (length: number) => JSON.stringify("\n".padEnd(length, "a"));
 const pair = { properties: { a: { type: "integer" }, b: { type: "null" }, c: { const: 1 } }, required: ["b"] };
 test.each<[OutputFormat, string[], string[]]>([
   [
@@ -107,6 +108,7 @@ test.each<[OutputFormat, string[], string[]]>([
     ["b".repeat(129), "b".repeat(133)],
   ],
   [gbnf("root ::= [α-ω]{2,140}"), ["αω", "π".repeat(140)], ["α", "αa", "π".repeat(141)]],
+  [schema({ minLength: 33, maxLength: 100 }), [33, 64, 65, 96, 97, 100].map(quoted), [32, 101].map(quoted)],
 ])("%j takes what it should, and no more", async (format, good, bad) => {
   expect(await taken(format, [...good, ...bad])).toEqual(good);
 });

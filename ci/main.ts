@@ -11,7 +11,7 @@ import { testTargets } from "./targets.ts";
 const STRICT = { COLI_WERROR: "1" };
 
 function cSources(root: string, ...folders: string[]): string[] {
-  return folders.flatMap((folder) => filesUnder(root, folder)).filter((path) => /\.[ch]$/.test(path));
+  return folders.flatMap((folder) => filesUnder(root, folder)).filter((path) => /\.(c|cc|h)$/.test(path));
 }
 
 const CHECKS: Record<string, Step> = {

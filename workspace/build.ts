@@ -7,11 +7,20 @@ import { Refusal } from "../launcher/errors.ts";
 import { writeAtomically } from "../launcher/files.ts";
 import { log } from "../launcher/output.ts";
 import { version as packageVersion } from "../package.json";
-import { buildFolder, coreStamp, type Engine, enginePath, type Flavour, sourceStamp, stampPath } from "./engines.ts";
+import {
+  buildFolder,
+  coreStamp,
+  type Engine,
+  enginePath,
+  type Flavour,
+  isAddon,
+  sourceStamp,
+  stampPath,
+} from "./engines.ts";
 import { makeIgnoredFolder } from "./ignored-folder.ts";
 import { isProject, layersWith, packageDigest, packageOf } from "./overlay.ts";
 import { capture } from "./shell.ts";
-import { findBuildTool, findCMake, findCompiler } from "./tools.ts";
+import { cxxCompilerFor, findBuildTool, findCMake, findCompiler } from "./tools.ts";
 import { requireZig } from "./zig.ts";
 
 /** A build has stretches on one core, while CMake configures and zig prepares a C library; a second one fills them. */
@@ -25,6 +34,7 @@ interface Build {
   readonly root: string;
   readonly folder: string;
   readonly compiler: string;
+  readonly cxx: string | undefined;
   /** What CMake's cache is tied to. A change starts afresh. */
   readonly identity: string;
   readonly options: Readonly<Record<string, string>>;
@@ -36,6 +46,7 @@ function describeBuild(root: string, flavour: Flavour, version: string): Build {
   const tools = [findCMake(), findBuildTool()];
   const zig = target && requireZig([target]);
   const compiler = zig ? zig.executable : findCompiler();
+  const cxx = zig ? undefined : cxxCompilerFor(compiler);
   const base = packageOf(root);
   const toolchain = join(base, `generated/native/toolchains/${target}.cmake`);
   const settings = zig
@@ -47,7 +58,8 @@ function describeBuild(root: string, flavour: Flavour, version: string): Build {
     root,
     folder: buildFolder(root, flavour),
     compiler,
-    identity: `${[root, compiler, ...tools, ...settings, ...installed].join("\n")}\n`,
+    cxx,
+    identity: `${[root, compiler, cxx, ...tools, ...settings, ...installed].join("\n")}\n`,
     options: {
       COLI_VERSION: version,
       ...(isProject(root) && { COLI_PROJECT: root }),
@@ -76,19 +88,24 @@ function shellFor({ options }: Build): typeof capture {
   return capture({ env: Object.fromEntries(variables) });
 }
 
-async function configure(build: Build): Promise<void> {
-  const { root, folder, compiler, identity, options } = build;
+async function configure(build: Build, needsAddon: boolean): Promise<void> {
+  const { root, folder, compiler, cxx, identity } = build;
+  if (needsAddon && !cxx)
+    throw new Refusal("The in-process API needs a C++ compiler, but none was found. Install g++, or name one in CXX.");
   const marker = join(folder, "configured.txt");
+  const configured = existsSync(marker) ? readFileSync(marker, "utf8") : "";
+  // Once on, it stays on, or engines and modules would take turns at running CMake.
+  const addon = needsAddon || (configured.startsWith(identity) && configured.includes('"COLI_ADDON":"ON"'));
+  const options = { ...build.options, COLI_ADDON: addon ? "ON" : "OFF" };
   // Make would not know a new family's target until CMake has run, so the list of engines counts too.
   const lists = layersWith(root, ENGINE_LIST).map((layer) => readFileSync(join(layer, ENGINE_LIST), "utf8"));
   const wanted = identity + JSON.stringify(options) + lists.join("");
-  const configured = existsSync(marker) ? readFileSync(marker, "utf8") : "";
   if (configured === wanted) return;
   const stale = configured.startsWith(identity) ? [marker] : [marker, "CMakeCache.txt", "CMakeFiles", "native"];
   for (const path of stale) rmSync(resolve(folder, path), { recursive: true, force: true });
 
   const cli = require.resolve("cmake-js/bin/cmake-js");
-  // Naming a C++ compiler too stops cmake-js from demanding one; no target uses it.
+  // cmake-js demands a C++ compiler, which engines don't use.
   const common = [
     "--directory",
     packageOf(root),
@@ -97,7 +114,7 @@ async function configure(build: Build): Promise<void> {
     "--cc",
     compiler,
     "--cxx",
-    compiler,
+    cxx ?? compiler,
     "--log-level",
     "error",
   ];
@@ -145,7 +162,7 @@ export async function buildEngines(
   try {
     const started = performance.now();
     const stamps = engines.map((engine) => [stampPath(root, flavour, engine), sourceStamp(root, engine)] as const);
-    await configure(build);
+    await configure(build, engines.some(isAddon));
     await compile(build, engines, label);
     for (const [path, stamp] of stamps) writeAtomically(path, stamp);
     log(`Built ${label} in ${((performance.now() - started) / 1000).toFixed(1)} s.`);

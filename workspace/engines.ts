@@ -13,6 +13,15 @@ export interface Engine {
   readonly binary: string;
 }
 
+/** The family's Node-API module, which is built and stamped as an engine is. */
+export function addonOf({ id, binary }: Engine): Engine {
+  return { id, binary: `${binary}.node` };
+}
+
+export function isAddon({ binary }: Engine): boolean {
+  return binary.endsWith(".node");
+}
+
 /** `address` is AddressSanitizer with UndefinedBehaviorSanitizer. */
 export const SANITIZERS = ["address", "thread"] as const;
 export type Sanitizer = (typeof SANITIZERS)[number];

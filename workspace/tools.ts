@@ -1,4 +1,5 @@
 // The programs that a native build needs.
+import { basename } from "node:path";
 import { which } from "zx";
 import { Refusal } from "../launcher/errors.ts";
 
@@ -18,6 +19,13 @@ export function findCMake(): string {
 
 export function findBuildTool(): string {
   return findTool("a build tool", ["ninja", "make"], "make");
+}
+
+/** Only the Node-API modules need one. Unless CXX names it, it is the C compiler's sibling, whose sanitizers match. */
+export function cxxCompilerFor(compiler: string): string | undefined {
+  const sibling = basename(compiler).replace(/clang/, "clang++").replace(/gcc/, "g++");
+  const names = process.env.CXX ? [process.env.CXX] : [...(sibling.includes("++") ? [sibling] : []), "c++", "clang++"];
+  return names.map((name) => which.sync(name, { nothrow: true }) ?? undefined).find(Boolean);
 }
 
 export function findCompiler(): string {

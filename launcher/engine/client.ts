@@ -205,13 +205,8 @@ export function engineFlags(values: Readonly<Record<string, string | number | bo
   );
 }
 
-/** Loads the model as planned, with a session for each of the plan's slots. */
-export async function startEngine(
-  host: Host,
-  checkpoint: Checkpoint,
-  plan: Plan,
-  settings: Settings,
-): Promise<EngineClient> {
+/** The flags of `ENGINE serve`, but for the derived shard. A plan that doesn't fit is refused. */
+export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Settings): string[] {
   if (!plan.fits) throw new Refusal(shortfall(plan));
   const { threads, quant, exact, numa } = settings;
   const flags = engineFlags({
@@ -227,10 +222,21 @@ export async function startEngine(
     ...pipelineFlags(settings),
     ...historyFlags(checkpoint.folder, plan, settings),
   });
+  return [...flags, ...driveFlags(checkpoint.drives)];
+}
+
+/** Loads the model as planned, with a session for each of the plan's slots. */
+export async function startEngine(
+  host: Host,
+  checkpoint: Checkpoint,
+  plan: Plan,
+  settings: Settings,
+): Promise<EngineClient> {
+  const flags = serveFlags(checkpoint, plan, settings);
   const executable = await host.engine(checkpoint.family);
   // The engine has closed the derived shard by the time it is ready.
   return withDerived(checkpoint, async (derived) => {
-    const engine = new EngineProcess(executable, ["serve", ...flags, ...driveFlags(checkpoint.drives), ...derived]);
+    const engine = new EngineProcess(executable, ["serve", ...flags, ...derived]);
     const { pid } = engine;
     if (pid) void engine.ended.then(registerProcess({ kind: "engine", pid, model: checkpoint.folder }));
     try {

@@ -55,6 +55,23 @@ describe("from the tarball", { timeout: SLOW }, () => {
     expect(await json(run("coli", "run", "--model", model("mine"), ...RUN))).toMatchObject({ family: "mine", ids });
   });
 
+  test("a program imports the engine, with its types, and runs the project's family", async () => {
+    const program = (option: string) => `import { Engine } from "coli/engine";
+      const engine = await Engine.open(${JSON.stringify(model("mine"))}, { ${option}: true });
+      const session = engine.session();
+      for await (const id of session.generate([1, 2, 3], { maxTokens: 4, stops: [] })) console.log(id);
+      session[Symbol.dispose]();
+      await engine.close();`;
+    put(root, "program.mjs", program("exact"));
+    const { stdout, stderr } = await execute(process.execPath, ["program.mjs"], { root });
+    expect(stdout, stderr).toBe(`${ids.join("\n")}\n`);
+    put(root, "right.mts", program("exact"));
+    put(root, "wrong.mts", program("exactly"));
+    const errors = await typeErrors(root, "", { module: "nodenext", strict: true });
+    for (const name of ["program.mjs", "right.mts", "wrong.mts"]) remove(root, name);
+    expect(errors).toMatch(/^wrong\.mts.*exactly.*\n$/);
+  });
+
   test("an edit to the project's kernel reaches its engine", async () => {
     replace(root, "native/kernels/own/shrink.c", "/= by", "*= by");
     expect(await refusal(run("coli", "verify", "--family", "mine"))).toContain("oracle cases failed");

@@ -51,8 +51,7 @@ export const SATISFIED = ["--auto-tier", "--no-mtp"];
 /** Colibrì's, and of no consequence for an answer. Each gets a warning, unless a setting reads it. */
 export const UNREAD_VARIABLES = [
   "COLI_PIN_SLOTS",
-  "COLI_MAX_BODY",
-  "COLI_ALLOW_INSECURE_BIND",
+
   "COLI_COLOR",
   "COLI_RAW",
   "COLI_COMPACT",

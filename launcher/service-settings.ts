@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { LIMITS } from "./limits.ts";
 import { number, ON_OR_OFF, type Setting, whole } from "./setting-types.ts";
+import { numberInto } from "./settings/engine-readers.ts";
 
 export const SERVICE_SETTING_ROWS = {
   kvSlots: {
@@ -9,6 +10,7 @@ export const SERVICE_SETTING_ROWS = {
     variables: ["COLI_KV_SLOTS"],
     help: "sessions that run at once; by default up to 4, as memory allows",
     ...whole(1, LIMITS.slots),
+    engine: { flags: { "--slots N": numberInto("slots") } },
   },
   snapshotGb: {
     flag: "--snapshot-gb <GB>",
@@ -16,6 +18,7 @@ export const SERVICE_SETTING_ROWS = {
     help: "memory for copies of sessions, in 10⁹ bytes and within --ram; by default as memory allows",
     expects: "a number of GB, such as 2 or 0.5",
     schema: number.pipe(z.number().min(0).max(1e6)),
+    needs: "snapshot",
   },
   maxQueue: {
     flag: "--max-queue <N>",
@@ -35,6 +38,7 @@ export const SERVICE_SETTING_ROWS = {
     variables: ["KVSAVE"],
     help: "keep conversations on disk between runs; by default on",
     ...ON_OR_OFF,
+    needs: "snapshot",
   },
   kvDir: {
     flag: "--kv-dir <FOLDER>",
@@ -42,6 +46,7 @@ export const SERVICE_SETTING_ROWS = {
     help: "where to keep them; by default in the model's folder",
     expects: "a folder",
     schema: z.string().min(1),
+    needs: "snapshot",
   },
 } as const satisfies Record<string, Setting<unknown>>;
 

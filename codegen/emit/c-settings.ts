@@ -1,4 +1,5 @@
 // The engines' readers of flags and variables, from the table of settings.
+import { LIMITS } from "../../launcher/limits.ts";
 import type { Setting } from "../../launcher/setting-types.ts";
 import type { Assignments, Bounds, EngineReader, EngineValue } from "../../launcher/settings/engine-readers.ts";
 import { type Described, ENGINE_ONLY, PLAIN_VARIABLES, SWITCHES } from "../../launcher/settings/others.ts";
@@ -53,9 +54,12 @@ function body({ words, value, sets }: EngineReader, row: Row): string[] {
 
 function describeValue(value: EngineValue, row: Row): string {
   if (value.kind !== "number")
-    return { text: "a name", gigabytes: "a number of GB", folders: "fewer folders", weights: "from 0 to 1e15" }[
-      value.kind
-    ];
+    return {
+      text: "a name",
+      gigabytes: "a number of GB",
+      folders: `at most ${LIMITS.drives - 1} folders in all`,
+      weights: "from 0 to 1e15",
+    }[value.kind];
   const { whole, min, max } = boundsOf(value, row);
   return `a ${whole ? "whole " : ""}number from ${min}${max < Number.MAX_SAFE_INTEGER ? ` to ${max}` : ""}`;
 }

@@ -5,6 +5,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
 import { registerProcess } from "../processes.ts";
+import { sayIdleSettings } from "../settings/status.ts";
 import type { Settings } from "../settings.ts";
 import { driveFlags, driveStats } from "../streaming/drives.ts";
 import { historyFlags } from "../streaming/history-flags.ts";
@@ -208,6 +209,7 @@ export function engineFlags(values: Readonly<Record<string, string | number | bo
 /** The flags of `ENGINE serve`, but for the derived shard. A plan that doesn't fit is refused. */
 export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Settings): string[] {
   if (!plan.fits) throw new Refusal(shortfall(plan));
+  sayIdleSettings(plan, settings);
   const { threads, quant, exact, numa } = settings;
   const flags = engineFlags({
     model: checkpoint.folder,
@@ -259,10 +261,8 @@ export async function withEngine<Result>(
   const engine = await startEngine(host, checkpoint, plan, settings);
   try {
     const result = await use(engine);
-    if (settings.direct && engine.latest?.bytes_read_direct === 0) {
-      const cause = plan.expert_bytes > 0 ? "its file system refuses direct reads" : "the model has no experts";
-      log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: ${cause}.`);
-    }
+    if (settings.direct && plan.experts > 0 && engine.latest?.bytes_read_direct === 0)
+      log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: its file system refuses direct reads.`);
     await engine.close();
     return result;
   } finally {

@@ -36,7 +36,7 @@ export interface EngineSetting {
   readonly order?: -1 | 1;
 }
 
-export const NOTHING_WORDS = "0|off|none";
+export const NOTHING_WORDS = "off|0|none";
 
 export function numberInto(field: string, bounds: Partial<Bounds> = {}): EngineReader {
   return { value: { kind: "number", field, ...bounds } };

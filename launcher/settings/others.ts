@@ -1,6 +1,6 @@
 // The rest of the table: flags without a value, variables without a flag, and what only an engine takes.
 import { type Command, Option } from "commander";
-import { LIMITS } from "../limits.ts";
+import { whole } from "../setting-types.ts";
 import { type EngineSetting, numberInto, textInto } from "./engine-readers.ts";
 
 export interface Described {
@@ -61,10 +61,7 @@ export const PLAIN_VARIABLES: readonly Described[] = [
 /** Our tests and CI steps set these. */
 export const TEST_VARIABLES = ["COLI_TEST_CROSS", "COLI_FUZZ_FILE", "COLI_FUZZ_FOLDER"];
 
-const whole = (max: number) => ({ whole: true, min: 1, max }) as const;
-
 export const ENGINE_ONLY: readonly Described[] = [
-  { help: "sessions", engine: { flags: { "--slots N": numberInto("slots", whole(LIMITS.slots)) } } },
   {
     help: "a shard of the tensors that the launcher computed",
     engine: { flags: { "--derived FILE": textInto("options.derived") } },
@@ -82,6 +79,6 @@ export const ENGINE_ONLY: readonly Described[] = [
   { help: "where a conversion goes", engine: { flags: { "--out FOLDER": textInto("out") } } },
   {
     help: "the size of a conversion's shards",
-    engine: { flags: { "--shard-bytes N": numberInto("shard_bytes", whole(Number.MAX_SAFE_INTEGER)) } },
+    engine: { flags: { "--shard-bytes N": numberInto("shard_bytes", whole(1).bounds) } },
   },
 ];

@@ -31,7 +31,7 @@ describe.concurrent("coli run", () => {
     expect((await json(withDirect("1", model.folder, "--direct", "off"))).stats.bytes_read_direct).toBe(0);
     expect(await refusal(withDirect("maybe"))).toContain('DIRECT is "maybe", but must be on or off');
     const dense = await makeModel(scratch, casesOf(host.oracles, "llama")[0] as string);
-    expect((await withDirect("1", dense.folder)).stderr).toMatch(/DIRECT.* had no effect .*the model has no experts/);
+    expect((await withDirect("1", dense.folder)).stderr).toMatch(/DIRECT.* has no effect: the model has no experts/);
   });
 
   it("prints the documented JSON", async () => {

@@ -6,6 +6,7 @@ import { addInfo } from "./commands/info.ts";
 import { addMirror } from "./commands/mirror.ts";
 import { addPlan } from "./commands/plan.ts";
 import { addRun } from "./commands/run.ts";
+import { addServe } from "./commands/serve.ts";
 import { addStop } from "./commands/stop.ts";
 import { addTune } from "./commands/tune.ts";
 import { addVerify } from "./commands/verify.ts";
@@ -17,7 +18,19 @@ import { unknownVariables } from "./settings/variables.ts";
 /** The commands that a workspace and an archive both have. */
 export function launcherProgram(host: Host): Command {
   const program = createProgram("coli", "Runs language models on generated, token-exact engines.", host.version);
-  for (const add of [addRun, addPlan, addTune, addConvert, addMirror, addVerify, addInfo, addDoctor, addStop, addBench])
+  for (const add of [
+    addRun,
+    addServe,
+    addPlan,
+    addTune,
+    addConvert,
+    addMirror,
+    addVerify,
+    addInfo,
+    addDoctor,
+    addStop,
+    addBench,
+  ])
     add(program, host);
   program.hook("preAction", (_, command) => {
     // `coli doctor` has them among its findings.

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { type Attempt, Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
+import { SERVE_SETTING_ROWS } from "./serve-settings.ts";
 import { SERVICE_SETTING_ROWS } from "./service-settings.ts";
 import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
 import { numberInto, onOrOff, textInto } from "./settings/engine-readers.ts";
@@ -77,6 +78,7 @@ export const SETTINGS = {
   ...DRIVE_SETTINGS,
   ...HISTORY_SETTINGS,
   ...SERVICE_SETTING_ROWS,
+  ...SERVE_SETTING_ROWS,
   numa: {
     flag: "--numa <on|off>",
     variables: ["COLI_NUMA"],

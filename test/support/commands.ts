@@ -16,12 +16,16 @@ export interface Options {
   env?: Record<string, string>;
 }
 
-export async function execute(executable: string, args: unknown[], { root = ROOT, env = {} }: Options = {}) {
-  // The developer's own settings must not reach the product, and no run may teach another or write to a case.
+/** The developer's own settings must not reach the product, and no run may teach another or write to a case. */
+export function commandEnvironment(env: Record<string, string>) {
   const kept = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  return { ...kept, HF_HUB_OFFLINE: "1", COLI_USAGE: "off", COLI_CACHE_DIR: join(ROOT, "build/test-cache"), ...env };
+}
+
+export async function execute(executable: string, args: unknown[], { root = ROOT, env = {} }: Options = {}) {
   const child = spawn(executable, args.map(String), {
     cwd: root,
-    env: { ...kept, HF_HUB_OFFLINE: "1", COLI_USAGE: "off", COLI_CACHE_DIR: join(ROOT, "build/test-cache"), ...env },
+    env: commandEnvironment(env),
     stdio: ["ignore", "pipe", "pipe"],
   });
   const exited = new Promise<number | null>((resolve, reject) => child.on("close", resolve).on("error", reject));

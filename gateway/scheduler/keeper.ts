@@ -8,7 +8,7 @@ import { makeFolder } from "../../launcher/files.ts";
 import { log } from "../../launcher/output.ts";
 import { PARTIAL, readSession, UnusableFile, writeSession } from "./session-file.ts";
 import type { Session } from "./sessions.ts";
-import type { Snapshots } from "./snapshots.ts";
+import type { Snapshot, Snapshots } from "./snapshots.ts";
 
 const NAME = ".coli_session";
 /** A program's next request comes sooner than this, and a person's later. */
@@ -50,7 +50,7 @@ export class Keeper {
 
   saveSoon(engine: EngineClient): void {
     this.interrupt();
-    this.timer = setTimeout(() => this.saveNow(engine), IDLE_MS).unref();
+    this.timer = setTimeout(() => this.saveAll(engine, false), IDLE_MS).unref();
   }
 
   /** A save gives way to a job, and starts over when the engine is next idle. */
@@ -59,19 +59,32 @@ export class Keeper {
     this.interruptions++;
   }
 
-  saveNow(engine: EngineClient): Promise<void> {
+  saveAtClose(engine: EngineClient): Promise<void> {
     clearTimeout(this.timer);
-    const { interruptions } = this;
+    return this.saveAll(engine, true);
+  }
+
+  private saveAll(engine: EngineClient, closing: boolean): Promise<void> {
+    const { interruptions, sessions, snapshots } = this;
     const goesOn = (): boolean => interruptions === this.interruptions;
     this.saving = this.saving.then(async () => {
-      for (const session of this.sessions) {
-        if (!session.unsaved || this.spared.has(session.slot)) continue;
-        await this.snapshots
-          .moving(session.tokens.length, () => this.save(engine, session, goesOn))
+      for (const session of sessions) {
+        if (!goesOn() || !session.unsaved || this.spared.has(session.slot)) continue;
+        const { length } = session.tokens;
+        const forks = (closing ? [session] : sessions).flatMap((each) => this.forkOf(each) ?? []);
+        const keepsForks = snapshots.canMoveBeside(length, forks);
+        // The next turn's snapshot is worth more than an early save.
+        if (!keepsForks && !closing && forks.length > 0) continue;
+        await snapshots
+          .moving(length, () => this.save(engine, session, goesOn), keepsForks ? forks : [])
           .catch((error) => goesOn() && this.report(session, error));
       }
     });
     return this.saving;
+  }
+
+  private forkOf({ tokens, stem }: Session): Snapshot | undefined {
+    return this.snapshots.find(tokens, stem);
   }
 
   private pathOf({ slot }: Session): string {
@@ -109,7 +122,7 @@ export class Keeper {
     makeFolder(this.folder);
     const { stem } = session;
     const tokens = Int32Array.from(session.tokens);
-    const fork = this.snapshots.find(tokens, stem);
+    const fork = this.forkOf(session);
     const state = { tokens, bytes: await engine.save(session.slot) };
     const saved = await writeSession(this.pathOf(session), engine.fingerprint, { stem, state, fork }, goesOn);
     if (saved && goesOn()) session.unsaved = false;

@@ -1,4 +1,4 @@
-import { type EngineClient, startEngine } from "../../launcher/engine/client.ts";
+import { type EngineClient, remarkOnDirect, startEngine } from "../../launcher/engine/client.ts";
 import type { Host } from "../../launcher/host.ts";
 import { absolutePath } from "../../launcher/hub/environment.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
@@ -11,8 +11,6 @@ import { Keeper } from "./keeper.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Sessions } from "./sessions.ts";
 import { Snapshots } from "./snapshots.ts";
-
-export { SERVICE_SETTINGS } from "../../launcher/service-settings.ts";
 
 /** Tunes, plans and loads the model, and restores the sessions that its last server saved. */
 export async function openService(host: Host, checkpoint: Checkpoint, given: Settings): Promise<Service> {
@@ -28,5 +26,10 @@ export async function openService(host: Host, checkpoint: Checkpoint, given: Set
     await keeper?.load(engine);
     return engine;
   };
-  return new Scheduler(checkpoint, plan, settings, { sessions, snapshots, keeper, start }, await start());
+  const service = new Scheduler(checkpoint, plan, settings, { sessions, snapshots, keeper, start }, await start());
+  const unsubscribe = service.onTurn(({ stats }) => {
+    unsubscribe();
+    remarkOnDirect(checkpoint, plan, settings, stats);
+  });
+  return service;
 }

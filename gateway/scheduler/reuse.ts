@@ -37,7 +37,7 @@ export class Reuse {
     snapshots.hold(snapshot);
     if ((await engine.reachable(session.slot, this.shared())) >= snapshot.tokens.length) return;
     const restore = (): Promise<void> => this.restore([...snapshot.tokens], snapshot.bytes);
-    await snapshots.withRoom((COPIES_IN_TRANSIT - 1) * snapshot.bytes.length, restore, snapshot).catch((error) => {
+    await snapshots.withRoom((COPIES_IN_TRANSIT - 1) * snapshot.bytes.length, restore, [snapshot]).catch((error) => {
       ignoreRefusal(error);
       snapshots.drop(snapshot);
     });

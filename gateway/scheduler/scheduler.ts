@@ -106,7 +106,7 @@ export class Scheduler implements Service {
   close(): Promise<void> {
     this.closed ??= this.supervisor.close(async (engine) => {
       await this.settled();
-      await this.parts.keeper?.saveNow(engine);
+      await this.parts.keeper?.saveAtClose(engine);
     });
     this.admission.refuseAll();
     this.failAll(closedError());

@@ -15,6 +15,10 @@ const LARGEST_BYTES = 2e9;
 /** Each job looks through them all. */
 const MOST_HELD = 64;
 
+function bytesOf(snapshots: readonly Snapshot[]): number {
+  return snapshots.reduce((sum, { tokens, bytes }) => sum + tokens.byteLength + bytes.length, 0);
+}
+
 export class Snapshots {
   /** The least recently used first. */
   private readonly held = new Set<Snapshot>();
@@ -28,7 +32,7 @@ export class Snapshots {
   ) {}
 
   get heldBytes(): number {
-    return [...this.held].reduce((sum, { tokens, bytes }) => sum + tokens.byteLength + bytes.length, 0);
+    return bytesOf([...this.held]);
   }
 
   goesBack(from: number, to: number): boolean {
@@ -41,6 +45,11 @@ export class Snapshots {
 
   canMove(tokens: number): boolean {
     return this.sizeOf(tokens) <= Math.min(LARGEST_BYTES, this.budget / COPIES_IN_TRANSIT);
+  }
+
+  /** Whether it can, while `kept` stay. */
+  canMoveBeside(tokens: number, kept: readonly Snapshot[]): boolean {
+    return bytesOf([...new Set(kept)]) + COPIES_IN_TRANSIT * this.sizeOf(tokens) <= this.budget;
   }
 
   /** The longest that `tokens` starts with, of at most `most` tokens. */
@@ -60,9 +69,9 @@ export class Snapshots {
   }
 
   /** Runs `move` for a session of so many tokens, unless the budget is too small for that. */
-  async moving(tokens: number, move: () => Promise<void>): Promise<void> {
+  async moving(tokens: number, move: () => Promise<void>, spared: readonly Snapshot[] = []): Promise<void> {
     const size = this.sizeOf(tokens);
-    if (this.canMove(tokens)) return this.withRoom(COPIES_IN_TRANSIT * size, move);
+    if (this.canMove(tokens)) return this.withRoom(COPIES_IN_TRANSIT * size, move, spared);
     if (this.remarked) return;
     this.remarked = true;
     const cause =
@@ -73,7 +82,7 @@ export class Snapshots {
   }
 
   /** Runs `use` alone, with `bytes` of the budget free if dropping all but `spared` can free them. */
-  withRoom<Result>(bytes: number, use: () => Promise<Result>, spared?: Snapshot): Promise<Result> {
+  withRoom<Result>(bytes: number, use: () => Promise<Result>, spared: readonly Snapshot[] = []): Promise<Result> {
     const result = this.transfers.then(() => {
       while (this.heldBytes + bytes > this.budget || this.held.size >= MOST_HELD) {
         const victim = this.leastNeeded(spared);
@@ -90,11 +99,11 @@ export class Snapshots {
   }
 
   /** A conversation's earlier turns go before another conversation's latest. */
-  private leastNeeded(spared: Snapshot | undefined): Snapshot | undefined {
+  private leastNeeded(spared: readonly Snapshot[]): Snapshot | undefined {
     const all = [...this.held];
     const isOutgrown = (one: Snapshot): boolean =>
       all.some((other) => other !== one && isPrefix(one.tokens, other.tokens));
-    const candidates = all.filter((each) => each !== spared);
+    const candidates = all.filter((each) => !spared.includes(each));
     return candidates.find(isOutgrown) ?? candidates[0];
   }
 }

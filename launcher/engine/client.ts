@@ -250,7 +250,17 @@ export async function startEngine(
   });
 }
 
-/** The same, for the time of `use`. */
+export function remarkOnDirect(
+  { folder }: Checkpoint,
+  plan: Plan,
+  { direct }: Settings,
+  stats: Stats | undefined,
+): void {
+  if (direct && plan.experts > 0 && stats?.bytes_read_direct === 0)
+    log(`--direct (DIRECT) had no effect on ${folder}: its file system refuses direct reads.`);
+}
+
+/** Starts an engine for the time of `use`. */
 export async function withEngine<Result>(
   host: Host,
   checkpoint: Checkpoint,
@@ -261,8 +271,7 @@ export async function withEngine<Result>(
   const engine = await startEngine(host, checkpoint, plan, settings);
   try {
     const result = await use(engine);
-    if (settings.direct && plan.experts > 0 && engine.latest?.bytes_read_direct === 0)
-      log(`--direct (DIRECT) had no effect on ${checkpoint.folder}: its file system refuses direct reads.`);
+    remarkOnDirect(checkpoint, plan, settings, engine.latest);
     await engine.close();
     return result;
   } finally {

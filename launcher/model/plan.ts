@@ -9,7 +9,7 @@ import { budgetBytes, overheadBytes, STREAMING_ALLOWANCE, stagingBytes } from ".
 import type { Checkpoint } from "./checkpoint.ts";
 import { stateBytes as bytesOfState, type ExpertLayer, type Weight } from "./declarations.ts";
 import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
-import { chooseServing, leastServing, type Serving, SHARE_OF_CACHE, servingBytes } from "./serving.ts";
+import { chooseServing, leastServing, type Serving, servingBytes, yieldedSlots } from "./serving.ts";
 
 /** As `coli plan --json` prints it. */
 export interface Plan {
@@ -173,7 +173,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
 
   // A model that fits whole stays whole, and a --cap stays as it is.
   const least = divideWith(leastServing(settings));
-  const yielded = settings.cap || least.cap === perLayer ? 0 : Math.floor(SHARE_OF_CACHE * least.cap);
+  const yielded = settings.cap || least.cap === perLayer ? 0 : yieldedSlots(states, context, least.cap);
   const room = budget - least.ram + cacheBytes(least.cap) - cacheBytes(least.cap - yielded);
   const serving = chooseServing(checkpoint, context, settings, room);
   const { cap, chunk, ram } = divideWith(serving);

@@ -11,7 +11,7 @@ export interface Serving {
 
 const MOST_CHOSEN_SLOTS = 4;
 /** Of an expert cache that is too small for the model, what sessions and snapshots may take unasked. */
-export const SHARE_OF_CACHE = 0.1;
+const SHARE_OF_CACHE = 0.1;
 /** A snapshot on its way is in the engine, in the pieces that the pipe delivers, and whole. */
 export const COPIES_IN_TRANSIT = 3;
 /** Measured: the HTTP server under load, with its unread replies. */
@@ -45,6 +45,11 @@ export function servingBytes(checkpoint: Checkpoint, context: number, settings: 
 
 export function leastServing({ kvSlots = 1, snapshotGb = 0 }: Settings): Serving {
   return { slots: kvSlots, snapshotBytes: Math.round(snapshotGb * 1e9) };
+}
+
+/** Of a streaming layer's `cap`. A small cache gives up a slot where every turn would be read again without snapshots. */
+export function yieldedSlots(states: readonly State[], context: number, cap: number): number {
+  return Math.max(Math.floor(SHARE_OF_CACHE * cap), cap > 1 && !goesBack(states, context, 1) ? 1 : 0);
 }
 
 /** Spends `room` on what the user left open. Snapshots have the first call on half of it. */

@@ -32,7 +32,8 @@ it.each(families)("$id reads only what is new of a second turn, and a scored pre
 
     const scored = await Promise.all(options.map((job) => answerOf(service, job)));
     expect(scored.map(({ echo }) => echo)).toEqual(scores.map(({ echo }) => echo));
-    expect(scored.map(({ reused }) => reused)).toEqual([0, 49, 49]);
+    // A window's snapshot is taken only for the long option, by reading the token ahead of it again.
+    expect(scored.map(({ reused }) => reused)).toEqual([0, expect.toBeOneOf([48, 49]), 49]);
   });
 });
 

@@ -1,8 +1,18 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it, vi } from "vitest";
 import { readSession, UnusableFile, writeSession } from "../../gateway/scheduler/session-file.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
+import { snapshotBytes } from "../../launcher/model/serving.ts";
 import type { Settings } from "../../launcher/settings.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { randomIds } from "../support/engines.ts";
@@ -58,6 +68,23 @@ it("saves when idle, so that a conversation outlives its engine", async () => {
   );
 });
 
+it("lets no idle save push out the snapshot that the next turn needs", async () => {
+  const job = first();
+  const snapshotGb = (3.2 * snapshotBytes(model.inventory.states, job.prompt.length + job.maxTokens)) / 1e9;
+  const kvDir = newFolder();
+  await serving(model, { kvSave: true, kvDir, snapshotGb }, async (service) => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    try {
+      await answerOf(service, job);
+      await vi.advanceTimersByTimeAsync(60_000);
+    } finally {
+      vi.useRealTimers();
+    }
+    expect((await answerOf(service, { ...job, maxTokens: 1 })).reused).toBe(40);
+  });
+  expect(readdirSync(kvDir)).toEqual([NAME]);
+});
+
 it("says what is wrong with a file or folder, and answers all the same", async () => {
   const kvDir = newFolder();
   const path = join(kvDir, NAME);
@@ -99,10 +126,10 @@ it("refuses a file with any byte changed, or cut anywhere", async () => {
   expect(await readSession(path, "model")).toEqual(session(1, 5));
   const good = readFileSync(path);
   for (let at = 0; at < good.length; at++) {
-    for (const bad of [good.subarray(0, at), Buffer.from(good).fill(good.readUInt8(at) ^ 0x80, at, at + 1)]) {
-      writeFileSync(path, bad);
-      await expect(readSession(path, "model"), `byte ${at}`).rejects.toThrow(UnusableFile);
-    }
+    writeFileSync(`${path}${at}`, Buffer.from(good).fill(good.readUInt8(at) ^ 0x80, at, at + 1));
+    await expect(readSession(`${path}${at}`, "model"), `byte ${at}`).rejects.toThrow(UnusableFile);
+    truncateSync(path, good.length - 1 - at);
+    await expect(readSession(path, "model"), `${at + 1} short`).rejects.toThrow(UnusableFile);
   }
 });
 

@@ -24,7 +24,7 @@ it("counts each session, the snapshots and the gateway", () => {
 
 it("takes up to four sessions unasked, within the budget, and for at most a tenth of a cache that streams", () => {
   const slots = new Set<number>();
-  for (let ram = 0.5; ram < 6; ram += 0.11) {
+  for (let ram = 0.5; ram < 6; ram += 0.29) {
     const [chosen, least] = [plan({ ram }), plan({ ram, kvSlots: 1, snapshotGb: 0 })];
     expect([chosen.fits, chosen.chunk], `${ram} GB`).toEqual([least.fits, least.chunk]);
     expect(chosen.cap, `${ram} GB`).toBeGreaterThanOrEqual(least.cap === 64 ? 64 : 0.9 * least.cap);

@@ -43,6 +43,10 @@ export class ReplyParser {
     return this.stops.found;
   }
 
+  get isCalling(): boolean {
+    return this.scanner.record !== undefined;
+  }
+
   push(text: string): Part[] {
     this.scanner.feed(text);
     this.reader.next();

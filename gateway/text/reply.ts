@@ -7,18 +7,18 @@ import { type Reading, ReplyParser } from "./reply-parser.ts";
 
 export interface TokenText {
   /** The whole characters that this token completes. */
-  push(id: number): string;
+  push(id: number, inCall?: boolean): string;
   end(): string;
 }
 
-/** Special tokens are skipped, except those that the reply's markers are made of. */
+/** Special tokens are skipped, except those that the reply's markers are made of, and those in a call's arguments. */
 export function tokenText(codec: TextCodec, { syntax, calls }: Reading): TokenText {
   const markers = markersOf({ ...syntax, tools: calls && [calls.syntax] }).join("\n");
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   return {
-    push(id) {
+    push(id, inCall) {
       const bytes = codec.tokenBytes(id);
-      const skipped = codec.isSpecial(id) && !markers.includes(Buffer.from(bytes).toString());
+      const skipped = !inCall && codec.isSpecial(id) && !markers.includes(Buffer.from(bytes).toString());
       return skipped ? "" : decoder.decode(bytes, { stream: true });
     },
     end: () => decoder.decode(),
@@ -45,7 +45,7 @@ export function readReply(
   let [completionTokens, reasoningTokens, called] = [0, 0, false];
 
   function textOf(id: number): string {
-    const text = decoder.push(id);
+    const text = decoder.push(id, parser.isCalling);
     const first = fresh && begun === 0 && completionTokens === 0;
     return first && text.startsWith(" ") && !codec.decode([id]).startsWith(" ") ? text.slice(1) : text;
   }

@@ -1,4 +1,5 @@
 // Encodes text in which only some spellings of control tokens are meant as such.
+import { isDeepStrictEqual } from "node:util";
 import type { AddedToken, Tokenizer } from "@huggingface/tokenizers";
 import { anyOf, Shield } from "./shield.ts";
 
@@ -61,10 +62,12 @@ export class Encoder {
 
   /** Text at the even places, and control tokens at the odd ones. */
   private sections(sections: readonly string[]): number[] {
-    const { ids } = this.tokenizer.encode(sections.join(""), { add_special_tokens: false });
-    const meant = sections.flatMap((section, index) => (index % 2 === 1 ? this.added.get(section)?.id : []));
-    // Nearly always the text spells no control token, and the tokenizer's own answer stands.
-    if (String(ids.filter((id) => this.controls.has(id))) === String(meant)) return ids;
+    const whole = sections.join("");
+    // Nearly always the text spells no control token, even once normalised, and the tokenizer's own answer stands.
+    if (isDeepStrictEqual(whole.split(this.unmarkedControl), sections)) {
+      const { ids } = this.tokenizer.encode(whole, { add_special_tokens: false });
+      if (ids.filter((id) => this.controls.has(id)).length <= sections.length >> 1) return ids;
+    }
     return this.around(sections, (text, outer) =>
       this.around(text.split(this.addedWord), (rest, inner) => this.plain(rest, outer + inner)),
     );

@@ -20,6 +20,8 @@ export function secretDigits(): string {
 export class Shield {
   readonly mark = secretDigits();
   private readonly starts: RegExp;
+  /** For spellings that begin with a letter, since marking each such letter would hide keys from the template. */
+  private readonly unfinished: RegExp;
   private readonly middles: RegExp;
   private readonly character = new RegExp(`.(?:${this.mark})*`, "gsu");
 
@@ -28,6 +30,8 @@ export class Shield {
     const firsts = spellings.flatMap((spelling) => punctuated.exec(spelling)?.[0] ?? []);
     const others = spellings.filter((spelling) => !punctuated.test(spelling));
     this.starts = new RegExp(`${anyOf(firsts)}|(?=${anyOf(others)}).`, "gsu");
+    const beginnings = others.flatMap((spelling) => Array.from(spelling, (_, end) => spelling.slice(0, end)));
+    this.unfinished = new RegExp(String.raw`(?:${anyOf(beginnings)})(?=\s*$)`);
     const edges = new RegExp(`^${PUNCTUATION}+|${PUNCTUATION}+$`, "gu");
     const cores = anyOf(spellings.map((spelling) => spelling.replace(edges, "")));
     this.middles = new RegExp(String.raw`^\s*${PUNCTUATION}{0,8}(?:${cores})(?![\p{L}\p{N}_])`, "u");
@@ -39,15 +43,15 @@ export class Shield {
 
   /**
    * Marks each text and key. A template may also begin a token itself, as in `"<" + key + ">"`, so a text that would go
-   * on with one is marked too, unless it is one of the template's own `words`.
+   * on with one, or ends in the beginning of one, is marked too, unless it is one of the template's own `words`.
    */
   protect<T>(value: T, words: ReadonlySet<string>): T {
     if (Array.isArray(value)) return value.map((each) => this.protect(each, words)) as T;
     if (isRecord(value)) return Object.fromEntries(this.protect(Object.entries(value), words)) as T;
     if (typeof value !== "string") return value;
-    const middle = (!words.has(value) && this.middles.exec(value)?.[0]) || "";
     const marked = this.markStarts(value);
-    return (middle && marked.startsWith(middle) ? middle + this.mark + marked.slice(middle.length) : marked) as T;
+    if (words.has(value)) return marked as T;
+    return marked.replace(this.unfinished, `$&${this.mark}`).replace(this.middles, `$&${this.mark}`) as T;
   }
 
   unmark(text: string): string {

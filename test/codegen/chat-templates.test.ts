@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
 import { driftProblems } from "../../codegen/check/index.ts";
 import { addFamily, removeFamily } from "../../codegen/edit-families.ts";
+import { repliesSchema } from "../../codegen/language/replies.ts";
 import { loadFamilies } from "../../codegen/load.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { append, copyWorkspace, read, remove, replace, smallWorkspace, treeOf } from "../support/workspace.ts";
@@ -16,6 +17,9 @@ test("add gives the new family a copy of the template, and remove takes it away"
   const root = copyWorkspace(scratch, clean);
   await addFamily(root, "quokka", { from: "kimi-k3" });
   expect((await loadFamilies(root))[1]?.chat).toEqual({ template: "quokka.jinja", source: read(root, TEMPLATE) });
+  const [original, copy] = await loadFamilies(root);
+  expect(copy?.replies).toEqual(original?.replies);
+  expect(copy?.capabilities).toEqual(expect.arrayContaining(["thinking", "tools"]));
   await removeFamily(root, "quokka");
   expect(treeOf(root)).toEqual(treeOf(clean));
 });
@@ -36,3 +40,8 @@ test.each([
   change(root);
   expect((await driftProblems(root))[0]).toMatch(new RegExp(`${TEMPLATE}:? ${message}`));
 });
+
+test.each([{ call: "{name}<a>{json}" }, { call: "<a>{name}{arguments}</a>" }, { call: "<a>{body}</a>" }])(
+  "a tool syntax that no reply could be read by is refused: $call",
+  (syntax) => expect(repliesSchema.safeParse({ tools: [syntax] }).success).toBe(false),
+);

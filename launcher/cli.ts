@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { addBench } from "./commands/bench.ts";
+import { addChat } from "./commands/chat.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addInfo } from "./commands/info.ts";
@@ -20,6 +21,7 @@ export function launcherProgram(host: Host): Command {
   const program = createProgram("coli", "Runs language models on generated, token-exact engines.", host.version);
   for (const add of [
     addRun,
+    addChat,
     addServe,
     addPlan,
     addTune,

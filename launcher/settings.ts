@@ -1,6 +1,7 @@
 // Every setting of a model that loads or generates: its flag, its variables and its values, in one table.
 import { type Command, Option } from "commander";
 import { z } from "zod";
+import { CHAT_SETTINGS } from "./chat/settings.ts";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { type Attempt, Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
@@ -125,6 +126,7 @@ export const SETTINGS = {
     schema: number.pipe(z.number().min(1e-300).max(1)),
   },
   seed: { flag: "--seed <N>", variables: ["SEED"], help: "makes sampling repeat", ...whole(0) },
+  ...CHAT_SETTINGS,
 } as const satisfies Record<string, Setting<unknown>>;
 
 export type SettingName = keyof typeof SETTINGS;

@@ -5,6 +5,7 @@ import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
 import { log, printJson } from "../output.ts";
+import { thinkingFromEnvironment, withSwitches } from "../settings/others.ts";
 import { LOAD_SETTINGS, SAMPLING_SETTINGS, type Settings, withSettings } from "../settings.ts";
 import { speedLine, trimmingLine } from "../streaming/speed-line.ts";
 import { withTuning } from "../streaming/tune-profile.ts";
@@ -12,7 +13,7 @@ import { stopTokens } from "../text/generation.ts";
 import type { TextCodec } from "../text/tokenizer.ts";
 import { openModel } from "./open-model.ts";
 
-const DEFAULT_MAX_TOKENS = 1024;
+export const DEFAULT_MAX_TOKENS = 1024;
 
 interface RunOptions extends Settings {
   readonly ids?: number[];
@@ -53,17 +54,17 @@ function checkPrompt({ sizes }: Checkpoint, prompt: readonly number[], context: 
   );
 }
 
-function sampling({ temp, topK, topP, seed }: Settings): Pick<Request, "temperature" | "topK" | "topP" | "seed"> {
+export function sampling({
+  temp,
+  topK,
+  topP,
+  seed,
+}: Settings): Pick<Request, "temperature" | "topK" | "topP" | "seed"> {
   const filters = topK !== undefined || topP !== undefined;
   const temperature = temp ?? (filters ? 1 : 0);
   if (temperature === 0 && (filters || seed !== undefined))
     log("Temperature 0 is greedy, so --top-k, --top-p and --seed change nothing.");
   return { temperature, topK, topP, seed };
-}
-
-/** Colibrì's variables for the default of --think. */
-function thinkingFromEnvironment(): true | undefined {
-  return [process.env.COLI_THINK, process.env.THINK].some((value) => value && value !== "0") || undefined;
 }
 
 /** Streams the reply: as text, or as ids where there is no tokenizer. */
@@ -127,11 +128,8 @@ export function addRun(program: Command, host: Host): void {
         .argParser(parseIds)
         .conflicts(["raw", "think"]),
     )
-    .option("--raw", "continue the text as it is, without the chat template")
-    .option("--think", "ask the chat template for reasoning (COLI_THINK)")
-    .option("--no-think", "ask it for none")
-    .option("--ignore-eos", "don't stop at stop tokens")
-    .option("--exact", "keep activations and state in float32")
+    .option("--raw", "continue the text as it is, without the chat template");
+  withSwitches(command, ["think", "noThink", "ignoreEos", "exact"])
     .option("--logits", "with --json, add the logits at the last prompt position")
     .option("--json", "print one JSON value")
     .action((words: string[], options: RunOptions) => run(host, words, options));

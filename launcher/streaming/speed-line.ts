@@ -5,7 +5,7 @@ function percent(part: number, whole: number): string {
   return `${((100 * part) / (whole || 1)).toFixed(1)}%`;
 }
 
-function cacheRemarks(stats: Stats): string[] {
+export function cacheRemarks(stats: Stats): string[] {
   const { tiers, expert_hits: hits, expert_misses: misses, pilot_predicted: predicted } = stats;
   if (tiers.disk + misses === 0) return [];
   const pins = tiers.pinned > 0 ? `, ${tiers.pinned} pinned` : "";

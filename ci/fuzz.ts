@@ -1,4 +1,5 @@
-// A short, seeded run of libFuzzer over every family's config and safetensors header. FUZZ_RUNS makes it longer.
+// A short, seeded run of libFuzzer over every family's config and safetensors header, and over the frames of the serve
+// protocol. FUZZ_RUNS makes it longer.
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
@@ -15,6 +16,25 @@ const SEEDS: Record<string, (file: Buffer) => Buffer> = {
   "model.safetensors": (file) => file.subarray(0, 8 + Number(file.readBigUInt64LE())),
 };
 
+const FRAMES = "frames";
+
+/** Every verb and key, with turns that overlap. */
+const CONVERSATION = [
+  "SUBMIT a 0 5 3 0.7 0.9 seed=1 top_k=5 stop=1,2 logprobs=2 echo=1 routes=1\n3 4 5",
+  "SUBMIT b 1 3 2 1 1 0 step=1 presence_penalty=1 frequency_penalty=1 repetition_penalty=2\n6,7",
+  "MASK b 2\nab",
+  "ALLOW b 3\n8 9",
+  "FORCE b 1\n9",
+  "SAVE c 2",
+  "RESTORE c 2 4\nCOLI",
+  "REACH c 2 3",
+  "SUBMIT c 2 3 0 0 1 logits=all trace=1 ids=1\n1 2",
+  "IMAGE d 2 1 1\nxy",
+  "DECIDE d 0 2\n{}",
+  "STOP a",
+  "CANCEL b",
+].map((frame) => `${frame}\n`);
+
 async function fuzzFile(root: string, build: string, family: FamilyEntry, name: string): Promise<void> {
   const host = workspaceHost(root);
   const work = join(build, "work");
@@ -25,7 +45,9 @@ async function fuzzFile(root: string, build: string, family: FamilyEntry, name: 
     config: join(casesOf(host.oracles, family.id)[0] as string, "config.json"),
     out: model,
   });
-  writeFileSync(join(corpus, "seed"), SEEDS[name]?.(readFileSync(join(model, name))) ?? "");
+  const seeds =
+    name === FRAMES ? [CONVERSATION.join(""), ...CONVERSATION] : [SEEDS[name]?.(readFileSync(join(model, name))) ?? ""];
+  for (const [index, seed] of seeds.entries()) writeFileSync(join(corpus, `seed${index}`), seed);
 
   const runs = process.env.FUZZ_RUNS ?? "2000";
   const flags = [
@@ -36,7 +58,11 @@ async function fuzzFile(root: string, build: string, family: FamilyEntry, name: 
     "-malloc_limit_mb=0",
     `-artifact_prefix=${work}/`,
   ];
-  const $ = shell(root, { COLI_FUZZ_FOLDER: model, COLI_FUZZ_FILE: name, ASAN_OPTIONS: "allocator_may_return_null=1" });
+  const $ = shell(root, {
+    COLI_FUZZ_FOLDER: model,
+    ...(name !== FRAMES && { COLI_FUZZ_FILE: name }),
+    ASAN_OPTIONS: "allocator_may_return_null=1",
+  });
   const report = join(work, "report.txt");
   const { ok } = await $`${join(build, "engines", family.binary)} ${flags} ${corpus} 2>${report}`.nothrow();
   if (!ok)
@@ -55,7 +81,13 @@ export async function fuzz(root: string): Promise<void> {
   ];
   await shell(root)`cmake -S . -B ${build} ${options.map((option) => `-D${option}`)} >/dev/null`;
   await shell(root)`cmake --build ${build} --parallel ${availableParallelism()} >/dev/null`;
-  for (const family of await workspaceHost(root).families()) {
+  const families = await workspaceHost(root).families();
+  // The server is the same for all, but for how far back their sessions go.
+  for (const truncates of [true, false]) {
+    const family = families.find(({ capabilities }) => capabilities.includes("truncate") === truncates);
+    if (family) await fuzzFile(root, build, family, FRAMES);
+  }
+  for (const family of families) {
     for (const name of Object.keys(SEEDS)) await fuzzFile(root, build, family, name);
   }
 }

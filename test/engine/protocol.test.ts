@@ -108,6 +108,10 @@ describe("the stream stays in step", () => {
     ["a long header", `SUBMIT x 0 11 4 0 1 stop=${"1,".repeat(3000)}`, bait, /BAD_REQUEST .*longer/],
     ["a huge payload", `RESTORE x 0 ${20 << 20}`, "\n".repeat(20 << 20), /BAD_REQUEST .*too large/],
     ["an image", "IMAGE x 11", bait, /BAD_REQUEST/],
+    ["a mask for no turn", "MASK x 11", bait, /NOT_FOUND/],
+    ["too many logprobs", "SUBMIT x 0 11 4 0 1 logprobs=33", bait, /BAD_REQUEST .*logprobs/],
+    ["an echo of the first token", "SUBMIT x 0 11 4 0 1 echo=0", bait, /BAD_REQUEST .*echo/],
+    ["a repetition penalty of 0", "SUBMIT x 0 11 4 0 1 repetition_penalty=0", bait, /BAD_REQUEST .*repetition/],
     ["a step for no turn", "FORCE x 11", bait, /NOT_FOUND/],
   ] as const)("after %s", ([, header, payload, error]) =>
     serve(model, {}, async (served) => {
@@ -129,12 +133,13 @@ describe("the stream stays in step", () => {
         const payload = pick(some, some, some, () => random.bytes(pick(1, 33, 500)))();
         const [id, slot] = [mostly(...ids, "i".repeat(70)), mostly(0, 1)];
         // A number straight after top_p would announce extension bytes.
-        const keys = `seed=${count} ${mostly("step=1", "step=0")} ${mostly("top_k=3", "stop=1,2", "logits=1")}`;
+        const keys = `seed=${count} ${mostly("step=1", "step=0")} ${mostly("top_k=3", "stop=1,2", "logits=1", "logprobs=32", "echo=3", "presence_penalty=2")}`;
         const submit = `SUBMIT ${id} ${slot} ${payload.length} ${mostly(0, 3, 99)} ${mostly(0, 1)} ${mostly(1, 0.5)} ${keys}`;
-        const step = `${pick("ALLOW", "FORCE")} ${id} ${payload.length}`;
+        const step = `${pick("ALLOW", "FORCE", "MASK")} ${id} ${payload.length}`;
         const header = pick(submit, submit, step, step, `RESTORE ${id} ${slot} ${payload.length}`, undefined);
         if (header) served.engine.send(header, payload);
-        else served.engine.send(`${pick("STOP", "CANCEL", "SAVE", "", "HELLO")} ${id} ${slot}`);
+        else
+          served.engine.send(`${pick("STOP", "CANCEL", "SAVE", "REACH", "", "HELLO")} ${id} ${slot} ${mostly(0, 5)}`);
         // A round trip lets the turns advance between frames.
         served.engine.send(`STOP mark${count}`);
         await served.until(new RegExp(`^ERROR mark${count} NOT_FOUND$`));

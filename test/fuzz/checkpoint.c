@@ -1,8 +1,10 @@
 // A libFuzzer target, linked into each engine. COLI_FUZZ_FOLDER holds a tiny checkpoint, and each input replaces the
 // file that COLI_FUZZ_FILE names there. Whatever loads must also run without touching memory that isn't its own.
+// Without COLI_FUZZ_FILE, an input is what the launcher sends to an engine of that checkpoint.
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "frames.h"
 #include "runtime/model/session.h"
 
 enum { TOKENS = 12, CHUNK = 5 };
@@ -27,6 +29,7 @@ static void run_some_tokens(ColiEngine *engine, ColiError *error) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  if (!getenv("COLI_FUZZ_FILE")) return fuzz_frames(data, size);
   ColiOptions options = {
       .folder = getenv("COLI_FUZZ_FOLDER"), .context = TOKENS, .chunk = CHUNK, .store.cap = 1, .threads = 1};
   replace_file(options.folder, data, size);

@@ -192,6 +192,7 @@ export interface Family {
   /** The config keys that count the layers. */
   readonly layerKeys: readonly string[];
   readonly chat?: FamilyEntry["chat"];
+  readonly colibri?: FamilyEntry["colibri"];
   readonly replies?: FamilyEntry["replies"];
   readonly tokenizer?: FamilyEntry["tokenizer"];
   readonly companions: Companions;

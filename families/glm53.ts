@@ -94,4 +94,5 @@ export default defineFamily({
     },
     tools: [keyValueTags],
   },
+  colibri: { context: "GLM53_MAXT" },
 });

@@ -129,4 +129,5 @@ export default defineFamily({
     answer: { open: "<|content_text|>", close: "<|end_message|>" },
     tools: [{ call: "<|content_invoke_tool_json|>{object}<|end_message|>", argumentsKey: "args", compact: true }],
   },
+  colibri: { context: "CTX_MAX" },
 });

@@ -114,4 +114,5 @@ export default defineFamily({
     ],
     end: "<|close|>message<|sep|>",
   },
+  colibri: { context: "K3_MAXT", chatRecords: "K3CHAT1" },
 });

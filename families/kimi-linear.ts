@@ -84,4 +84,5 @@ export default defineFamily({
       },
     ],
   },
+  colibri: { context: "K3_MAXT", chatRecords: "K3CHAT1" },
 });

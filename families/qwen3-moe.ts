@@ -63,4 +63,5 @@ export default defineFamily({
     // The first is that of the Coder checkpoints.
     tools: [{ ...functionTags, when: "<function=" }, { call: "<tool_call>\n{object}\n</tool_call>" }],
   },
+  colibri: { context: "Q36_MAXT" },
 });

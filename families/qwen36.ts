@@ -51,4 +51,5 @@ export default defineFamily({
   },
   unused: ["model.visual.*", "mtp.*"],
   replies: { thinking: thinkTagsOnLines, tools: [functionTags] },
+  colibri: { context: "Q36_MAXT" },
 });

@@ -90,4 +90,5 @@ export default defineFamily({
     },
     tools: [functionTags],
   },
+  colibri: { context: "Q38_MAXT" },
 });

@@ -3,6 +3,7 @@ import { addBench } from "./commands/bench.ts";
 import { addChat } from "./commands/chat.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addDoctor } from "./commands/doctor.ts";
+import { addEngine } from "./commands/engine.ts";
 import { addInfo } from "./commands/info.ts";
 import { addMirror } from "./commands/mirror.ts";
 import { addPlan } from "./commands/plan.ts";
@@ -25,6 +26,7 @@ export function launcherProgram(host: Host): Command {
     addServe,
     addPlan,
     addTune,
+    addEngine,
     addConvert,
     addMirror,
     addVerify,

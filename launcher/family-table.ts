@@ -21,6 +21,14 @@ export interface Companions {
   readonly meta?: string | undefined;
 }
 
+/** How Colibrì's launcher drives an engine of the family, for `coli engine`. */
+export interface ColibriLaunch {
+  /** The variable that holds the context, where that is not CTX. */
+  readonly context?: string | undefined;
+  /** The first line of a prompt that is a conversation's records, for the engine to put in the chat template. */
+  readonly chatRecords?: string | undefined;
+}
+
 export interface FamilyEntry {
   readonly id: string;
   readonly modelTypes: readonly string[];
@@ -39,6 +47,7 @@ export interface FamilyEntry {
   readonly replies?: ReplySyntax | undefined;
   /** The pattern of words, for tokenizers whose files don't hold it. */
   readonly tokenizer?: { readonly split: string } | undefined;
+  readonly colibri?: ColibriLaunch | undefined;
   readonly companions: Companions;
   /** Reads the config and makes the declarations that the engine makes, from the same expressions. */
   describe(json: ConfigReader, declare: Declarations): ModelSizes;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Capability, PLATFORMS, type Platform } from "../../launcher/family-table.ts";
+import { type Capability, type ColibriLaunch, PLATFORMS, type Platform } from "../../launcher/family-table.ts";
 import type { ReplySyntax } from "../../launcher/reply-syntax.ts";
 import {
   type Action,
@@ -58,6 +58,7 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly replies?: ReplySyntax;
   /** The pattern that splits text into words, in Rust's syntax, for a tokenizer published without tokenizer.json. */
   readonly tokenizer?: { readonly split: string };
+  readonly colibri?: ColibriLaunch;
   /** What only the family tells about Colibrì's containers of it. */
   readonly containers?: Partial<Containers> & { readonly renamed?: Renaming };
 }
@@ -110,6 +111,15 @@ const descriptorSchema = z.strictObject({
     .optional(),
   replies: repliesSchema.optional(),
   tokenizer: z.strictObject({ split: z.string().min(1) }).optional(),
+  colibri: z
+    .strictObject({
+      context: z
+        .string()
+        .regex(/^(CTX_MAX|\w+_MAXT)$/, "must be CTX_MAX, or end in _MAXT")
+        .optional(),
+      chatRecords: z.string().regex(/^\w+$/, "must be one word").optional(),
+    })
+    .optional(),
   containers: z
     .strictObject({
       nibbles: z.enum(["offset", "signed", "planar"]).default("offset"),
@@ -178,6 +188,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     chat: given.chat && { ...given.chat, source: readTemplate(given.chat.template) },
     replies: given.replies,
     tokenizer: given.tokenizer,
+    colibri: given.colibri,
     companions: { overrides: given.containers?.overrides, meta: given.containers?.meta },
     fields: config.fields,
     pins: pinsOf(given, config),

@@ -111,6 +111,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    colibri: { context: "GLM53_MAXT" },
     replies: {
       thinking: {
         open: "<think>",
@@ -149,6 +150,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    colibri: { context: "CTX_MAX" },
     replies: {
       thinking: {
         open: "<|content_thinking|>",
@@ -178,8 +180,9 @@ export const families: readonly FamilyEntry[] = [
     chat: {
       template: "kimi-k3.jinja",
       source:
-        '{#- Only the four markers are special tokens. Every other piece is encoded on its own, as plain text. -#}\n{%- macro open_tag(tag, attributes={}) -%}\n  <|open|>{{ plain_text(tag) }}\n  {%- for key, value in attributes.items() if value -%}\n    {%- set escaped = value | replace("&", "&amp;") | replace(\'"\', "&quot;") -%}\n    {{ plain_text(" " + key) + plain_text(\'="\') + plain_text(escaped) + plain_text(\'"\') }}\n  {%- endfor -%}\n  <|sep|>\n{%- endmacro -%}\n\n{%- macro element(tag, body, attributes={}) -%}\n  {{ open_tag(tag, attributes) + body }}<|close|>{{ plain_text(tag) }}<|sep|>\n{%- endmacro -%}\n\n{%- macro type_of(value) -%}\n  {%- if value is string -%} string\n  {%- elif value is boolean -%} boolean\n  {%- elif value is none -%} null\n  {%- elif value is number -%} number\n  {%- elif value is mapping -%} object\n  {%- else -%} array\n  {%- endif -%}\n{%- endmacro -%}\n\n{%- macro arguments_of(function) -%}\n  {%- for key, value in function.arguments | items -%}\n    {{ element("argument", plain_text(value if value is string else value | tojson), {"key": key, "type": type_of(value)}) }}\n  {%- endfor -%}\n{%- endmacro -%}\n\n{%- macro calls_of(message) -%}\n  {%- for each in message.tool_calls -%}\n    {{ element("call", arguments_of(each.function), {"tool": each.function.name, "index": loop.index | string}) }}\n  {%- endfor -%}\n{%- endmacro -%}\n\n{%- if tools -%}\n  {%- set schemas = tools | tojson(separators=[",", ":"], sort_keys=true) -%}\n  {%- set declared = "# Tools\\nHere are the available tools, described in JSONSchema.\\n\\n```json\\n" + schemas + "\\n```" -%}\n  {{ element("message", plain_text(declared), {"role": "system", "type": "tool-declare"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- set thinking = enable_thinking is undefined or enable_thinking -%}\n{%- if thinking -%}\n  {%- set effort = "`thinking_effort` guides on how much to think in your thinking channel (not including the response channel), supported values include `low`, `medium`, `high`, and `max`.\\nNow the system is invoked with `thinking_effort=" + (thinking_effort | default("max")) + "`." -%}\n  {{ element("message", plain_text(effort), {"role": "system", "type": "thinking-effort"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- set turn = namespace(calls=[], results=0) -%}\n{%- for message in messages -%}\n  {%- set body = plain_text(message.content) -%}\n  {%- set attributes = {"role": message.role, "name": message.name} -%}\n  {%- if message.role == "assistant" -%}\n    {%- set turn.calls = message.tool_calls or [] -%}\n    {%- set turn.results = 0 -%}\n    {%- set reasoning = message.reasoning_content or "" -%}\n    {%- set thought = element("think", plain_text(reasoning) if reasoning | trim else "") if thinking else "" -%}\n    {%- set body = thought + element("response", body) + (element("tools", calls_of(message)) if turn.calls else "") -%}\n  {%- elif message.role == "tool" -%}\n    {%- if turn.results >= turn.calls | length -%}\n      {{ refuse("has a tool\'s result that answers no call. Put the assistant\'s message with that call ahead of it.") }}\n    {%- endif -%}\n    {%- set answered = namespace(name=turn.calls[turn.results].function.name) -%}\n    {%- for each in turn.calls if message.tool_call_id and each.id == message.tool_call_id -%}\n      {%- set answered.name = each.function.name -%}\n    {%- endfor -%}\n    {%- set turn.results = turn.results + 1 -%}\n    {%- set attributes = {"role": "tool", "tool": answered.name, "index": turn.results | string} -%}\n  {%- elif message.role not in ["system", "user"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user, assistant or tool.") }}\n  {%- endif -%}\n  {{ element("message", body, attributes) }}<|end_of_msg|>\n{%- endfor -%}\n\n{%- if add_generation_prompt -%}\n  {{ open_tag("message", {"role": "assistant"}) + open_tag("think" if thinking else "response") }}\n{%- endif -%}\n',
+        '{#- Only the four markers are special tokens. Every other piece is encoded on its own, as plain text. -#}\n{%- macro open_tag(tag, attributes={}) -%}\n  <|open|>{{ plain_text(tag) }}\n  {%- for key, value in attributes.items() if value -%}\n    {%- set escaped = value | replace("&", "&amp;") | replace(\'"\', "&quot;") -%}\n    {{ plain_text(" " + key) + plain_text(\'="\') + plain_text(escaped) + plain_text(\'"\') }}\n  {%- endfor -%}\n  <|sep|>\n{%- endmacro -%}\n\n{%- macro element(tag, body, attributes={}) -%}\n  {{ open_tag(tag, attributes) + body }}<|close|>{{ plain_text(tag) }}<|sep|>\n{%- endmacro -%}\n\n{%- macro type_of(value) -%}\n  {%- if value is string -%} string\n  {%- elif value is boolean -%} boolean\n  {%- elif value is none -%} null\n  {%- elif value is number -%} number\n  {%- elif value is mapping -%} object\n  {%- else -%} array\n  {%- endif -%}\n{%- endmacro -%}\n\n{%- macro arguments_of(function) -%}\n  {%- for key, value in function.arguments | items -%}\n    {{ element("argument", plain_text(value if value is string else value | tojson), {"key": key, "type": type_of(value)}) }}\n  {%- endfor -%}\n{%- endmacro -%}\n\n{%- macro calls_of(message) -%}\n  {%- for each in message.tool_calls -%}\n    {{ element("call", arguments_of(each.function), {"tool": each.function.name, "index": loop.index | string}) }}\n  {%- endfor -%}\n{%- endmacro -%}\n\n{%- if tools -%}\n  {%- set schemas = tools | tojson(separators=[",", ":"], sort_keys=true) -%}\n  {%- set declared = "# Tools\\nHere are the available tools, described in JSONSchema.\\n\\n```json\\n" + schemas + "\\n```" -%}\n  {{ element("message", plain_text(declared), {"role": "system", "type": "tool-declare"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- set thinking = enable_thinking is undefined or enable_thinking -%}\n{%- if thinking -%}\n  {%- set effort = "`thinking_effort` guides on how much to think in your thinking channel (not including the response channel), supported values include `low`, `medium`, `high`, and `max`.\\nNow the system is invoked with `thinking_effort=" + (thinking_effort | default("max")) + "`." -%}\n  {{ element("message", plain_text(effort), {"role": "system", "type": "thinking-effort"}) }}<|end_of_msg|>\n{%- endif -%}\n\n{%- set turn = namespace(calls=[], results=0) -%}\n{%- for message in messages -%}\n  {%- set body = plain_text(message.content) -%}\n  {%- set attributes = {"role": message.role, "type": message.type, "name": message.name} -%}\n  {%- if message.role == "assistant" -%}\n    {%- set turn.calls = message.tool_calls or [] -%}\n    {%- set turn.results = 0 -%}\n    {%- set reasoning = message.reasoning_content or "" -%}\n    {%- set thought = element("think", plain_text(reasoning) if reasoning | trim else "") if thinking else "" -%}\n    {%- set body = thought + element("response", body) + (element("tools", calls_of(message)) if turn.calls else "") -%}\n  {%- elif message.role == "tool" -%}\n    {%- if turn.results >= turn.calls | length -%}\n      {{ refuse("has a tool\'s result that answers no call. Put the assistant\'s message with that call ahead of it.") }}\n    {%- endif -%}\n    {%- set answered = namespace(name=turn.calls[turn.results].function.name) -%}\n    {%- for each in turn.calls if message.tool_call_id and each.id == message.tool_call_id -%}\n      {%- set answered.name = each.function.name -%}\n    {%- endfor -%}\n    {%- set turn.results = turn.results + 1 -%}\n    {%- set attributes = {"role": "tool", "tool": answered.name, "index": turn.results | string} -%}\n  {%- elif message.role not in ["system", "user"] -%}\n    {{ refuse("has no role " + message.role + ". Use system, user, assistant or tool.") }}\n  {%- endif -%}\n  {{ element("message", body, attributes) }}<|end_of_msg|>\n{%- endfor -%}\n\n{%- if add_generation_prompt -%}\n  {{ open_tag("message", {"role": "assistant"}) + open_tag("think" if thinking else "response") }}\n{%- endif -%}\n',
     },
+    colibri: { context: "K3_MAXT", chatRecords: "K3CHAT1" },
     replies: {
       thinking: {
         open: "<|open|>think<|sep|>",
@@ -213,6 +216,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts", "tools"],
     layerKeys: ["num_hidden_layers"],
+    colibri: { context: "K3_MAXT", chatRecords: "K3CHAT1" },
     replies: {
       tools: [
         {
@@ -289,6 +293,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools"],
     layerKeys: ["num_hidden_layers"],
+    colibri: { context: "Q36_MAXT" },
     replies: {
       thinking: { open: "<think>\n", close: "\n</think>\n\n" },
       tools: [
@@ -312,6 +317,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    colibri: { context: "Q36_MAXT" },
     replies: {
       thinking: { open: "<think>\n", close: "\n</think>\n\n" },
       tools: [
@@ -333,6 +339,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
+    colibri: { context: "Q38_MAXT" },
     replies: {
       thinking: {
         open: "<think>\n",

@@ -13,10 +13,17 @@ if (parseInt(process.versions.node, 10) >= ${NODE_FLOOR}) {
 }
 `;
 
-const BATCH_SCRIPT = `@echo off
+/** `coli engine` as one executable, which is what Colibrì's COLI_ENGINE names. */
+const ENGINE_SCRIPT = `#!/usr/bin/env node
+process.argv.splice(2, 0, "engine");
+require("./coli");
+`;
+
+const batchScript = (name: string): string =>
+  `@echo off
 setlocal
 call :locate
-node "%launcher_folder%coli" %*
+node "%launcher_folder%${name}" %*
 exit /b %errorlevel%
 
 rem Outside a subroutine, cmd mistakes the folder of a script that it found on PATH by a quoted name.
@@ -28,7 +35,11 @@ exit /b
 export function startScripts(target: Platform): Record<string, string> {
   return {
     "bin/coli": NODE_SCRIPT,
-    ...(TARGETS[target].system === "Windows" && { "bin/coli.cmd": BATCH_SCRIPT }),
+    "bin/coli-engine": ENGINE_SCRIPT,
+    ...(TARGETS[target].system === "Windows" && {
+      "bin/coli.cmd": batchScript("coli"),
+      "bin/coli-engine.cmd": batchScript("coli-engine"),
+    }),
     // Keeps bin/coli a CommonJS script even where the archive is unpacked inside a project of ES modules.
     "package.json": '{ "private": true, "type": "commonjs" }\n',
   };

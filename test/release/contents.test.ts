@@ -94,6 +94,14 @@ test("bin/coli works through a link on PATH, inside a project of ES modules", as
   expect(result).toMatchObject({ status: 0, stdout: `${VERSION}\n` });
 });
 
+test("bin/coli-engine is `coli engine`", async () => {
+  const result = await execute(join(staged(), "bin/coli-engine"), [0], { env: { SNAP: scratch, SERVE: "1" } });
+  expect(result).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/^LOAD_FAIL kind=unsupported .*line protocol/),
+  });
+});
+
 test("bin/coli says that an older Node won't do", async () => {
   put(scratch, "old.cjs", 'Object.defineProperty(process.versions, "node", { value: "18.20.4" });');
   const result = await execute(process.execPath, [
@@ -113,7 +121,8 @@ test("Windows gets .exe engines and a batch file with CRLF", () => {
   const folder = staged({ target: "windows-x64" });
   expect(read(folder, `libexec/${first.binary}.exe`)).toBe(`engine of ${first.id}`);
   expect(read(folder, "bin/coli.cmd")).toMatch(/^([^\n]*\r\n)+$/);
-  expect(readdirSync(join(staged(), "bin"))).toEqual(["coli"]);
+  expect(readdirSync(join(staged(), "bin"))).toEqual(["coli", "coli-engine"]);
+  expect(read(folder, "bin/coli-engine.cmd")).toContain('%launcher_folder%coli-engine" %*\r\n');
 });
 
 test.each([

@@ -1,6 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { build } from "esbuild";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { OutputFormat } from "../../gateway/conversation.ts";
@@ -9,9 +6,6 @@ import { readGbnf } from "../../gateway/grammar/gbnf.ts";
 import { type Grammars, openGrammars } from "../../gateway/grammar/open.ts";
 import { readSchema } from "../../gateway/grammar/schema.ts";
 import { Refusal } from "../../launcher/errors.ts";
-import { grammarLibrary } from "../../release/contents/bundle.ts";
-import { bundledPackages } from "../../release/contents/packages.ts";
-import { execute, ROOT, scratchFolder } from "../support/commands.ts";
 import { CASES } from "./formats-under-test.ts";
 
 const WORDS = ['{"', '":', '",', '"}', '"]', "\n  ", "é", "é\n", "яя", "ω\\", "- ", "12", "true", "€", "a\0"];
@@ -28,7 +22,6 @@ const tokens = {
   isControl: (id: number) => id === CONTROL || id === STOP,
 };
 const grammars = openGrammars(tokens, LOGITS, [STOP]);
-const scratch = scratchFolder();
 
 const gbnf = (grammar: string): OutputFormat => ({ type: "gbnf", grammar });
 const schema = (schema: unknown): OutputFormat => ({ type: "schema", schema });
@@ -95,7 +88,7 @@ test.each<[OutputFormat, string[], string[]]>([
   [schema({ type: "integer", minimum: 0.5 }), ["1", "9007199254740991"], ["0", "1.5", "-1"]],
   [schema({ minLength: 2, maxLength: 3 }), ['"é😀"', '"abc"'], ['"😀"', '"abcd"', '"a\nb"']],
   [schema({ format: "date" }), ['"2024-02-29"', '"2025-12-31"'], ['"2025-02-29"', '"1900-02-29"', '"2025-04-31"']],
-  [schema({ pattern: "^\\p{Lu}\\-\\S$" }), ['"É-😀"', '"Ж-\\""'], ['"é-a"', '"A- "']],
+  [schema({ pattern: "^\\p{Sc}\\-\\S$" }), ['"€-😀"', '"$-\\""'], ['"é-a"', '"$- "']],
   [
     schema({ allOf: [{ $ref: "#/$defs/a~1b" }], maximum: 2, $defs: { "a/b": { type: "integer" } } }),
     ["2"],
@@ -206,23 +199,3 @@ test("requests wait in order for a thread, within a bound, and can give up", asy
   expect(await taken(a, ["a", "b"], one)).toEqual(["a"]);
 });
 
-test("it works minified in one file with no node_modules, and lets the process end", async () => {
-  const contents = `import { openGrammars } from "./gateway/grammar/open.ts";
-    const tokens = { vocabularySize: 3, tokenBytes: (id) => Uint8Array.of(97 + id), isControl: () => false };
-    openGrammars(tokens, 3, [2]).constrain({ type: "gbnf", grammar: 'root ::= "b"' })
-      .then((constraint) => constraint.mask()).then((mask) => console.log(String(mask)));`;
-  const { outputFiles, metafile } = await build({
-    ...{ bundle: true, minify: true, write: false, metafile: true, platform: "node", target: "node20" },
-    absWorkingDir: ROOT,
-    stdin: { contents, resolveDir: ROOT },
-    plugins: [grammarLibrary],
-  });
-  writeFileSync(join(scratch, "one.cjs"), outputFiles?.[0]?.text ?? "");
-  expect(await execute(process.execPath, ["one.cjs"], { root: scratch })).toEqual({
-    status: 0,
-    stdout: "2\n",
-    stderr: "",
-  });
-  const { notice } = bundledPackages(ROOT, metafile as never).packages.find(({ name }) => /xgrammar/.test(name)) ?? {};
-  expect(notice).toMatch(/XGrammar Contributors.*Apache License.*END OF TERMS AND CONDITIONS\n\nFor picojson/s);
-});

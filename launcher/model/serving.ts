@@ -16,8 +16,9 @@ const SHARE_OF_CACHE = 0.1;
 export const COPIES_IN_TRANSIT = 3;
 /** Measured: the HTTP server under load, with its unread replies. */
 const GATEWAY_BYTES = 80e6;
-/** The grammar matcher's tables, for each token of the vocabulary. */
-const GRAMMAR_TOKEN_BYTES = 400;
+/** Measured: one grammar's thread, and its tables for each token of the vocabulary. */
+const GRAMMAR_BYTES = 40e6;
+const GRAMMAR_TOKEN_BYTES = 600;
 
 /** No less than a snapshot of so many tokens takes, with a second list of them. */
 export function snapshotBytes(states: readonly State[], tokens: number, exact = false): number {
@@ -39,7 +40,7 @@ function sessionBytes({ inventory, sizes }: Checkpoint, context: number, exact: 
 
 /** Beyond what `coli run` takes. */
 export function servingBytes(checkpoint: Checkpoint, context: number, settings: Settings, serving: Serving): number {
-  const gateway = settings.serves ? GATEWAY_BYTES + GRAMMAR_TOKEN_BYTES * checkpoint.sizes.vocabulary : 0;
+  const gateway = settings.serves ? GATEWAY_BYTES + GRAMMAR_BYTES + GRAMMAR_TOKEN_BYTES * checkpoint.sizes.vocabulary : 0;
   return gateway + (serving.slots - 1) * sessionBytes(checkpoint, context, settings.exact) + serving.snapshotBytes;
 }
 

@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { methodNotAllowed } from "hono/method-not-allowed";
 import { SERVE_DEFAULTS } from "../../launcher/serve-settings.ts";
+import { addScoring } from "../scoring/routes.ts";
 import { countTokens, createMessage } from "./anthropic/messages.ts";
 import { readBody } from "./body.ts";
 import type { Env, Exchange, Gateway } from "./context.ts";
@@ -43,6 +44,7 @@ export function createApp(gateway: Gateway, more: Hono<Env>): Hono<Env> {
   app.post("/v1/completions", (c) => completion(c, gateway));
   app.post("/v1/messages", (c) => createMessage(c, gateway));
   app.post("/v1/messages/count_tokens", (c) => countTokens(c, gateway));
+  addScoring(app, gateway);
   addModels(app, gateway);
   addStatus(app, gateway);
   app.get("/metrics", async (c) =>

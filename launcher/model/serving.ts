@@ -40,7 +40,9 @@ function sessionBytes({ inventory, sizes }: Checkpoint, context: number, exact: 
 
 /** Beyond what `coli run` takes. */
 export function servingBytes(checkpoint: Checkpoint, context: number, settings: Settings, serving: Serving): number {
-  const gateway = settings.serves ? GATEWAY_BYTES + GRAMMAR_BYTES + GRAMMAR_TOKEN_BYTES * checkpoint.sizes.vocabulary : 0;
+  const gateway = settings.serves
+    ? GATEWAY_BYTES + GRAMMAR_BYTES + GRAMMAR_TOKEN_BYTES * checkpoint.sizes.vocabulary
+    : 0;
   return gateway + (serving.slots - 1) * sessionBytes(checkpoint, context, settings.exact) + serving.snapshotBytes;
 }
 

@@ -1,7 +1,7 @@
-import { expect, test } from "vitest";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
+import { expect, test } from "vitest";
 import { grammarLibrary } from "../../release/contents/bundle.ts";
 import { bundledPackages } from "../../release/contents/packages.ts";
 import { execute, ROOT, scratchFolder } from "../support/commands.ts";

@@ -198,4 +198,3 @@ test("requests wait in order for a thread, within a bound, and can give up", asy
   (await next).dispose();
   expect(await taken(a, ["a", "b"], one)).toEqual(["a"]);
 });
-

@@ -19,6 +19,7 @@ const CHECKS: Record<string, Step> = {
     const $ = shell(root);
     await $`npx biome ci --error-on-warnings .`;
     await $`npx tsc`;
+    await $`npx tsc --project web`;
     await $`clang-format --dry-run --Werror ${cSources(root, "native", "generated", "test")}`;
     await $`actionlint`;
     await $`ruff check .`;

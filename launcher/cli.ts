@@ -12,6 +12,7 @@ import { addServe } from "./commands/serve.ts";
 import { addStop } from "./commands/stop.ts";
 import { addTune } from "./commands/tune.ts";
 import { addVerify } from "./commands/verify.ts";
+import { addWeb } from "./commands/web.ts";
 import type { Host } from "./host.ts";
 import { log } from "./output.ts";
 import { createProgram } from "./program.ts";
@@ -24,6 +25,7 @@ export function launcherProgram(host: Host): Command {
     addRun,
     addChat,
     addServe,
+    addWeb,
     addPlan,
     addTune,
     addEngine,

@@ -1,5 +1,11 @@
 import type { FamilyEntry } from "./family-table.ts";
 
+/** web/, bundled for a browser. */
+export interface DashboardFiles {
+  readonly script: string;
+  readonly style: string;
+}
+
 /** Where the launcher runs: in a workspace, which builds engines on demand, or in a release archive. */
 export interface Host {
   readonly version: string;
@@ -14,4 +20,5 @@ export interface Host {
   engine(family: FamilyEntry): Promise<string>;
   /** The same, if that takes no work. */
   readyEngine(family: FamilyEntry): string | undefined;
+  dashboard(): Promise<DashboardFiles>;
 }

@@ -6,7 +6,10 @@ import { Refusal } from "../launcher/errors.ts";
 import { executableName, hostPlatform, requireShipped } from "../launcher/families.ts";
 import { type FamilyEntry, PLATFORMS } from "../launcher/family-table.ts";
 import { readJsonObject } from "../launcher/files.ts";
-import type { Host } from "../launcher/host.ts";
+import type { DashboardFiles, Host } from "../launcher/host.ts";
+
+/** contents/bundle.ts defines it. */
+declare const BUNDLED_DASHBOARD: DashboardFiles;
 
 const identitySchema = z.object({ version: z.string(), target: z.enum(PLATFORMS) });
 
@@ -24,6 +27,7 @@ export function archiveHost(root: string, families: readonly FamilyEntry[]): Hos
     oraclesOf: () => join(root, "share", "oracle"),
     families: async () => families,
     isShipped,
+    dashboard: async () => BUNDLED_DASHBOARD,
     readyEngine: (family) => (isShipped(family) && existsSync(pathOf(family)) ? pathOf(family) : undefined),
     async engine(family) {
       requireShipped(family, target);

@@ -36,6 +36,7 @@ export function workspaceHost(root: string, flavourOf = chosenFlavour): Host & {
       return !target || platforms.includes(target);
     },
     readyEngine,
+    dashboard: async () => (await (await import("./dashboard.ts")).bundleDashboard(packageOf(root))).files,
     families() {
       table ??= loadFamilyTable(root);
       return table;

@@ -3,6 +3,7 @@
 import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
+import { bundleDashboard } from "../../workspace/dashboard.ts";
 import { familyTableSource } from "../../workspace/family-table.ts";
 import { TSCONFIG } from "../../workspace/load-source.ts";
 import { packageOf } from "../../workspace/overlay.ts";
@@ -47,10 +48,12 @@ export const grammarLibrary: Plugin = {
 export async function bundleLauncher(workspace: string): Promise<Bundle> {
   const root = realpathSync(workspace);
   const base = packageOf(root);
+  const dashboard = await bundleDashboard(base);
   const { metafile, outputFiles } = await build({
     absWorkingDir: base,
     plugins: [familyTable(root), grammarLibrary],
     tsconfigRaw: TSCONFIG,
+    define: { BUNDLED_DASHBOARD: JSON.stringify(dashboard.files) },
     entryPoints: ["release/archive-main.ts"],
     bundle: true,
     write: false,
@@ -62,6 +65,7 @@ export async function bundleLauncher(workspace: string): Promise<Bundle> {
     target: `node${NODE_FLOOR}`,
     logLevel: "silent",
   });
+  Object.assign(metafile.inputs, dashboard.metafile.inputs);
   return {
     code: outputFiles.map(({ text }) => text).join(""),
     ...bundledPackages(base, metafile, join(root, "generated")),

@@ -51,5 +51,6 @@ export default defineFamily({
         layout: stackedExperts({ gateUp: "input_linear.weight", down: "output_linear.weight" }),
       }),
     }),
-  replies: { tools: [{ call: "<|tool_call|>{list}" }] },
+  // Version 3.1 writes the alias, though its template asks for the token.
+  replies: { tools: [{ call: "<|tool_call|>{list}", alias: "<tool_call>" }] },
 });

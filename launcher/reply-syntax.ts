@@ -30,6 +30,8 @@ export interface ToolSyntax {
    * arguments, or a `{list}` of those.
    */
   readonly call: string;
+  /** What models also write in place of the marker that begins the calls. */
+  readonly alias?: string | undefined;
   /** One of the `{arguments}`: `{key}`, perhaps its JSON `{type}` or `{isString}`, and `{value}`. */
   readonly argument?: string | undefined;
   /** Values nest as arguments do, and a list's members have this key. Otherwise they are JSON. */
@@ -66,7 +68,7 @@ export function fill(pattern: string, fields: Readonly<Record<string, string | u
 
 /** All the text that has a meaning in a reply. */
 export function markersOf({ thinking, tools = [], answer, header, end }: ReplySyntax): string[] {
-  const patterns = tools.flatMap(({ section, call, argument }) => [section, call, argument]);
+  const patterns = tools.flatMap(({ section, call, alias, argument }) => [section, call, alias, argument]);
   return [thinking?.open, thinking?.close, answer?.open, answer?.close, header, end, ...patterns].flatMap(
     (text) => text ?? [],
   );

@@ -24,6 +24,7 @@ const toolSyntax = z
       "<call>{object}</call> or <call {name}>{arguments}</call>",
     ),
     argument: pattern(/^_\{key\}_(\{(type|isString)\}_)?\{value\}_(\{key\}_)?$/, "<{key}>{value}</{key}>").optional(),
+    alias: marker.optional(),
     item: marker.optional(),
     escaped: z.boolean().optional(),
     argumentsKey: marker.optional(),

@@ -25,6 +25,12 @@ export function openerOf({ section, call }: ToolSyntax): string {
   return firstRun(section ?? call);
 }
 
+/** The same syntax, begun by another marker. */
+export function openedBy(marker: string, syntax: ToolSyntax): ToolSyntax {
+  const outer = syntax.section === undefined ? "call" : "section";
+  return { ...syntax, [outer]: syntax[outer]?.replace(openerOf(syntax), () => marker) };
+}
+
 export class CallReader {
   constructor(
     private readonly scanner: Scanner,

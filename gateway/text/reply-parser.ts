@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import type { ReplySyntax, ToolSyntax } from "../../launcher/reply-syntax.ts";
 import type { Part, Tool } from "../conversation.ts";
-import { type Call, CallReader, openerOf } from "./call-reader.ts";
+import { type Call, CallReader, openedBy, openerOf } from "./call-reader.ts";
 import { Scanner, type Waiting } from "./scanner.ts";
 import { StopStrings } from "./stop-strings.ts";
 
@@ -75,18 +75,19 @@ export class ReplyParser {
       }
     }
     const opener = calls && openerOf(calls.syntax);
-    const reader = calls && new CallReader(scanner, calls.syntax, calls.tools, (call) => this.call(call));
-    const markers = [opener, syntax.answer?.open, syntax.answer?.close, syntax.header, syntax.end].flatMap(
-      (marker) => marker ?? [],
-    );
+    const openers = [opener, calls?.syntax.alias].flatMap((marker) => marker ?? []);
+    const frames = [syntax.answer?.open, syntax.answer?.close, syntax.header, syntax.end];
+    const markers = [...openers, ...frames.flatMap((marker) => marker ?? [])];
     if (start === "thinking") yield* scanner.skip(NOT_A_LINE_BREAK);
     else if (start === "header") yield* this.header(markers, opener);
     else if (start === "undecided") yield* this.anyThought();
     for (;;) {
       const marker = yield* scanner.until(markers, (text) => this.text(text));
       if (marker === undefined) return;
-      if (marker === opener && reader) this.text(yield* reader.read());
-      else scanner.take(marker.length);
+      if (calls && openers.includes(marker)) {
+        const reader = new CallReader(scanner, openedBy(marker, calls.syntax), calls.tools, (call) => this.call(call));
+        this.text(yield* reader.read());
+      } else scanner.take(marker.length);
       if (marker === syntax.header) yield* this.header(markers, opener);
     }
   }

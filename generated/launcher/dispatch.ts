@@ -137,7 +137,7 @@ export const families: readonly FamilyEntry[] = [
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "tools"],
     layerKeys: ["num_hidden_layers"],
-    replies: { tools: [{ call: "<|tool_call|>{list}" }] },
+    replies: { tools: [{ call: "<|tool_call|>{list}", alias: "<tool_call>" }] },
     companions: {},
     describe: describeGranitemoe,
   },

@@ -4,7 +4,7 @@ import { read } from "../support/workspace.ts";
 
 test("family show prints the layers as they nest, the tensors and the capabilities", async () => {
   const { stdout } = await coliGen(["family", "show", "qwen3-moe"]);
-  expect(stdout).toMatch(/^Capabilities +text, .*stream-experts$/m);
+  expect(stdout).toMatch(/^Capabilities +text, .*stream-experts, thinking, tools$/m);
   expect(stdout).toMatch(/^ {4}for each of layers:\n {6}rmsNorm\n/m);
   expect(stdout).toMatch(
     /if .*sparseStep.*:\n +experts at mlp\n +softmaxRouter at gate\n.*\n +otherwise:\n +gatedMlp at mlp\n/,

@@ -169,6 +169,11 @@ describe("a reply", () => {
     expect(none).toMatchObject({ text: json("rain"), calls: [], prompt: expect.not.stringContaining("rain") });
   });
 
+  test("may begin its calls with the family's alias", async () => {
+    const got = await scripted("granitemoe").chat('<tool_call>[{"arguments": {}, "name": "rain"}]', { tools });
+    expect(got).toMatchObject({ text: "", calls: [{ name: "rain" }] });
+  });
+
   test("must call one of the tools if that is required", async () => {
     const two = [{ name: "ab" }, { name: "ac" }];
     const got = await scripted("qwen3-moe").chat('c", "arguments": {}}</tool_call>', {

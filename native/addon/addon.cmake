@@ -9,6 +9,11 @@ target_compile_features(coli_addon PRIVATE cxx_std_17)
 # A terminated worker can take no exception, and that must not end the process.
 target_compile_definitions(coli_addon PRIVATE
   NAPI_VERSION=8 NODE_ADDON_API_CPP_EXCEPTIONS_ALL NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
+if(COLI_SANITIZE)
+  # With these, gcc no longer takes a function's address for a constant, which napi.h needs.
+  set_source_files_properties(addon/binding.cc PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
+endif()
 
 function(coli_add_addon binary)
   add_library(${binary}.node MODULE EXCLUDE_FROM_ALL $<TARGET_OBJECTS:${binary}> $<TARGET_OBJECTS:coli_addon>)

@@ -1,10 +1,11 @@
 // Programs that import "coli/engine", and end in every way that a program can.
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { ATTENTION, textModel } from "../support/api.ts";
-import { copyOf, WEIGHTS } from "../support/checkpoints.ts";
-import { execute, scratchFolder } from "../support/commands.ts";
+import { copyOf, WEIGHTS, withTensors } from "../support/checkpoints.ts";
+import { coli, execute, json, ROOT, scratchFolder } from "../support/commands.ts";
+import { makeModel } from "../support/engines.ts";
 
 const scratch = scratchFolder();
 let model: string;
@@ -85,6 +86,22 @@ test.runIf(process.platform === "linux")("garbage collection frees what can't be
     await useAndDrop();
     while (isLoaded()) await collect();`;
   expect(await run(program)).toBe("4 true");
+});
+
+test("tensors that a checkpoint lacks are derived as for coli run, and a snapshot fits only its own model", async () => {
+  const { folder, inventory } = await makeModel(scratch, join(ROOT, "families/oracle/qwen38/plain"));
+  const derived = inventory.weights.flatMap(({ derivation, view }) => (derivation ? view.name : []));
+  expect(derived).not.toEqual([]);
+  const lacking = withTensors(folder, (tensors) => tensors.filter(({ name }) => !derived.includes(name)));
+  const flags = ["--ids", "1,2,3", "--max-tokens", 8, "--ignore-eos", "--json"];
+  const { ids } = await json(coli(["run", "--model", lacking, ...flags]));
+  const program = `const session = (await Engine.open(${JSON.stringify(lacking)})).session();
+    for await (const id of session.generate([1, 2, 3], { maxTokens: 8, stops: [] })) console.log(id);
+    await (${OPEN}).session().restore(await session.snapshot()).catch(({ message }) => console.log(message));`;
+  const temporary = mkdtempSync(join(scratch, "temporary-"));
+  const lines = (await run(program, { TMPDIR: temporary })).split("\n");
+  expect(lines).toEqual([...ids.map(String), expect.stringContaining("another model")]);
+  expect(readdirSync(temporary)).toEqual([]);
 });
 
 test("what the launcher or the engine refuses is an error with their words", async () => {

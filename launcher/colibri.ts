@@ -49,13 +49,7 @@ export const FOREIGN: readonly Foreign[] = [
 export const SATISFIED = ["--auto-tier", "--no-mtp"];
 
 /** Colibrì's, and of no consequence for an answer. Each gets a warning, unless a setting reads it. */
-export const UNREAD_VARIABLES = [
-  "COLI_PIN_SLOTS",
-
-  "COLI_COLOR",
-  "COLI_RAW",
-  "COLI_COMPACT",
-];
+export const UNREAD_VARIABLES = ["COLI_PIN_SLOTS", "COLI_COLOR", "COLI_RAW", "COLI_COMPACT"];
 
 /** Those that are no patterns. */
 export const FOREIGN_NAMES = FOREIGN.flatMap(({ variables = "" }) => variables.match(/\bCOLI_\w+/g) ?? []);

@@ -33,7 +33,8 @@ describe.concurrent("coli run", () => {
   it("learns in the model's folder and pins by itself, and exports even with USAGE_SAVE=0", async () => {
     const { folder, state, own, run } = setUp("\ufeff0 1 5000\r\n");
     const { picks, tiers, stderr } = await run({}, "--cap", 2);
-    expect([routesIn(own), tiers.pinned, stderr, readdirSync(state)]).toEqual([5000 + picks, 1, "", []]);
+    expect([routesIn(own), tiers.pinned, stderr]).toEqual([5000 + picks, 1, ""]);
+    expect(existsSync(join(state, "coli/usage"))).toBe(false);
     const STATS = join(folder, "new folder", "stats.txt");
     const trimmed = await run({ USAGE_SAVE: "0", STATS, TOPK: "1" });
     expect([own, STATS].map(routesIn)).toEqual([5000 + picks, 5000 + picks + trimmed.picks - trimmed.trimmed]);

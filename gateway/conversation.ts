@@ -31,6 +31,8 @@ export type OutputFormat =
 
 export interface TextRequest extends Pick<Job, "maxTokens" | "sampling" | "logprobs" | "slot" | "signal" | "onRouted"> {
   readonly stopStrings?: readonly string[] | undefined;
+  /** Drops those that come before any text but white space, and goes on. */
+  readonly skipLeadingStops?: boolean | undefined;
   /** Constrains the answer, and not the thinking ahead of it. */
   readonly format?: OutputFormat | undefined;
   readonly ignoreEos?: boolean | undefined;
@@ -76,7 +78,12 @@ export interface Reply extends AsyncIterable<Part> {
 
 /** What the request itself gets wrong is a Refusal; the rest are ServiceErrors. */
 export interface Conversations {
-  readonly can: { readonly chat: boolean; readonly thinking: boolean; readonly tools: boolean };
+  readonly can: {
+    readonly chat: boolean;
+    readonly thinking: boolean;
+    readonly effort: boolean;
+    readonly tools: boolean;
+  };
   chat(request: ChatRequest): Promise<Reply>;
   complete(request: CompletionRequest): Promise<Reply>;
   countTokens(request: Omit<ChatRequest, keyof TextRequest>): number;

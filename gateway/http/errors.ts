@@ -49,6 +49,7 @@ const OPENAI_TYPES: Partial<Record<number, string>> = {
   403: "permission_error",
   429: "rate_limit_error",
   500: "server_error",
+  502: "server_error",
   503: "server_error",
 };
 
@@ -56,6 +57,7 @@ const ANTHROPIC_TYPES: Partial<Record<number, string>> = {
   ...OPENAI_TYPES,
   404: "not_found_error",
   500: "api_error",
+  502: "api_error",
   503: "overloaded_error",
 };
 

@@ -115,8 +115,6 @@ const FOREIGN_SAMPLING: RequestForm<unknown>["unimplemented"] = {
   guided_regex: [],
   guided_choice: [],
   guided_grammar: [],
-  x_colibri_ignore_leading_stop: [false],
-  strict_tool_calls: [false],
   context_compaction: [false],
 };
 
@@ -126,6 +124,10 @@ function refuseUnimplemented(given: ReadonlyMap<string, unknown>, table: Request
     if (value === undefined || neutral.some((each) => JSON.stringify(each) === JSON.stringify(value))) continue;
     throw invalid(name, `${quoted(value)} is not implemented. Leave it out.`, "unsupported_parameter");
   }
+}
+
+export function noteIgnored(c: Exchange, field: string): void {
+  c.env.outgoing.appendHeader("x-coli-ignored", field.slice(0, 64).replace(/[^\w.-]/g, "?"));
 }
 
 /** A null stands for a field that was left out. Fields that nobody knows are named in `x-coli-ignored`. */
@@ -138,8 +140,7 @@ export function readFields<Fields>(c: Exchange, { schema, unimplemented, harmles
   const unknown = [...given.keys()].filter(
     (name) => !Object.hasOwn(schema.shape, name) && !Object.hasOwn(refused, name) && !harmless.includes(name),
   );
-  const shown = unknown.slice(0, 16).map((name) => name.slice(0, 64).replace(/[^\w.-]/g, "?"));
-  if (shown.length > 0) c.env.outgoing.setHeader("x-coli-ignored", shown.join(", "));
+  for (const name of unknown.slice(0, 16)) noteIgnored(c, name);
 
   const result = schema.safeParse(Object.fromEntries(given));
   if (result.success) return result.data;

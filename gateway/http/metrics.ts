@@ -1,5 +1,5 @@
 // Prometheus metrics. The scheduler's have Colibrì's names, so its dashboards work.
-import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Stats } from "../../launcher/engine/client.ts";
 import type { Service } from "../service.ts";
 
@@ -29,6 +29,7 @@ export class Metrics {
   private readonly queueWait = this.seconds("queue_wait", "From a request's arrival to its session");
   private readonly firstOutput = this.seconds("first_output", "From there to its first output");
   private readonly slotDuration = this.seconds("slot_duration", "From there to its end");
+  private readonly engineCall = this.seconds("engine_call", "The engine's time for each finished turn");
   private readonly responses = this.counter("coli_http_responses_total", "HTTP responses", ["status"]);
 
   constructor(service: Service) {
@@ -66,6 +67,7 @@ export class Metrics {
       reused.inc(outcome.reused);
       completion.inc(emitted);
       latest = outcome.stats;
+      this.engineCall.observe(latest.phases.prefill.wall_s + latest.phases.decode.wall_s);
     });
     this.gauge("coli_decode_tokens_per_second", "Of the last turn", () => latest?.decode_tps ?? 0);
     this.gauge("coli_prefill_tokens_per_second", "Of the last turn", () => latest?.prefill_tps ?? 0);
@@ -75,7 +77,7 @@ export class Metrics {
   }
 
   private seconds(name: string, help: string): Histogram {
-    const buckets = exponentialBuckets(0.005, 3, 12).map((bound) => Number(bound.toPrecision(2)));
+    const buckets = [0.001, 0.01, 0.05, 0.1, 0.5, 1, 5, 10, 30, 60, 300];
     return new Histogram({ name: `colibri_scheduler_${name}_seconds`, help, buckets, registers: [this.registry] });
   }
 

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import type { ChatRequest, TextRequest, Tool } from "../conversation.ts";
 import type { Exchange, Gateway } from "./context.ts";
 import { ApiError, invalid, quoted } from "./errors.ts";
-import type { commonFields } from "./fields.ts";
+import { type commonFields, noteIgnored } from "./fields.ts";
 
 export const DEFAULT_SAMPLING = { temperature: 0.7, topP: 0.9 } as const;
 /** The engine takes no top_p of 0, and this keeps one token too. */
@@ -53,6 +53,18 @@ export function thinkingOf({ conversations, options }: Gateway, asked: boolean |
   return conversations.can.thinking ? thinking : thinking || undefined;
 }
 
+/** To a model with one way of thinking, every effort asks for that one. */
+export function effortOf(
+  c: Exchange,
+  { conversations }: Gateway,
+  field: string,
+  effort: string | undefined,
+): string | undefined {
+  if (effort === undefined || conversations.can.effort) return effort;
+  noteIgnored(c, field);
+  return undefined;
+}
+
 export function toolsOf(
   tools: readonly Tool[] = [],
   toolChoice: ChatRequest["toolChoice"],
@@ -62,7 +74,8 @@ export function toolsOf(
   if (repeated) throw invalid("tools", `two are named ${quoted(repeated)}. Give each its own name.`);
   if (typeof toolChoice === "object" && !names.includes(toolChoice.name))
     throw invalid("tool_choice", `${quoted(toolChoice.name)} is not one of the tools.`);
-  if (tools.length > 0) return { tools, toolChoice };
+  if (tools.length > 0)
+    return { tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })), toolChoice };
   if (toolChoice === "required") throw invalid("tool_choice", "asks for a call, but there are no tools.");
   return {};
 }

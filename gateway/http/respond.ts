@@ -1,5 +1,5 @@
 // Sends a reply, whole or as server-sent events.
-import type { Ending, Part, Reply } from "../conversation.ts";
+import type { Ending, Part, Reply, ToolCall } from "../conversation.ts";
 import type { Exchange, Gateway } from "./context.ts";
 import { type ApiError, apiErrorOf } from "./errors.ts";
 import { SERVER_LIMITS } from "./limits.ts";
@@ -17,14 +17,21 @@ export interface Answer {
   readonly reply: Reply;
   /** Ends the reply at its first tool call. */
   readonly oneCall?: boolean | undefined;
+  /** Throws for a call that the client must not get. */
+  readonly checkCall?: (call: ToolCall) => void;
 }
 
-async function drain({ metrics }: Gateway, { reply, oneCall }: Answer, take: (part: Part) => void): Promise<Ending> {
+async function drain(
+  { metrics }: Gateway,
+  { reply, oneCall, checkCall }: Answer,
+  take: (part: Part) => void,
+): Promise<Ending> {
   const timer = metrics.admitted(reply.queuedSeconds);
   let cut = false;
   try {
     for await (const part of reply) {
       timer.output();
+      if (part.type === "toolCall") checkCall?.(part.call);
       take(part);
       cut = oneCall === true && part.type === "toolCall";
       if (cut) break;

@@ -50,7 +50,7 @@ export function openConversations(service: Service): Conversations {
     fresh: boolean,
     more: Partial<Job>,
   ): Promise<Reply> {
-    const { maxTokens, sampling, logprobs, slot, signal, onRouted, stopStrings, ignoreEos } = request;
+    const { maxTokens, sampling, logprobs, slot, signal, onRouted, stopStrings, skipLeadingStops, ignoreEos } = request;
     if (stopStrings?.includes("")) throw new Refusal("A stop string is empty. Leave it out.");
     if (ignoreEos && request.format)
       throw new Refusal("A response format ends at a stop token, so those cannot be ignored with it.");
@@ -68,7 +68,7 @@ export function openConversations(service: Service): Conversations {
       return readReply(codec, generation, {
         prompt: prompt.ids,
         begun: prompt.begun,
-        reading: { ...prompt.reading, stopStrings },
+        reading: { ...prompt.reading, stopStrings, skipLeadingStops },
         fresh,
         onEnd,
       });
@@ -79,7 +79,12 @@ export function openConversations(service: Service): Conversations {
   }
 
   return {
-    can: { chat: format !== undefined, thinking: format?.thinks ?? false, tools: format?.tools !== undefined },
+    can: {
+      chat: format !== undefined,
+      thinking: format?.thinks ?? false,
+      effort: format?.hasEffort ?? false,
+      tools: format?.tools !== undefined,
+    },
     async chat(request) {
       const prompt = buildPrompt(codec, request);
       const fresh = !(request.continues && request.messages.at(-1)?.role === "assistant") && !request.format;

@@ -18,6 +18,7 @@ export interface Reading {
   readonly verbatim?: { readonly lead: string; readonly calls: readonly string[] } | undefined;
   /** They end the answer's text, and mean nothing in the thinking or in a call. */
   readonly stopStrings?: readonly string[] | undefined;
+  readonly skipLeadingStops?: boolean | undefined;
 }
 
 const NOT_A_LINE_BREAK = /[^\r\n]/;
@@ -33,7 +34,7 @@ export class ReplyParser {
   private afterCall = false;
 
   constructor(private readonly reading: Reading) {
-    this.stops = new StopStrings(reading.stopStrings ?? []);
+    this.stops = new StopStrings(reading.stopStrings ?? [], reading.skipLeadingStops);
     this.reader = this.read();
     this.reader.next();
   }

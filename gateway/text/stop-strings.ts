@@ -24,7 +24,11 @@ export class StopStrings {
   private readonly searches: readonly Search[];
   private held = "";
 
-  constructor(stops: readonly string[]) {
+  /** While `skips`, which lasts until there is text, a stop string is only dropped. */
+  constructor(
+    stops: readonly string[],
+    private skips = false,
+  ) {
     this.searches = stops.map((stop) => new Search(stop)).sort((a, b) => b.sought.length - a.sought.length);
   }
 
@@ -35,11 +39,16 @@ export class StopStrings {
       const search = this.searches.find((each) => each.step(text.charCodeAt(at)) === each.sought.length);
       if (!search) continue;
       const end = this.held.length + at + 1 - search.sought.length;
+      if (this.skips && all.slice(0, end).trim() === "") {
+        this.flush();
+        return this.push(text.slice(at + 1));
+      }
       [this.found, this.held] = [search.sought, ""];
       return all.slice(0, end);
     }
     const settled = all.length - this.searches.reduce((most, { matched }) => Math.max(most, matched), 0);
     this.held = all.slice(settled);
+    this.skips &&= all.slice(0, settled).trim() === "";
     return all.slice(0, settled);
   }
 

@@ -45,6 +45,7 @@ export class ChatFormat {
   readonly switch: ThinkingSyntax["switch"];
   /** What both the family and the template have. */
   readonly thinks: boolean;
+  readonly hasEffort: boolean;
   readonly tools: ToolSyntax | undefined;
   private readonly compiled: Compiled;
   private readonly boundary = secretDigits();
@@ -61,6 +62,7 @@ export class ChatFormat {
     const { thinking, tools } = replies;
     this.switch = [thinking?.switch, USUAL_SWITCH].find((each) => each && this.compiled.reads(each.variable));
     this.thinks = thinking !== undefined && (this.switch !== undefined || source.includes(thinking.open.trim()));
+    this.hasEffort = thinking?.effort !== undefined && this.compiled.reads(thinking.effort.variable);
     this.tools = this.compiled.reads("tools") ? tools?.find(({ when = "" }) => source.includes(when)) : undefined;
   }
 

@@ -50,6 +50,34 @@ describe("OpenAI", () => {
     expect(choices[0]).toMatchObject({ message: { content: "Hello, " }, finish_reason: "stop" });
   });
 
+  test("a stop string ahead of all text can be skipped", async () => {
+    const request = { ...asking("hello"), stop: ["Hello,", "!"], x_colibri_ignore_leading_stop: true };
+    expect((await openai.chat.completions.create(request)).choices[0].message.content).toBe(" world");
+  });
+
+  test("an effort asks for thinking, also of a model without levels", async () => {
+    const request = { ...asking("2+2?"), reasoning_effort: "high" } as const;
+    const { data, response } = await openai.chat.completions.create(request).withResponse();
+    expect(data.choices[0].message).toMatchObject({ reasoning_content: "Let me see." });
+    expect(response.headers.get("x-coli-ignored")).toBe("reasoning_effort");
+  });
+
+  test("a strict tool never gets arguments that break its schema", async () => {
+    const call = (city: object, strict: boolean, more = {}) => {
+      const described = { name: "weather", strict, parameters: { type: "object", properties: { city } } };
+      return openai.chat.completions.create({
+        ...asking("weather"),
+        tools: [{ type: "function", function: described }],
+        ...more,
+      });
+    };
+    expect((await call({ type: "string" }, true)).choices[0].message.tool_calls).toHaveLength(2);
+    const broken = { status: 502, code: "invalid_model_tool_call" };
+    await expect(call({ enum: ["Zürich"] }, true)).rejects.toMatchObject(broken);
+    await expect(call({ enum: ["Zürich"] }, false, { strict_tool_calls: true })).rejects.toMatchObject(broken);
+    await expect(call({ $ref: "#/nowhere" }, true)).rejects.toMatchObject({ status: 400, param: "tools" });
+  });
+
   test("thinking is apart from the answer", async () => {
     const request = { ...asking("2+2?"), enable_thinking: true };
     expect(await openai.chat.completions.create(request)).toMatchObject({

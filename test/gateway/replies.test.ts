@@ -76,7 +76,7 @@ describe.each(families.filter(({ id }) => id in TEMPLATES))("$id", ({ id, replie
 
   test("a reply that the template wrote reads back, whether its markers are tokens or are spelt out", async () => {
     const model = scripted(id);
-    expect(model.conversations.can).toEqual({ chat: true, thinking: thinks, tools: true });
+    expect(model.conversations.can).toMatchObject({ chat: true, thinking: thinks, tools: true });
     const property = fc.asyncProperty(said, async (given) => {
       const reply = JSON.parse(JSON.stringify({ ...given, reasoning: thinks ? `r${given.reasoning}` : "" }));
       const text = await written(model, reply, { thinking: thinks });

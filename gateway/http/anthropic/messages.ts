@@ -5,6 +5,7 @@ import { anthropicError } from "../errors.ts";
 import { readFields } from "../fields.ts";
 import { checkModel, textRequest } from "../requests.ts";
 import { type EventWriter, sendEvents, sendWhole } from "../respond.ts";
+import { callChecker } from "../strict-calls.ts";
 import { COUNT_FORM, conversationOf, MESSAGE_FORM } from "./request.ts";
 
 const STOP_REASONS = { stop: "end_turn", length: "max_tokens", toolCalls: "tool_use" } as const;
@@ -109,13 +110,14 @@ function events(telling: Telling): EventWriter {
 export async function createMessage(c: Exchange, gateway: Gateway): Promise<Response> {
   const fields = readFields(c, MESSAGE_FORM);
   const format = fields.output_config?.format ?? fields.output_format;
+  const checkCall = callChecker(fields.tools);
   const reply = await gateway.conversations.chat({
     ...textRequest(c, gateway, fields, fields.max_tokens),
-    ...conversationOf(gateway, fields),
+    ...conversationOf(c, gateway, fields),
     stopStrings: fields.stop_sequences,
     format: format && { type: "schema", schema: format.schema },
   });
-  const answer = { reply, oneCall: fields.tool_choice?.disable_parallel_tool_use === true };
+  const answer = { reply, checkCall, oneCall: fields.tool_choice?.disable_parallel_tool_use === true };
   const showsThinking = fields.thinking?.display !== "omitted";
   const telling = { model: gateway.modelId, reply, showsThinking, countsCache: hasCacheControl(c.var.body) };
   return fields.stream
@@ -126,5 +128,5 @@ export async function createMessage(c: Exchange, gateway: Gateway): Promise<Resp
 export function countTokens(c: Exchange, gateway: Gateway): Response {
   const fields = readFields(c, COUNT_FORM);
   checkModel(gateway, fields.model);
-  return c.json({ input_tokens: gateway.conversations.countTokens(conversationOf(gateway, fields)) });
+  return c.json({ input_tokens: gateway.conversations.countTokens(conversationOf(c, gateway, fields)) });
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ChatRequest, Message, TextRequest } from "../../conversation.ts";
-import type { Gateway } from "../context.ts";
+import type { Exchange, Gateway } from "../context.ts";
 import { quoted } from "../errors.ts";
 import {
   commonFields,
@@ -17,7 +17,7 @@ import {
   toolName,
 } from "../fields.ts";
 import { REQUEST_LIMITS } from "../limits.ts";
-import { endsMidReply, thinkingOf, toolsOf } from "../requests.ts";
+import { effortOf, endsMidReply, thinkingOf, toolsOf } from "../requests.ts";
 
 const toolResult = z.object({
   type: z.literal("tool_result"),
@@ -88,9 +88,11 @@ const tool = z
     name: toolName,
     description: z.string().nullish(),
     input_schema: jsonObject,
+    strict: z.boolean().nullish(),
   })
-  .transform(({ name, description, input_schema }) => ({
+  .transform(({ name, strict, description, input_schema }) => ({
     name,
+    strict,
     description: description ?? undefined,
     parameters: input_schema,
   }));
@@ -148,7 +150,11 @@ function asksToThink({ conversations, options }: Gateway, { thinking }: CountFie
   return thinking.type === "adaptive" ? conversations.can.thinking : thinking.type === "enabled";
 }
 
-export function conversationOf(gateway: Gateway, fields: CountFields): Omit<ChatRequest, keyof TextRequest> {
+export function conversationOf(
+  c: Exchange,
+  gateway: Gateway,
+  fields: CountFields,
+): Omit<ChatRequest, keyof TextRequest> {
   const messages = [...fromSystem(fields.system), ...fields.messages.flat()];
   const thinking = thinkingOf(gateway, asksToThink(gateway, fields));
   return {
@@ -156,6 +162,8 @@ export function conversationOf(gateway: Gateway, fields: CountFields): Omit<Chat
     messages,
     continues: endsMidReply(messages),
     thinking,
-    effort: (thinking && fields.output_config?.effort) || undefined,
+    effort: thinking
+      ? effortOf(c, gateway, "output_config.effort", fields.output_config?.effort ?? undefined)
+      : undefined,
   };
 }

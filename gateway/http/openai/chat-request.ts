@@ -6,7 +6,7 @@ import type { Exchange, Gateway } from "../context.ts";
 import { invalid } from "../errors.ts";
 import { effort, joined, jsonObject, list, only, type RequestForm, textOnly, toolName } from "../fields.ts";
 import { REQUEST_LIMITS } from "../limits.ts";
-import { endsMidReply, thinkingOf, toolsOf } from "../requests.ts";
+import { effortOf, endsMidReply, thinkingOf, toolsOf } from "../requests.ts";
 import { HARMLESS, openAiFields, openAiRequest, topLogprobs, UNIMPLEMENTED } from "./shared.ts";
 
 const callArguments = z.preprocess((value, context) => {
@@ -59,9 +59,14 @@ function functionWith<Described>(described: z.ZodType<Described>): z.ZodType<Des
 }
 
 const tool = functionWith(
-  z.object({ name: toolName, description: z.string().nullish(), parameters: jsonObject.nullish() }),
-).transform(({ name, description, parameters }) => ({
-  name,
+  z.object({
+    name: toolName,
+    description: z.string().nullish(),
+    parameters: jsonObject.nullish(),
+    strict: z.boolean().nullish(),
+  }),
+).transform(({ description, parameters, ...rest }) => ({
+  ...rest,
   description: description ?? undefined,
   parameters: parameters ?? undefined,
 }));
@@ -75,6 +80,7 @@ const schema = openAiFields.extend({
       'must be "auto", "none", "required" or one function',
     )
     .optional(),
+  strict_tool_calls: z.boolean().optional(),
   parallel_tool_calls: z.boolean().optional(),
   logprobs: z.boolean().optional(),
   top_logprobs: topLogprobs.optional(),
@@ -133,7 +139,8 @@ export function chatRequest(c: Exchange, gateway: Gateway, fields: ChatFields): 
     continues: continues(fields),
     logprobs: fields.logprobs ? (fields.top_logprobs ?? 0) : undefined,
     thinking: thinkingOf(gateway, asked),
-    effort: asked && reasoning_effort !== "none" ? reasoning_effort : undefined,
+    effort:
+      asked && reasoning_effort !== "none" ? effortOf(c, gateway, "reasoning_effort", reasoning_effort) : undefined,
     templateValues: preserve_thinking === undefined ? values : { ...values, preserve_thinking },
   };
 }

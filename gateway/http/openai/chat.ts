@@ -3,6 +3,7 @@ import type { Ending, Part, Reply, ToolCall } from "../../conversation.ts";
 import type { Exchange, Gateway } from "../context.ts";
 import { readFields } from "../fields.ts";
 import { type EventWriter, sendEvents, sendWhole, textOf } from "../respond.ts";
+import { callChecker } from "../strict-calls.ts";
 import { CHAT_FORM, type ChatFields, chatRequest } from "./chat-request.ts";
 import { chatLogprobs, type Scored } from "./logprobs.ts";
 import { Chunks, errorEvent, FINISH_REASONS, heading, usageOf } from "./shared.ts";
@@ -61,8 +62,9 @@ function events(gateway: Gateway, fields: ChatFields, reply: Reply): EventWriter
 
 export async function chatCompletion(c: Exchange, gateway: Gateway): Promise<Response> {
   const fields = readFields(c, CHAT_FORM);
+  const checkCall = callChecker(fields.tools, fields.strict_tool_calls);
   const reply = await gateway.conversations.chat(chatRequest(c, gateway, fields));
-  const answer = { reply, oneCall: fields.parallel_tool_calls === false };
+  const answer = { reply, checkCall, oneCall: fields.parallel_tool_calls === false };
   return fields.stream
     ? sendEvents(c, gateway, answer, events(gateway, fields, reply))
     : sendWhole(c, gateway, answer, (parts, ending) => whole(gateway, fields, reply, parts, ending));

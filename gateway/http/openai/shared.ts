@@ -31,6 +31,7 @@ export const openAiFields = commonFields.extend({
   stop: z
     .preprocess((stop) => (typeof stop === "string" ? [stop] : stop), list(stopString, REQUEST_LIMITS.openAiStops))
     .optional(),
+  x_colibri_ignore_leading_stop: z.boolean().optional(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).optional(),
   response_format: responseFormat.optional(),
 });
@@ -44,7 +45,12 @@ export const FINISH_REASONS = { stop: "stop", length: "length", toolCalls: "tool
 
 export function openAiRequest(c: Exchange, gateway: Gateway, fields: Fields): TextRequest {
   const request = textRequest(c, gateway, fields, fields.max_completion_tokens ?? fields.max_tokens);
-  return { ...request, stopStrings: fields.stop, format: fields.response_format };
+  return {
+    ...request,
+    stopStrings: fields.stop,
+    skipLeadingStops: fields.x_colibri_ignore_leading_stop,
+    format: fields.response_format,
+  };
 }
 
 export function heading({ modelId }: Gateway, prefix: string, object: string): object {

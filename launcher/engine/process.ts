@@ -18,6 +18,8 @@ export function canStart(platform: string): boolean {
 }
 
 const NEWLINE = Buffer.from("\n");
+/** A mask is copied, as its owner may reuse it. A snapshot isn't, as the plan has no room for that. */
+const LARGEST_COPIED_BYTES = 4 << 20;
 
 /** `kind` is nomem, io, format or unsupported. */
 export class LoadFailure extends Refusal {
@@ -69,6 +71,10 @@ export class EngineProcess {
 
   send(header: string, payload?: string | Uint8Array): void {
     if (this.child.stdin.writableEnded) return;
+    if (payload instanceof Uint8Array && payload.length > LARGEST_COPIED_BYTES) {
+      for (const part of [`${header}\n`, payload, NEWLINE]) this.child.stdin.write(part);
+      return;
+    }
     this.child.stdin.write(
       payload instanceof Uint8Array
         ? Buffer.concat([Buffer.from(`${header}\n`), payload, NEWLINE])

@@ -12,9 +12,9 @@ export interface Serving {
 const MOST_CHOSEN_SLOTS = 4;
 /** Of an expert cache that is too small for the model, what sessions and snapshots may take unasked. */
 const SHARE_OF_CACHE = 0.1;
-/** A snapshot on its way is in the engine, in the pieces that the pipe delivers, and whole. */
-export const COPIES_IN_TRANSIT = 3;
-/** Measured: the HTTP server under load, with its unread replies. */
+/** A snapshot on its way is in the engine, in the pipe's pieces, and whole; the last one may not be collected yet. */
+export const COPIES_IN_TRANSIT = 4;
+/** Unread replies, and the heap of a server under load. */
 const GATEWAY_BYTES = 80e6;
 /** Measured: one grammar's thread, and its tables for each token of the vocabulary. */
 const GRAMMAR_BYTES = 40e6;

@@ -50,7 +50,9 @@ async function ask(url: string, body: object, patience = Infinity): Promise<stri
     expect([response.statusCode, events.pop()], text).toEqual([200, "[DONE]"]);
     const chunks = events.map((event) => JSON.parse(event));
     expect(new Set(chunks.map(({ id }) => id)).size).toBe(1);
-    return chunks.map(({ choices: [{ delta, finish_reason }] }) => (delta.content ?? "") + (finish_reason ?? "")).join("");
+    return chunks
+      .map(({ choices: [{ delta, finish_reason }] }) => (delta.content ?? "") + (finish_reason ?? ""))
+      .join("");
   } finally {
     sent.destroy();
   }
@@ -98,7 +100,13 @@ it.each(["qwen3-moe", "qwen36"])("%s loses and crosses no reply, and its memory 
 
     const { scheduler, restarts } = service.status();
     const { completed, cancelled } = scheduler;
-    expect({ ...scheduler, restarts }).toMatchObject({ capacity: 4, failed: 0, rejected: 0, timed_out: 0, restarts: 0 });
+    expect({ ...scheduler, restarts }).toMatchObject({
+      capacity: 4,
+      failed: 0,
+      rejected: 0,
+      timed_out: 0,
+      restarts: 0,
+    });
     expect(completed).toBeGreaterThanOrEqual(seen.finished);
     expect(cancelled).toBeGreaterThan(0);
     // A client that hangs up at once may be gone before its request reaches the queue.

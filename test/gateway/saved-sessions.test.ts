@@ -12,7 +12,7 @@ import { join } from "node:path";
 import { beforeAll, expect, it, vi } from "vitest";
 import { readSession, UnusableFile, writeSession } from "../../gateway/scheduler/session-file.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
-import { snapshotBytes } from "../../launcher/model/serving.ts";
+import { COPIES_IN_TRANSIT, snapshotBytes } from "../../launcher/model/serving.ts";
 import type { Settings } from "../../launcher/settings.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { randomIds } from "../support/engines.ts";
@@ -70,7 +70,8 @@ it("saves when idle, so that a conversation outlives its engine", async () => {
 
 it("lets no idle save push out the snapshot that the next turn needs", async () => {
   const job = first();
-  const snapshotGb = (3.2 * snapshotBytes(model.inventory.states, job.prompt.length + job.maxTokens)) / 1e9;
+  const snapshotGb =
+    ((COPIES_IN_TRANSIT + 0.2) * snapshotBytes(model.inventory.states, job.prompt.length + job.maxTokens)) / 1e9;
   const kvDir = newFolder();
   await serving(model, { kvSave: true, kvDir, snapshotGb }, async (service) => {
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });

@@ -35,6 +35,9 @@ const CONVERSATION = [
   "CANCEL b",
 ].map((frame) => `${frame}\n`);
 
+/** Frames are read faster than turns run, so only a conversation that is cut short lets its turns get far. */
+const FRAME_SEEDS = CONVERSATION.flatMap((frame, at) => [frame, CONVERSATION.slice(0, at + 1).join("")]);
+
 async function fuzzFile(root: string, build: string, family: FamilyEntry, name: string): Promise<void> {
   const host = workspaceHost(root);
   const work = join(build, "work");
@@ -45,8 +48,7 @@ async function fuzzFile(root: string, build: string, family: FamilyEntry, name: 
     config: join(casesOf(host.oracles, family.id)[0] as string, "config.json"),
     out: model,
   });
-  const seeds =
-    name === FRAMES ? [CONVERSATION.join(""), ...CONVERSATION] : [SEEDS[name]?.(readFileSync(join(model, name))) ?? ""];
+  const seeds = name === FRAMES ? FRAME_SEEDS : [SEEDS[name]?.(readFileSync(join(model, name))) ?? ""];
   for (const [index, seed] of seeds.entries()) writeFileSync(join(corpus, `seed${index}`), seed);
 
   const runs = process.env.FUZZ_RUNS ?? "2000";

@@ -2,6 +2,7 @@
 import { Refusal } from "../../launcher/errors.ts";
 import type { TextCodec } from "../../launcher/text/tokenizer.ts";
 import { type Job, type Outcome, type Service, ServiceError } from "../service.ts";
+import { refuseOverlong } from "../text/overlong.ts";
 
 export type Normalize = "sum" | "mean";
 
@@ -74,6 +75,7 @@ export class Scorer {
   }
 
   private encode(text: string): number[] {
+    refuseOverlong(text, this.service.plan.context, (slice) => this.codec.encodeText(slice));
     return [...this.opening, ...this.codec.encodeText(text)];
   }
 

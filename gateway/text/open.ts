@@ -5,6 +5,7 @@ import { loadTokenizer, type TextCodec } from "../../launcher/text/tokenizer.ts"
 import type { Conversations, Reply, TextRequest } from "../conversation.ts";
 import type { Grammars } from "../grammar/open.ts";
 import type { Job, Service } from "../service.ts";
+import { refuseOverlong } from "./overlong.ts";
 import { buildPrompt, type Prompt } from "./prompt.ts";
 import { readReply, tokenText } from "./reply.ts";
 import { type Grammar, Steering } from "./steering.ts";
@@ -21,6 +22,7 @@ export function codecOf(checkpoint: Checkpoint): TextCodec {
 export function openConversations(service: Service): Conversations {
   const { checkpoint } = service;
   const { logits } = checkpoint.sizes;
+  const { context } = service.plan;
   const codec = codecOf(checkpoint);
   const stops = stopTokens(checkpoint.folder);
   const format = codec.hasChat() ? codec.chatFormat() : undefined;
@@ -86,19 +88,20 @@ export function openConversations(service: Service): Conversations {
       tools: format?.tools !== undefined,
     },
     async chat(request) {
-      const prompt = buildPrompt(codec, request);
+      const prompt = buildPrompt(codec, request, context);
       const fresh = !(request.continues && request.messages.at(-1)?.role === "assistant") && !request.format;
       return reply(request, prompt, fresh, { stableLength: prompt.stableLength() });
     },
     async complete(request) {
-      const ids =
-        typeof request.prompt === "string" ? codec.encodePrompt(request.prompt, { raw: true }) : request.prompt;
+      const encode = (text: string): number[] => codec.encodePrompt(text, { raw: true });
+      if (typeof request.prompt === "string") refuseOverlong(request.prompt, context, encode);
+      const ids = typeof request.prompt === "string" ? encode(request.prompt) : request.prompt;
       const branches = request.format ? [{ ids: [], formatted: true }] : [];
       return reply(request, { ids, begun: 0, branches, reading: { syntax: {}, start: "answer" } }, false, {
         echoFrom: request.echoFrom,
       });
     },
-    countTokens: (request) => buildPrompt(codec, request).ids.length,
+    countTokens: (request) => buildPrompt(codec, request, context).ids.length,
     tokenBytes: codec.tokenBytes,
   };
 }

@@ -5,6 +5,7 @@ import type { TextCodec } from "../../launcher/text/tokenizer.ts";
 import type { ChatRequest, TextRequest, Tool } from "../conversation.ts";
 import { callOpenings, placeAfter } from "./leads.ts";
 import { templateMessages, templateTool } from "./messages.ts";
+import { refuseOverlong } from "./overlong.ts";
 import type { Reading } from "./reply-parser.ts";
 
 type Request = Omit<ChatRequest, keyof TextRequest> & Pick<TextRequest, "format">;
@@ -88,7 +89,7 @@ function beyond(whole: readonly Piece[], part: readonly Piece[]): Piece[] {
     );
 }
 
-export function buildPrompt(codec: TextCodec, request: Request): Prompt {
+export function buildPrompt(codec: TextCodec, request: Request, context: number): Prompt {
   const format = codec.chatFormat();
   const { replies } = format;
   if (request.messages.length === 0) throw new Refusal("There are no messages. Give at least one.");
@@ -150,6 +151,7 @@ export function buildPrompt(codec: TextCodec, request: Request): Prompt {
   const first = start === "thinking" ? [] : (branches[0]?.ids ?? []);
   const begun = branches.reduce((length, { ids }) => Math.min(length, sharedLength(first, ids)), first.length);
   const rest = branches.map((branch) => ({ ...branch, ids: branch.ids.slice(begun) }));
+  refuseOverlong(pieces.map(({ text }) => text).join(""), context, encode);
   const ids = codec.encodePieces(pieces);
   return {
     ids: ids.concat(first.slice(0, begun)),

@@ -183,6 +183,18 @@ test.each(Object.entries(VALID))("no damaged request to %s fails the server", as
   expect(await gateway.get("/health")).toMatchObject({ engine_restarts: 0, scheduler: { active: 0, failed: 0 } });
 });
 
+test("megabytes of text are refused without being tokenised", async () => {
+  const text = "a".repeat(4_000_000);
+  const questions = { q: { type: "noul" } };
+  for (const [route, body] of [
+    ["/v1/completions", { prompt: text }],
+    ["/v1/chat/completions", asking(text)],
+    ["/v1/messages/count_tokens", asking(text)],
+    ["/v1/systemone", { state: text, questions }],
+  ] as const)
+    expect(await (await gateway.post(route, body)).text()).toContain("far more than the context of 2048");
+});
+
 test("a request that never arrives whole is ended", async () => {
   const head = "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n";
   const answers = await Promise.all(

@@ -61,7 +61,7 @@ export function scripted(id: string, template = TEMPLATES[id]) {
     };
   }
 
-  const service = { checkpoint, submit } as unknown as Service;
+  const service = { checkpoint, plan: { context: 4096 }, submit } as unknown as Service;
   const conversations = openConversations(service);
   const codec = codecOf(service.checkpoint);
   const spell = (ids: readonly number[]) => Buffer.concat(ids.map(codec.tokenBytes)).toString();

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { freemem } from "node:os";
 import { roomInCgroups } from "./cgroup.ts";
 
@@ -13,4 +14,10 @@ export function availableInVmStat(report: string): number {
 export function availableMemory(): number {
   if (process.platform === "darwin") return availableInVmStat(execFileSync("/usr/bin/vm_stat", { encoding: "utf8" }));
   return Math.min(freemem(), process.platform === "linux" ? roomInCgroups() : Number.POSITIVE_INFINITY);
+}
+
+/** The most that this process has held. Linux's ru_maxrss starts from the memory of the parent that forked it. */
+export function peakMemory(): number {
+  if (process.platform !== "linux") return process.resourceUsage().maxRSS * 1024;
+  return Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1]) * 1024;
 }

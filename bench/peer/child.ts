@@ -3,6 +3,7 @@ import { copyFileSync, mkdirSync, readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
+import { peakMemory } from "../../launcher/memory.ts";
 import { log } from "../../launcher/output.ts";
 import type { Binding, Llama, Model } from "./binding.ts";
 import { binariesFolder, PEER } from "./install.ts";
@@ -80,7 +81,7 @@ const calls: PeerCalls = {
       repacked_bytes: repackedBytes(peerLog),
     };
   },
-  peakBytes: async () => process.resourceUsage().maxRSS * 1024,
+  peakBytes: async () => peakMemory(),
 };
 
 process.on("disconnect", () => process.exit());

@@ -1,6 +1,7 @@
 import { withDerived } from "../derived/shard.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
+import { peakMemory } from "../memory.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
@@ -187,7 +188,7 @@ export class EngineClient {
       load_s: Number(fields.load_s),
       prefill_tps: Number(fields.prefill_tps),
       decode_tps: Number(done.fields[4]),
-      peak_rss_bytes: Number(fields.peak_rss_bytes) + process.resourceUsage().maxRSS * 1024,
+      peak_rss_bytes: Number(fields.peak_rss_bytes) + peakMemory(),
       state_bytes: Number(fields.state_bytes),
       expert_hits: Number(fields.expert_hits),
       expert_misses: Number(fields.expert_misses),

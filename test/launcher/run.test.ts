@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { casesOf } from "../../launcher/verify/cases.ts";
 import { allowsDirectReads } from "../engine/direct-reads.ts";
 import { copyOf, SHARDS, sharded, WEIGHTS, withConfig } from "../support/checkpoints.ts";
-import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
+import { coli, execute, json, refusal, scratchFolder } from "../support/commands.ts";
 import { answer, host, logitsOf, makeModel, serve } from "../support/engines.ts";
 import { byteLevel, bytesOf } from "../text/checkpoints.ts";
 
@@ -121,6 +121,14 @@ describe.concurrent("coli run", () => {
   it("refuses a model that does not fit, and names a --ram that does", async () => {
     const enough = /--ram ([\d.]+)/.exec(await refusal(run(model.folder, "--ram", 0.001)))?.[1];
     expect((await json(run(model.folder, "--json", "--ram", enough))).ids).toEqual(greedy.ids);
+  });
+
+  it("counts none of its parent's memory in its peak", async () => {
+    const parent = `const held = Buffer.alloc(400e6, 1);
+      child_process.execFileSync(process.execPath, process.argv.slice(1), { stdio: "inherit" });`;
+    const command = ["bin/coli.js", "run", "--model", model.folder, "--ids", prompt, "--max-tokens", 1, "--json"];
+    const { stats } = await json(execute(process.execPath, ["-e", parent, ...command]));
+    expect(stats.peak_rss_bytes).toBeLessThan(400e6);
   });
 
   it("reads a config with a byte-order mark, CRLF and Infinity, and shards behind links", async () => {

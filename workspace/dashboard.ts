@@ -1,6 +1,7 @@
 // Bundles web/ for a browser.
-import { build, type Metafile } from "esbuild";
+import type { Metafile } from "esbuild";
 import type { DashboardFiles } from "../launcher/host.ts";
+import { build } from "./bundler.ts";
 
 /** `base` is our package's folder. */
 export async function bundleDashboard(base: string): Promise<{ files: DashboardFiles; metafile: Metafile }> {

@@ -2,10 +2,11 @@ import { realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { compileFunction } from "node:vm";
-import { type BuildFailure, build, type Plugin } from "esbuild";
+import type { BuildFailure, Plugin } from "esbuild";
 import { kindOf } from "../codegen/tree.ts";
 import { Refusal } from "../launcher/errors.ts";
 import { dependencies } from "../package.json";
+import { build } from "./bundler.ts";
 import { BLOCKS, packageOf } from "./overlay.ts";
 
 /** "coli" is the package's own source, and is bundled; "coli/blocks/NAME" may also be a block of the project. */

@@ -2,7 +2,8 @@
 
 import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { build, type Plugin } from "esbuild";
+import type { Plugin } from "esbuild";
+import { build } from "../../workspace/bundler.ts";
 import { bundleDashboard } from "../../workspace/dashboard.ts";
 import { familyTableSource } from "../../workspace/family-table.ts";
 import { TSCONFIG } from "../../workspace/load-source.ts";

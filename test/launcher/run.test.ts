@@ -6,6 +6,7 @@ import { allowsDirectReads } from "../engine/direct-reads.ts";
 import { copyOf, SHARDS, sharded, WEIGHTS, withConfig } from "../support/checkpoints.ts";
 import { coli, execute, json, refusal, scratchFolder } from "../support/commands.ts";
 import { answer, host, logitsOf, makeModel, serve } from "../support/engines.ts";
+import { chatModel, startGateway } from "../support/gateway.ts";
 import { byteLevel, bytesOf } from "../text/checkpoints.ts";
 
 const scratch = scratchFolder();
@@ -129,6 +130,17 @@ describe.concurrent("coli run", () => {
     const command = ["bin/coli.js", "run", "--model", model.folder, "--ids", prompt, "--max-tokens", 1, "--json"];
     const { stats } = await json(execute(process.execPath, ["-e", parent, ...command]));
     expect(stats.peak_rss_bytes).toBeLessThan(400e6);
+  });
+
+  it.runIf(process.platform === "linux")("keeps no process beside the two that --ram counts", async () => {
+    const gateway = await startGateway(await chatModel(scratch, "olmoe"));
+    const children = (): string[] =>
+      readFileSync(`/proc/${gateway.pid}/task/${gateway.pid}/children`, "utf8").trim().split(" ");
+    try {
+      await expect.poll(children).toHaveLength(1);
+    } finally {
+      await gateway.stop();
+    }
   });
 
   it("reads a config with a byte-order mark, CRLF and Infinity, and shards behind links", async () => {

@@ -1,7 +1,6 @@
 // The launcher's part of an Engine: dispatch, the plan, the build and the tokenizer. That code is synchronous, and takes
 // seconds for a large model, so it has a thread of its own.
 import { parentPort } from "node:worker_threads";
-import { stop as stopBundler } from "esbuild";
 import { openModel } from "../../launcher/commands/open-model.ts";
 import { withDerived } from "../../launcher/derived/shard.ts";
 import { serveFlags } from "../../launcher/engine/client.ts";
@@ -81,7 +80,6 @@ function createCalls(): Calls {
     for (const warning of unknownVariables(process.env)) log(`Warning: ${warning}`);
     const root = findRoot();
     checkpoint = await openModel(workspaceHost(root), given.model, "all", given);
-    await stopBundler();
     const { folder, family, sizes } = checkpoint;
     const settings = { ...withTuning(checkpoint, given, hasTokenizer(folder)), learns: true };
     const plan = planSessions(checkpoint, settings);

@@ -98,7 +98,7 @@ export function Chat({ api, state }: { api: Api; state: DashboardState }): VNode
         {chat.exchanges.length === 0 && (
           <p class="empty">
             {state.can.chat
-              ? "Send a message, and watch the model work beside it."
+              ? "Send a message, and watch the model at work."
               : "This model has no chat template. It still answers at /v1/completions."}
           </p>
         )}

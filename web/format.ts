@@ -26,6 +26,7 @@ export function parameters(value: number): string {
 }
 
 export function seconds(value: number): string {
+  if (value < 0.001) return "< 1 ms";
   return value < 1 ? `${Math.round(value * 1000)} ms` : `${figure(value)} s`;
 }
 

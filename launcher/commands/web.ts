@@ -16,7 +16,9 @@ interface WebOptions extends ServeOptions {
 
 const OPENERS: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win32: "explorer" };
 
-function openBrowser(url: string): void {
+function openBrowser(bound: string): void {
+  // Browsers refuse the address that stands for all interfaces.
+  const url = bound.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:");
   const opener = OPENERS[process.platform] ?? "xdg-open";
   // Detached, so that Ctrl-C ends the server and not the browser.
   spawn(opener, [url], { detached: true, stdio: "ignore" })

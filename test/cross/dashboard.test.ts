@@ -1,16 +1,15 @@
 // `coli web` in Chromium, on real engines. SCREENSHOTS names a folder for pictures of each test's end.
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
-import { join } from "node:path";
-import { createInterface } from "node:readline";
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { type Browser, chromium, type Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { which } from "zx";
-import { coli, ROOT, refusal, scratchFolder } from "../support/commands.ts";
+import { coli, refusal, scratchFolder } from "../support/commands.ts";
 import { craftModel, ENDLESS } from "../support/crafted-model.ts";
+import { startGateway } from "../support/gateway.ts";
 
 const scratch = scratchFolder();
-const env = { COLI_CACHE_DIR: join(scratch, "cache"), XDG_STATE_HOME: join(scratch, "state"), COLI_USAGE: "off" };
+const env = { COLI_CACHE_DIR: join(scratch, "cache"), XDG_STATE_HOME: join(scratch, "state") };
 const MARKUP = '<img src="x" onerror="window.ran = 1">';
 const SAYS = [
   "Let me see.",
@@ -21,7 +20,7 @@ const SAYS = [
   "```js\nif (a < b && c) go();\n```\n\n1. one\n2. two\n\n| a | b |\n|---|--:|\n| `<b>` | 2 |",
 ];
 
-const servers: ChildProcess[] = [];
+const servers: { stop(): Promise<unknown> }[] = [];
 let browser: Browser;
 
 beforeAll(async () => {
@@ -32,19 +31,13 @@ beforeAll(async () => {
 });
 afterAll(async () => {
   await browser?.close();
-  await Promise.all(servers.map((server) => server.kill() && once(server, "exit")));
+  await Promise.all(servers.map((server) => server.stop()));
 });
 
 async function web(model: string, ...flags: string[]): Promise<string> {
-  const args = ["bin/coli.js", "web", "--model", model, "--port", "0", "--threads", "1", "--no-browser", "--json"];
-  const server = spawn(process.execPath, [...args, ...flags], {
-    cwd: ROOT,
-    env: { ...process.env, ...env },
-    stdio: ["ignore", "pipe", "inherit"],
-  });
+  const server = await startGateway(model, ["--no-browser", ...flags], { command: "web", env });
   servers.push(server);
-  for await (const line of createInterface(server.stdout)) return JSON.parse(line).url;
-  throw new Error("coli web ended before it served.");
+  return server.url;
 }
 
 /** The test fails on anything in the console, and on any request that leaves the server. */
@@ -192,8 +185,8 @@ test("20,000 experts take few nodes and few calls a frame, and flash until the a
   await eventually(() => page.evaluate("drawn.frames")).toBeGreaterThan(10);
   await button(page, "Stop").click();
   await page.getByText("Stopped").waitFor();
-  await page.getByText("Ready").waitFor();
-  expect((await (await fetch(`${url}/health`)).json()).scheduler).toMatchObject({ active: 0, cancelled: 1 });
+  const health = async () => (await fetch(`${url}/health`)).json();
+  await eventually(health).toMatchObject({ scheduler: { active: 0, cancelled: 1 } });
   expect(await page.evaluate("drawn.most")).toBeLessThan(100);
   expect(await page.locator("*").count()).toBeLessThan(250);
 
@@ -223,4 +216,18 @@ test("a dense model behind a key, on a phone", async () => {
     refusal(coli(["web", "--model", model, "--port", 0, "--no-browser", ...flags], { env }));
   expect(await refused("--atlas")).toContain("has no experts");
   expect(await refused("--ui-port", "8790")).toMatch(/--ui-port .* Use --port/);
+});
+
+test("it hands its address to the system's opener, and --atlas measures at the start", async () => {
+  const bin = mkdtempSync(join(scratch, "bin-"));
+  for (const name of ["xdg-open", "open"])
+    writeFileSync(join(bin, name), '#!/bin/sh\necho "$1" > "$OPENED"\n', { mode: 0o755 });
+  const more = { PATH: bin + delimiter + process.env.PATH, OPENED: join(bin, "opened") };
+  const model = await craftModel(scratch, { experts: 8 });
+  const server = await startGateway(model, ["--atlas", "--ctx", 8], { command: "web", env: { ...env, ...more } });
+  servers.push(server);
+  await eventually(async () => server.stderr()).toContain("Saved the atlas in");
+  await eventually(async () => readFileSync(more.OPENED, "utf8")).toBe(`${server.url}\n`);
+  // The context cuts each of the 40 prompts to 6 tokens, whose first is not counted.
+  expect((await server.get("/dashboard/atlas")).tokens).toBe(200);
 });

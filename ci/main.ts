@@ -28,6 +28,8 @@ const CHECKS: Record<string, Step> = {
   drift: (root) => shell(root)`node bin/coli-gen.js check`,
   start: (root) => shell(root, STRICT)`npm start`,
   test: (root) => shell(root, STRICT)`npm test`,
+  // On the archive that `start` packed.
+  conformance: (root) => shell(root, { ...STRICT, COLI_TEST_CONFORMANCE: "1" })`npx vitest run`,
   async sanitize(root) {
     // With clang, so that the sources are free of both compilers' warnings.
     const $ = shell(root, { ...STRICT, CC: "clang", COLI_SANITIZE: "1" });

@@ -5,7 +5,16 @@ export const PLATFORMS = ["linux-x64", "linux-arm64", "windows-x64", "macos-arm6
 export type Platform = (typeof PLATFORMS)[number];
 
 /** `truncate` is going back any number of tokens; other families go back a few, or by a snapshot. */
-export type Capability = "text" | "quantize" | "snapshot" | "truncate" | "stream-experts" | "thinking" | "tools";
+export const CAPABILITIES = [
+  "text",
+  "quantize",
+  "snapshot",
+  "truncate",
+  "stream-experts",
+  "thinking",
+  "tools",
+] as const;
+export type Capability = (typeof CAPABILITIES)[number];
 
 /** How far `--quant` may go for a matrix. `floats` must be row-major in memory: floats, or codes with their scales. */
 export type Precision = "any" | "at-least-int8" | "as-stored" | "floats";

@@ -12,6 +12,7 @@ import { blockReferencePage } from "./block-reference.ts";
 import { forwardPass } from "./c-forward.ts";
 import { modelGlue } from "./c-model.ts";
 import { settingsReader } from "./c-settings.ts";
+import { conformanceMatrix } from "./conformance.ts";
 import { dispatchTable } from "./dispatch.ts";
 import { plannerAdapter } from "./planner.ts";
 import { settingsPage } from "./settings-page.ts";
@@ -109,6 +110,7 @@ export function emit(
     families.filter(({ platforms }) => platforms.includes(platform)).map(({ id, binary }) => ({ id, binary })),
   ]);
   output.set("generated/release/engines.json", `${JSON.stringify(Object.fromEntries(engines), null, 2)}\n`);
+  output.set("generated/conformance.json", conformanceMatrix(families));
   for (const template of [...templates.keys()].filter((name) => name.startsWith("workflows/"))) {
     const path = WORKFLOWS + template.slice("workflows".length);
     output.set(path, filled(template, `templates/${template}.hbs`, workflowContext(families)));

@@ -66,7 +66,7 @@ export const COMMANDS = {
       input: "SUBMIT 1 0 2 2 0 1\nHi\n",
     });
     const verbs = stdout.match(/READY|^(STAT|HWINFO|TIERS|EMAP|HITS|PROF|DONE)\b/gm);
-    const expected = ["READY", "STAT", "HWINFO", "TIERS", "EMAP", "TIERS", "EMAP", "HITS", "PROF", "DONE"];
+    const expected = ["READY", "STAT", "HWINFO", "TIERS", "EMAP", "HWINFO", "TIERS", "EMAP", "HITS", "PROF", "DONE"];
     expect(verbs).toEqual(expected.filter((verb) => hasExperts(row) || !/EMAP|HITS/.test(verb)));
   },
 

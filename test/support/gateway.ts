@@ -53,10 +53,11 @@ function writeTokenizer(
 /** A family's oracle geometry with random weights, and no tokenizer. `set` changes keys of its config. */
 export async function bareModel(parent: string, family = "qwen3-moe", set: readonly string[] = []): Promise<string> {
   const config = join(ROOT, "families/oracle", family, "plain/config.json");
-  const within = "text_config" in JSON.parse(readFileSync(config, "utf8")) ? "text_config." : "";
   const out = mkdtempSync(join(parent, "model-"));
-  const keys = [`vocab_size=${VOCABULARY}`, `eos_token_id=${END}`, ...set];
-  await synthesise(families, { config, out, format: "f32", set: keys.map((key) => within + key) });
+  await synthesise(families, { config, out, format: "f32", set: [`vocab_size=${VOCABULARY}`, ...set] });
+  const written = JSON.parse(readFileSync(join(out, "config.json"), "utf8"));
+  for (const section of [written, written.text_config ?? {}]) section.eos_token_id = END;
+  writeFileSync(join(out, "config.json"), JSON.stringify(written));
   return out;
 }
 

@@ -91,14 +91,17 @@ export const COMMANDS = {
   },
 
   // Drift: it announces one engine and runs another.
-  async tune({ row, coli }) {
-    expect((await json(coli(["tune", "--tokens", 1, "--repeats", 1, "--json"]))).family).toBe(row.id);
+  async tune({ row, home, coli }) {
+    const env = { COLI_CACHE_DIR: join(home, "tuned") };
+    expect((await json(coli(["tune", "--tokens", 1, "--repeats", 1, "--json"], { env }))).family).toBe(row.id);
   },
 
   async chat({ coli }) {
-    const { status, stdout, stderr } = await coli(["chat", "--ngen", 20, "--temp", 0], { input: "Hi\nAgain\n" });
+    const { status, stdout, stderr } = await coli(["chat", "--ngen", 20, "--temp", 0, "--stats", "full"], {
+      input: "Hi\nAgain\n",
+    });
     expect(status, stderr).toBe(0);
-    expect(stdout + stderr).not.toBe("");
+    expect(stderr.match(/prompt tokens/g), stdout).toHaveLength(2);
   },
 
   // Drift: a stop token ends a reply in one loop and not in another.

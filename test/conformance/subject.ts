@@ -12,7 +12,7 @@ import { families } from "../../generated/launcher/dispatch.ts";
 import { hostPlatform } from "../../launcher/families.ts";
 import { version } from "../../package.json";
 import { commandEnvironment, json, ROOT, scratchFolder } from "../support/commands.ts";
-import { chatModel } from "../support/gateway.ts";
+import { chatModel, configOf } from "../support/gateway.ts";
 
 const scratch = scratchFolder();
 const name = `coli-${version}-snapshot-${hostPlatform()}`;
@@ -41,7 +41,9 @@ function offerEverything(folder: string, { chat, replies = {} }) {
 
 export async function subjectOf(row) {
   const family = families.find(({ id }) => id === row.id);
-  const folder = await chatModel(scratch, row.id);
+  // Each byte is a token, so some templates are long.
+  const longer = readFileSync(configOf(row.id), "utf8").includes("max_position_embeddings");
+  const folder = await chatModel(scratch, row.id, longer ? ["max_position_embeddings=2048"] : []);
   offerEverything(folder, family);
   const home = mkdtempSync(join(scratch, "home-"));
   const started = join(home, "started");

@@ -3,11 +3,12 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { createInterface } from "node:readline";
 import { ByteLevelPreTokenizer } from "@huggingface/tokenizers";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { synthesise } from "../../launcher/synth/synth.ts";
+import { casesOf } from "../../launcher/verify/cases.ts";
 import { readTensors, WEIGHTS, writeTensors } from "./checkpoints.ts";
 import { commandEnvironment, type Options, ROOT } from "./commands.ts";
 
@@ -50,9 +51,14 @@ function writeTokenizer(
   writeFileSync(join(folder, "chat_template.jinja"), template);
 }
 
+export function configOf(family: string): string {
+  const cases = casesOf(join(ROOT, "families/oracle"), family);
+  return join(cases.find((folder) => basename(folder) === "plain") ?? cases[0], "config.json");
+}
+
 /** A family's oracle geometry with random weights, and no tokenizer. `set` changes keys of its config. */
 export async function bareModel(parent: string, family = "qwen3-moe", set: readonly string[] = []): Promise<string> {
-  const config = join(ROOT, "families/oracle", family, "plain/config.json");
+  const config = configOf(family);
   const out = mkdtempSync(join(parent, "model-"));
   await synthesise(families, { config, out, format: "f32", set: [`vocab_size=${VOCABULARY}`, ...set] });
   const written = JSON.parse(readFileSync(join(out, "config.json"), "utf8"));

@@ -18,5 +18,6 @@ export function conformanceMatrix(families: readonly Family[]): string {
       refused: CAPABILITIES.filter((name) => !family.capabilities.includes(name)),
       refused_settings: SETTING_NAMES.filter((name) => settingStatus(family, name).state === "refused"),
     }));
+  // A line for each family, so that a change shows as its own.
   return `[\n${rows.map((row) => `  ${JSON.stringify(row)}`).join(",\n")}\n]\n`;
 }

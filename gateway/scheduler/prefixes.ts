@@ -1,7 +1,7 @@
 // The lengths of a prompt that matter for reuse.
 import type { Job } from "../service.ts";
 
-export function sharedLength(a: ArrayLike<number>, b: ArrayLike<number>): number {
+export function sharedLength<Item>(a: ArrayLike<Item>, b: ArrayLike<Item>): number {
   const most = Math.min(a.length, b.length);
   let length = 0;
   while (length < most && a[length] === b[length]) length++;

@@ -1,6 +1,7 @@
 // How likely the model finds each of a few continuations of a text. Nothing is generated.
 import { Refusal } from "../../launcher/errors.ts";
 import type { TextCodec } from "../../launcher/text/tokenizer.ts";
+import { sharedLength } from "../scheduler/prefixes.ts";
 import { type Job, type Outcome, type Service, ServiceError } from "../service.ts";
 import { refuseOverlong } from "../text/overlong.ts";
 
@@ -15,11 +16,6 @@ export interface Score {
 
 /** So much of a text's end is tokenized again with each continuation, to see which of its tokens merge with it. */
 const SEAM_CHARACTERS = 256;
-
-function sharedLength(one: readonly number[], other: readonly number[]): number {
-  const differs = one.findIndex((id, index) => id !== other[index]);
-  return differs < 0 ? one.length : differs;
-}
 
 /** One for a request. Its jobs follow each other, so it takes one place in the queue however many options it has. */
 export class Scorer {

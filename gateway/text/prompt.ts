@@ -3,6 +3,7 @@ import { Refusal } from "../../launcher/errors.ts";
 import type { ChatFormat, ChatOptions, Piece } from "../../launcher/text/chat-format.ts";
 import type { TextCodec } from "../../launcher/text/tokenizer.ts";
 import type { ChatRequest, TextRequest, Tool } from "../conversation.ts";
+import { sharedLength } from "../scheduler/prefixes.ts";
 import { callOpenings, placeAfter } from "./leads.ts";
 import { templateMessages, templateTool } from "./messages.ts";
 import { refuseOverlong } from "./overlong.ts";
@@ -19,12 +20,6 @@ export interface Prompt {
   readonly reading: Reading;
   /** The ways to go on after any thinking, if the reply is not free. The grammar follows those that are `formatted`. */
   readonly branches: readonly { readonly ids: readonly number[]; readonly formatted: boolean }[];
-}
-
-function sharedLength<T>(a: ArrayLike<T>, b: ArrayLike<T>): number {
-  let length = 0;
-  while (length < a.length && a[length] === b[length]) length++;
-  return length;
 }
 
 /** Those that the reply may call, and whether it must. */

@@ -26,11 +26,12 @@ export function openConversations(service: Service): Conversations {
   const codec = codecOf(checkpoint);
   const stops = stopTokens(checkpoint.folder);
   const format = codec.hasChat() ? codec.chatFormat() : undefined;
+  const closing = codec.encodePieces([{ text: format?.replies.thinking?.close.trimEnd() ?? "", plain: false }]);
   let grammars: Promise<Grammars> | undefined;
 
   async function steer(
     { branches, reading }: Omit<Prompt, "stableLength">,
-    { format: output, signal }: TextRequest,
+    { format: output, signal, ignoreEos }: TextRequest,
   ): Promise<Steering | undefined> {
     if (branches.length === 0) return undefined;
     let grammar: Grammar | undefined;
@@ -42,7 +43,13 @@ export function openConversations(service: Service): Conversations {
     return new Steering(
       branches.map(({ ids, formatted }) => ({ ids, grammar: formatted ? grammar : undefined })),
       logits,
-      close === undefined ? undefined : { close, textOf: tokenText(codec, reading).push },
+      close === undefined
+        ? undefined
+        : {
+            close,
+            stops: ignoreEos ? [] : stops.filter((id) => !closing.includes(id)),
+            textOf: tokenText(codec, reading).push,
+          },
     );
   }
 

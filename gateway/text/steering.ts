@@ -13,13 +13,26 @@ export interface Branch {
 export interface Gate {
   /** The marker that ends the thinking. */
   readonly close: string;
+  /** Tokens that would end the reply before it had begun. */
+  readonly stops: readonly number[];
   textOf(id: number): string;
+}
+
+/** Adds `ids` to a mask. */
+export function allowing(ids: readonly number[], mask: Int32Array): Int32Array {
+  for (const id of ids) mask[id >> 5] = (mask[id >> 5] ?? 0) | (1 << (id & 31));
+  return mask;
+}
+
+export function emptyMask(logits: number): Int32Array {
+  return new Int32Array(Math.ceil(logits / 32));
 }
 
 export class Steering implements TokenConstraint {
   private live: readonly Branch[];
   private position = 0;
   private readonly thinking: StopStrings | undefined;
+  private readonly whileThinking: Int32Array | undefined;
   /** The grammar's last mask, while other branches are open beside it. */
   private allowed: Int32Array | undefined;
   private disposed = false;
@@ -31,18 +44,20 @@ export class Steering implements TokenConstraint {
   ) {
     this.live = branches;
     this.thinking = gate && new StopStrings([gate.close]);
+    this.whileThinking = gate && allowing(gate.stops, emptyMask(logits)).map((word) => ~word);
   }
 
   mask(): Int32Array | undefined | Promise<Int32Array | undefined> {
-    if (this.disposed || this.isThinking()) return undefined;
+    if (this.disposed) return undefined;
+    if (this.isThinking()) return this.whileThinking;
     const next = this.live.flatMap(({ ids }) => ids[this.position] ?? []);
     const past = this.live.filter(({ ids }) => this.position >= ids.length);
-    if (past.length === 0) return this.adding(next);
+    if (past.length === 0) return allowing(next, emptyMask(this.logits));
     const grammar = past.every((branch) => branch.grammar) ? past[0]?.grammar : undefined;
     if (!grammar || next.length === 0) return grammar?.mask();
     return Promise.resolve(grammar.mask()).then((allowed) => {
       this.allowed = allowed?.slice();
-      return allowed && this.adding(next, allowed);
+      return allowed && allowing(next, allowed.slice());
     });
   }
 
@@ -71,11 +86,5 @@ export class Steering implements TokenConstraint {
 
   private isThinking(): boolean {
     return this.thinking !== undefined && this.thinking.found === undefined;
-  }
-
-  private adding(ids: readonly number[], allowed?: Int32Array): Int32Array {
-    const mask = allowed?.slice() ?? new Int32Array(Math.ceil(this.logits / 32));
-    for (const id of ids) mask[id >> 5] = (mask[id >> 5] ?? 0) | (1 << (id & 31));
-    return mask;
   }
 }

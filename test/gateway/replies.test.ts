@@ -225,6 +225,11 @@ describe("a reply", () => {
     expect(await chat(`r${close}y`, { format, thinking: true })).toMatchObject({ reasoning: "r", text: " <think>y" });
   });
 
+  test("with a format cannot stop within its thinking", async () => {
+    const request = { format: { type: "json" }, thinking: true, maxTokens: 3 } as const;
+    expect(await scripted("qwen3-moe").chat("r", request)).toMatchObject({ text: "", reason: "length" });
+  });
+
   test("with a format and tools is one or the other", async () => {
     const { chat } = scripted("qwen3-moe");
     const request = { tools, format: { type: "gbnf", grammar: 'root ::= "yes" | "no"' } } as const;

@@ -36,6 +36,8 @@ export interface TextRequest extends Pick<Job, "maxTokens" | "sampling" | "logpr
   /** Constrains the answer, and not the thinking ahead of it. */
   readonly format?: OutputFormat | undefined;
   readonly ignoreEos?: boolean | undefined;
+  /** After so many tokens of thinking, it is closed and the answer begins. */
+  readonly thinkingBudget?: number | undefined;
 }
 
 export interface ChatRequest extends TextRequest {

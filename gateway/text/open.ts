@@ -9,6 +9,7 @@ import { refuseOverlong } from "./overlong.ts";
 import { buildPrompt, type Prompt } from "./prompt.ts";
 import { readReply, tokenText } from "./reply.ts";
 import { type Grammar, Steering } from "./steering.ts";
+import { withinBudget } from "./thinking-budget.ts";
 
 const codecs = new WeakMap<Checkpoint, TextCodec>();
 
@@ -64,13 +65,18 @@ export function openConversations(service: Service): Conversations {
     if (ignoreEos && request.format)
       throw new Refusal("A response format ends at a stop token, so those cannot be ignored with it.");
     if (prompt.ids.length === 0) throw new Refusal("The prompt has no tokens. Give some text.");
-    const constraint = await steer(prompt, request);
+    const steering = await steer(prompt, request);
+    const { thinkingBudget: tokens = Infinity } = request;
+    const constraint =
+      tokens < maxTokens && prompt.reading.start !== "answer"
+        ? withinBudget(codec, prompt.reading, { tokens, closing, logits }, steering)
+        : steering;
     const onEnd = (): void => {
       signal?.removeEventListener("abort", onEnd);
-      constraint?.dispose();
+      steering?.dispose();
     };
     // A reply that is given up before it is read frees its grammar too.
-    if (constraint) signal?.addEventListener("abort", onEnd);
+    if (steering) signal?.addEventListener("abort", onEnd);
     try {
       const job = { prompt: prompt.ids, maxTokens, sampling, logprobs, slot, signal, onRouted, constraint, ...more };
       const generation = await service.submit({ ...job, stops: ignoreEos ? [] : stops });

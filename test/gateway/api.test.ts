@@ -220,6 +220,8 @@ describe("Anthropic", () => {
     expect(content).toMatchObject([{ type: "thinking", thinking: "Let me see." }, { text: "It is four." }]);
     const omitted = await bothWays({ ...asking("2+2?"), thinking: { ...thinking, display: "omitted" } });
     expect(omitted.content).toMatchObject([{ thinking: "" }, { text: "It is four." }]);
+    const cut = await bothWays({ ...asking("2+2?"), max_tokens: 12, thinking: { ...thinking, budget_tokens: 1 } });
+    expect(cut.content).toMatchObject([{ thinking: "Let me" }, { text: "la " }]);
   });
 
   test("tool use, and its results", async () => {

@@ -230,6 +230,19 @@ describe("a reply", () => {
     expect(await scripted("qwen3-moe").chat("r", request)).toMatchObject({ text: "", reason: "length" });
   });
 
+  test.each(["qwen3-moe", "kimi-k3", "inkling", "minimax-m3"])("of %s stops thinking at its budget", async (id) => {
+    const { chat, codec } = scripted(id);
+    const { open = "", close = "" } = codec.chatFormat().replies.thinking ?? {};
+    const request = { thinking: true, thinkingBudget: 3 };
+    const lead = (await chat("", request)).prompt.endsWith(open) ? "" : open.trim();
+    expect(await chat(`${lead}abcde`, request)).toMatchObject({ reasoning: "abc", text: "de" });
+    expect(await chat(`${lead}abcde`, { ...request, thinkingBudget: 0 })).toMatchObject({ text: "abcde" });
+    const early = await chat(`${lead}a${close}bcde`, { ...request, thinkingBudget: 40 });
+    expect(early).toMatchObject({ reasoning: "a", text: "bcde" });
+    const format = { type: "gbnf", grammar: "root ::= [x-z]" } as const;
+    expect(await chat("abcy", { ...request, format })).toMatchObject({ reasoning: "abc", text: "y" });
+  });
+
   test("with a format and tools is one or the other", async () => {
     const { chat } = scripted("qwen3-moe");
     const request = { tools, format: { type: "gbnf", grammar: 'root ::= "yes" | "no"' } } as const;

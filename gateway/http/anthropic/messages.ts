@@ -115,6 +115,7 @@ export async function createMessage(c: Exchange, gateway: Gateway): Promise<Resp
     ...textRequest(c, gateway, fields, fields.max_tokens),
     ...conversationOf(c, gateway, fields),
     stopStrings: fields.stop_sequences,
+    thinkingBudget: fields.thinking?.budget_tokens ?? undefined,
     format: format && { type: "schema", schema: format.schema },
   });
   const answer = { reply, checkCall, oneCall: fields.tool_choice?.disable_parallel_tool_use === true };

@@ -83,6 +83,8 @@ export interface Conversations {
   readonly can: {
     readonly chat: boolean;
     readonly thinking: boolean;
+    /** Otherwise the template alone decides whether it thinks. */
+    readonly switchThinking: boolean;
     readonly effort: boolean;
     readonly tools: boolean;
   };

@@ -53,14 +53,16 @@ export function thinkingOf({ conversations, options }: Gateway, asked: boolean |
   return conversations.can.thinking ? thinking : thinking || undefined;
 }
 
-/** To a model with one way of thinking, every effort asks for that one. */
+/** To a model with one way of thinking, every effort asks for that one. A reply without thinking has none. */
 export function effortOf(
   c: Exchange,
   { conversations }: Gateway,
   field: string,
   effort: string | undefined,
+  thinking: boolean | undefined,
 ): string | undefined {
-  if (effort === undefined || conversations.can.effort) return effort;
+  if (effort === undefined || (effort === "none" && !thinking)) return undefined;
+  if (thinking !== false && effort !== "none" && conversations.can.effort) return effort;
   noteIgnored(c, field);
   return undefined;
 }

@@ -34,7 +34,7 @@ export function withoutTokenizer(service: Service): Conversations {
   }
 
   return {
-    can: { chat: false, thinking: false, effort: false, tools: false },
+    can: { chat: false, thinking: false, switchThinking: false, effort: false, tools: false },
     chat: async () => refuse("Chat"),
     complete,
     countTokens: () => refuse("Counting tokens"),

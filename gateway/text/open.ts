@@ -97,6 +97,7 @@ export function openConversations(service: Service): Conversations {
     can: {
       chat: format !== undefined,
       thinking: format?.thinks ?? false,
+      switchThinking: format?.thinks === true && format.switch !== undefined,
       effort: format?.hasEffort ?? false,
       tools: format?.tools !== undefined,
     },

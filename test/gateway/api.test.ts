@@ -60,6 +60,8 @@ describe("OpenAI", () => {
     const { data, response } = await openai.chat.completions.create(request).withResponse();
     expect(data.choices[0].message).toMatchObject({ reasoning_content: "Let me see." });
     expect(response.headers.get("x-coli-ignored")).toBe("reasoning_effort");
+    const overruled = await gateway.post("/v1/chat/completions", { ...request, enable_thinking: false, max_tokens: 1 });
+    expect(overruled.headers.get("x-coli-ignored")).toBe("reasoning_effort");
   });
 
   test("a strict tool never gets arguments that break its schema", async () => {

@@ -144,10 +144,11 @@ function choiceOf(choice: CountFields["tool_choice"]): ChatRequest["toolChoice"]
   return choice?.type === "any" ? "required" : choice?.type;
 }
 
-/** In this API, a model thinks only when it is asked to. */
-function asksToThink({ conversations, options }: Gateway, { thinking }: CountFields): boolean {
-  if (!thinking) return options.think ?? false;
-  return thinking.type === "adaptive" ? conversations.can.thinking : thinking.type === "enabled";
+/** In this API, a model thinks only when it is asked to, unless it has no other way. */
+function asksToThink({ conversations, options }: Gateway, { thinking }: CountFields): boolean | undefined {
+  if (thinking && thinking.type !== "adaptive") return thinking.type === "enabled";
+  if (!conversations.can.switchThinking) return undefined;
+  return thinking ? true : (options.think ?? false);
 }
 
 export function conversationOf(
@@ -162,8 +163,6 @@ export function conversationOf(
     messages,
     continues: endsMidReply(messages),
     thinking,
-    effort: thinking
-      ? effortOf(c, gateway, "output_config.effort", fields.output_config?.effort ?? undefined)
-      : undefined,
+    effort: effortOf(c, gateway, "output_config.effort", fields.output_config?.effort ?? undefined, thinking),
   };
 }

@@ -132,15 +132,15 @@ export function chatRequest(c: Exchange, gateway: Gateway, fields: ChatFields): 
   const { reasoning_effort, preserve_thinking } = fields;
   const { enable_thinking, ...values } = fields.chat_template_kwargs ?? {};
   const asked = fields.enable_thinking ?? enable_thinking ?? (reasoning_effort && reasoning_effort !== "none");
+  const thinking = thinkingOf(gateway, asked);
   return {
     ...request,
     ...toolsOf(fields.tools, fields.tool_choice),
     messages: fields.messages,
     continues: continues(fields),
     logprobs: fields.logprobs ? (fields.top_logprobs ?? 0) : undefined,
-    thinking: thinkingOf(gateway, asked),
-    effort:
-      asked && reasoning_effort !== "none" ? effortOf(c, gateway, "reasoning_effort", reasoning_effort) : undefined,
+    thinking,
+    effort: effortOf(c, gateway, "reasoning_effort", reasoning_effort, thinking),
     templateValues: preserve_thinking === undefined ? values : { ...values, preserve_thinking },
   };
 }

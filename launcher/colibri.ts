@@ -33,7 +33,12 @@ export const FOREIGN: readonly Foreign[] = [
     variables: "CLUSTER_WORKERS",
   },
   { what: "a placement policy", flags: ["--policy <NAME>"], variables: "COLI_POLICY", harmless: ["quality"] },
-  { what: "a reasoning effort", flags: ["--effort <LEVEL>"], harmless: [], instead: "Use --think or --no-think." },
+  {
+    what: "a reasoning effort outside a server",
+    flags: ["--effort <LEVEL>"],
+    harmless: [],
+    instead: "Use --think or --no-think.",
+  },
   {
     what: "mixing formats in a conversion",
     flags: ["--xbits <N>", "--group-size <N>"],
@@ -73,6 +78,7 @@ export function refuseForeignFlags(command: Command, attempt: Attempt): void {
   for (const foreign of FOREIGN) {
     for (const flag of foreign.flags ?? []) {
       const option = new Option(flag).hideHelp();
+      if (command.options.some(({ long }) => long === option.long)) continue;
       command
         .addOption(option)
         .on(`option:${option.name()}`, (value?: string) =>

@@ -1,8 +1,9 @@
 // The settings of the HTTP server.
 import { z } from "zod";
-import { number, ON_OR_OFF, type Setting, whole } from "./setting-types.ts";
+import { number, ON_OR_OFF, oneOf, type Setting, whole } from "./setting-types.ts";
 
 export const SERVE_DEFAULTS = { host: "127.0.0.1", port: 8000, maxBody: 4 << 20, readTimeout: 30 } as const;
+export const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 function listOf(item: z.ZodType<string, string>): z.ZodType<string[], string> {
   return z
@@ -25,6 +26,11 @@ export const SERVE_SETTING_ROWS = {
     help: "the model's name in the API; by default its Hugging Face id or its folder's name",
     expects: "a name",
     schema: z.string().trim().min(1),
+  },
+  effort: {
+    flag: "--effort <LEVEL>",
+    help: "the reasoning effort of requests that give none; it implies --think",
+    ...oneOf(...EFFORTS),
   },
   apiKey: {
     flag: "--api-key <KEY>",

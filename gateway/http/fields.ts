@@ -1,6 +1,7 @@
 // How both APIs judge a request's fields, and those that they share.
 import { z } from "zod";
 import { isRecord } from "../../launcher/files.ts";
+import { EFFORTS } from "../../launcher/serve-settings.ts";
 import type { Exchange } from "./context.ts";
 import { ApiError, invalid, quoted } from "./errors.ts";
 import { REQUEST_LIMITS } from "./limits.ts";
@@ -55,7 +56,7 @@ export function joined(parts: readonly { text: string }[], separator = ""): stri
 export const jsonObject = z.custom<Record<string, unknown>>(isRecord, "must be an object");
 export const toolName = z.string().regex(/^[\w.:-]{1,128}$/, "must be 1 to 128 letters, digits or _.:-");
 export const stopString = z.string().min(1, "must not be empty").max(REQUEST_LIMITS.stopLength);
-export const effort = z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]);
+export const effort = z.enum(["none", ...EFFORTS]);
 const penalty = z.number().min(-2).max(2);
 
 export const commonFields = z.object({

@@ -1,5 +1,6 @@
 // From a request's fields and the server's defaults to what Conversations takes.
 import type { z } from "zod";
+import { messageOf, Refusal } from "../../launcher/errors.ts";
 import type { ChatRequest, TextRequest, Tool } from "../conversation.ts";
 import type { Exchange, Gateway } from "./context.ts";
 import { ApiError, invalid, quoted } from "./errors.ts";
@@ -48,20 +49,37 @@ export function textRequest(
 }
 
 /** Asking a model that never thinks not to is asking for nothing. */
-export function thinkingOf({ conversations, options }: Gateway, asked: boolean | undefined): boolean | undefined {
+export function thinkingOf(
+  { conversations, options }: Pick<Gateway, "conversations" | "options">,
+  asked: boolean | undefined,
+): boolean | undefined {
   const thinking = asked ?? options.think;
   return conversations.can.thinking ? thinking : thinking || undefined;
+}
+
+/** A default that every request would be refused for is refused at the start. */
+export function checkThinkingDefaults(gateway: Pick<Gateway, "conversations" | "options">): void {
+  const { effort } = gateway.options;
+  const thinking = thinkingOf(gateway, undefined);
+  if (thinking === undefined && !effort) return;
+  try {
+    gateway.conversations.countTokens({ messages: [{ role: "user", content: "Hello" }], thinking, effort });
+  } catch (error) {
+    const flag = effort ? `--effort ${effort}` : thinking ? "--think (COLI_THINK)" : "--no-think";
+    throw new Refusal(`${flag} is refused: ${messageOf(error)}`);
+  }
 }
 
 /** To a model with one way of thinking, every effort asks for that one. A reply without thinking has none. */
 export function effortOf(
   c: Exchange,
-  { conversations }: Gateway,
+  { conversations, options }: Gateway,
   field: string,
   effort: string | undefined,
   thinking: boolean | undefined,
 ): string | undefined {
-  if (effort === undefined || (effort === "none" && !thinking)) return undefined;
+  if (effort === undefined) return thinking === false ? undefined : options.effort;
+  if (effort === "none" && !thinking) return undefined;
   if (thinking !== false && effort !== "none" && conversations.can.effort) return effort;
   noteIgnored(c, field);
   return undefined;

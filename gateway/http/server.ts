@@ -6,7 +6,7 @@ import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { openModel } from "../../launcher/commands/open-model.ts";
-import { messageOf, Refusal } from "../../launcher/errors.ts";
+import { messageOf } from "../../launcher/errors.ts";
 import type { Host } from "../../launcher/host.ts";
 import { absolutePath } from "../../launcher/hub/environment.ts";
 import { log } from "../../launcher/output.ts";
@@ -21,6 +21,7 @@ import { SERVER_LIMITS } from "./limits.ts";
 import { type Address, listen } from "./listener.ts";
 import { Metrics } from "./metrics.ts";
 import type { ServeOptions } from "./options.ts";
+import { checkThinkingDefaults } from "./requests.ts";
 import { withoutTokenizer } from "./without-tokenizer.ts";
 
 export type { Env, ServeOptions, ServerContext };
@@ -52,8 +53,7 @@ async function load(host: Host, options: ServeOptions, address: Address, extend?
     const conversations = hasText ? openConversations(service) : withoutTokenizer(service);
     if (!hasText) log(`${checkpoint.folder} has no tokenizer, so it only completes token ids, at /v1/completions.`);
     else if (!conversations.can.chat) log(`${checkpoint.folder} has no chat template, so it serves no chat.`);
-    if (options.think && !conversations.can.thinking)
-      throw new Refusal(`--think (COLI_THINK) is refused: ${checkpoint.folder} has no thinking to ask for.`);
+    checkThinkingDefaults({ conversations, options });
     const context = { service, conversations, modelId: modelIdOf(options), openPaths: new Set<string>() };
     const more = new Hono<Env>();
     extend?.(more, context);

@@ -57,7 +57,7 @@ export async function serveUntilStopped(
     host,
     {
       ...options,
-      think: options.think ?? thinkingFromEnvironment(),
+      think: options.think ?? (options.effort ? true : thinkingFromEnvironment()),
       // From here on, so that `coli stop` can end a server that is still loading.
       onLoading: (loading) => registerProcess({ kind: "server", pid: process.pid, ...loading }),
     },

@@ -1,6 +1,7 @@
 // What a request that is silent about thinking gets, on the templates of real families.
 import { expect, test } from "vitest";
 import { COUNT_FORM, conversationOf } from "../../gateway/http/anthropic/request.ts";
+import { checkThinkingDefaults } from "../../gateway/http/requests.ts";
 import { question, scripted } from "./scripted-model.ts";
 
 const exchange = { env: { outgoing: { appendHeader() {} } } };
@@ -16,4 +17,21 @@ test("a model that always thinks answers a plain request of Anthropic's API", as
   expect(await anthropicPrompt("glm53", { thinking: { type: "adaptive" } })).toMatch(/<think>$/);
   await expect(anthropicPrompt("glm53", { thinking: { type: "disabled" } })).rejects.toThrow("cannot switch");
   expect(await anthropicPrompt("glm", {})).not.toMatch(/<think>$/);
+});
+
+test("--effort is for requests that think and name no effort", async () => {
+  const prompt = (body: object) => anthropicPrompt("inkling", body, { think: true, effort: "low" });
+  expect(await prompt({})).toContain("effort 0.2<");
+  expect(await prompt({ output_config: { effort: "high" } })).toContain("effort 0.9<");
+  expect(await prompt({ thinking: { type: "disabled" } })).toContain("effort 0<");
+});
+
+test.each([
+  ["glm53", { think: false }, /^--no-think is refused: .*cannot switch/],
+  ["kimi-linear", { think: true }, /^--think .*has no thinking/],
+  ["kimi-k3", { think: true, effort: "minimal" }, /^--effort minimal .*Choose from: low/],
+  ["kimi-k3", { think: false, effort: "low" }, /for thinking and for none/],
+])("%s refuses the defaults %j at the start", (id, options, cause) => {
+  const { conversations } = scripted(id);
+  expect(() => checkThinkingDefaults({ conversations, options })).toThrow(cause);
 });

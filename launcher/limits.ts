@@ -49,6 +49,8 @@ export const LAYOUT = {
 
   /** Tokens that windowed state can always give back. */
   undoTokens: 16,
+  /** A pass has logits for at most this many tokens within prompts, which bounds their memory. */
+  logitRows: 32,
   defaultChunk: 512,
   /** Beside each matrix of a slot that streams: disk blocks for its alignment, its start and its end. */
   roomSlack: 3 * 4096,

@@ -40,9 +40,10 @@ function sessionBytes({ inventory, sizes }: Checkpoint, context: number, exact: 
 
 /** Beyond what `coli run` takes. */
 export function servingBytes(checkpoint: Checkpoint, context: number, settings: Settings, serving: Serving): number {
-  const gateway = settings.serves
-    ? GATEWAY_BYTES + GRAMMAR_BYTES + GRAMMAR_TOKEN_BYTES * checkpoint.sizes.vocabulary
-    : 0;
+  const { vocabulary, logits } = checkpoint.sizes;
+  // Only an echo or a scored option touches these rows.
+  const echo = 4 * LAYOUT.logitRows * logits;
+  const gateway = settings.serves ? GATEWAY_BYTES + GRAMMAR_BYTES + GRAMMAR_TOKEN_BYTES * vocabulary + echo : 0;
   return gateway + (serving.slots - 1) * sessionBytes(checkpoint, context, settings.exact) + serving.snapshotBytes;
 }
 

@@ -6,6 +6,7 @@ import { withEngine } from "../engine/client.ts";
 import { Refusal } from "../errors.ts";
 import { discardingAfter } from "../files.ts";
 import type { Host } from "../host.ts";
+import { LAYOUT } from "../limits.ts";
 import { budgetBytes } from "../model/budget.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, planModel, shortfall } from "../model/plan.ts";
@@ -13,8 +14,8 @@ import type { Settings } from "../settings.ts";
 import { Divergence, type Quality } from "./divergence.ts";
 import { appendRow, readRow } from "./logits-file.ts";
 
-/** The engine's COLI_LOGIT_ROWS, and as many again for the rows that the launcher has yet to collect. */
-const ROWS_IN_MEMORY = 2 * 32;
+/** The engine's rows, and as many again for the rows that the launcher has yet to collect. */
+const ROWS_IN_MEMORY = 2 * LAYOUT.logitRows;
 
 /** Gives the logits after each token but the last of each piece, in order. */
 export type Predictor = (onRow: (logits: Float32Array) => void) => Promise<void>;

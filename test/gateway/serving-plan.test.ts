@@ -32,3 +32,9 @@ it("takes up to four sessions unasked, within the budget, and for at most a tent
   }
   expect([...slots].sort()).toEqual([1, 2, 3, 4]);
 });
+
+it("counts the logits of an echo", () => {
+  const wider = { ...model, sizes: { ...model.sizes, logits: model.sizes.logits + 1000 } };
+  const settings = { quant: "int4", ctx: 1024, serves: true, ram: 64 } as const;
+  expect(planModel(wider, settings, false).ram_bytes - plan(settings).ram_bytes).toBe(1000 * 32 * 4);
+});

@@ -6,8 +6,6 @@
 #include "runtime/serve/sampler.h"
 
 enum { COLI_ID_BYTES = 64, COLI_MAX_STOP_TOKENS = 256 };
-// A pass has logits for at most this many tokens within prompts, which bounds their memory.
-enum { COLI_LOGIT_ROWS = 32 };
 
 typedef struct {
   char id[COLI_ID_BYTES];

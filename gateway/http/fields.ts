@@ -131,6 +131,11 @@ export function noteIgnored(c: Exchange, field: string): void {
   c.env.outgoing.appendHeader("x-coli-ignored", field.slice(0, 64).replace(/[^\w.-]/g, "?"));
 }
 
+export function noteUnknown(c: Exchange, known: readonly string[]): void {
+  const unknown = Object.entries(c.var.body ?? {}).filter(([name, value]) => value !== null && !known.includes(name));
+  for (const [name] of unknown.slice(0, 16)) noteIgnored(c, name);
+}
+
 /** A null stands for a field that was left out. Fields that nobody knows are named in `x-coli-ignored`. */
 export function readFields<Fields>(c: Exchange, { schema, unimplemented, harmless }: RequestForm<Fields>): Fields {
   const { body } = c.var;
@@ -138,10 +143,7 @@ export function readFields<Fields>(c: Exchange, { schema, unimplemented, harmles
   const given = new Map(Object.entries(body).filter(([, value]) => value !== null));
   const refused = { ...FOREIGN_SAMPLING, ...unimplemented };
   refuseUnimplemented(given, refused);
-  const unknown = [...given.keys()].filter(
-    (name) => !Object.hasOwn(schema.shape, name) && !Object.hasOwn(refused, name) && !harmless.includes(name),
-  );
-  for (const name of unknown.slice(0, 16)) noteIgnored(c, name);
+  noteUnknown(c, [...Object.keys(schema.shape), ...Object.keys(refused), ...harmless]);
 
   const result = schema.safeParse(Object.fromEntries(given));
   if (result.success) return result.data;

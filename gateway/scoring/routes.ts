@@ -4,6 +4,7 @@ import type { z } from "zod";
 import { Refusal } from "../../launcher/errors.ts";
 import { type Env, type Exchange, newId, type ServerContext } from "../http/context.ts";
 import { ApiError, invalid, openAiError } from "../http/errors.ts";
+import { noteUnknown } from "../http/fields.ts";
 import { checkModel } from "../http/requests.ts";
 import { ServiceError } from "../service.ts";
 import { codecOf } from "../text/open.ts";
@@ -56,6 +57,7 @@ export function addScoring(app: Hono<Env>, context: Pick<ServerContext, "service
     const { data: body, error } = systemOneBody.safeParse(c.get("body"));
     const issues = error?.issues ?? slotIssues(body?.cache_slot);
     if (!body || issues.length > 0) return unprocessable(c, issues);
+    noteUnknown(c, ["model", ...Object.keys(systemOneBody.shape)]);
     try {
       return c.json({ id, model, provider: "colibri", ...(await scored(c, body, answerSystemOne)) });
     } catch (error) {
@@ -70,6 +72,7 @@ export function addScoring(app: Hono<Env>, context: Pick<ServerContext, "service
     const issues = error?.issues ?? slotIssues(body?.cache_slot);
     if (!body || issues.length > 0) throw errorOf(issues);
     checkModel(context, body.model);
+    noteUnknown(c, Object.keys(brioBody.shape));
     return c.json({ id: newId("brio-"), model, ...(await scored(c, body, answerBrio)) });
   });
 }

@@ -21,6 +21,14 @@ function tokensOf(...messages: string[]): number {
   return messages.reduce((sum, text) => sum + Buffer.byteLength(text) + 3, 0) + "assistant\n".length + 2;
 }
 
+test.each([
+  ["/v1/brio", { options: ["a", "b"] }],
+  ["/v1/systemone", { questions: { a: { type: "noul" } } }],
+])("%s names the fields that it ignores", async (path, body) => {
+  const { status, headers } = await gateway.post(path, { ...body, state: "s", normalise: "mean" });
+  expect([status, headers.get("x-coli-ignored")]).toEqual([200, "normalise"]);
+});
+
 describe("OpenAI", () => {
   const tools = [{ type: "function" as const, function: { name: "weather", parameters } }];
 

@@ -2,7 +2,7 @@
 import type { Hono } from "hono";
 import type { z } from "zod";
 import { Refusal } from "../../launcher/errors.ts";
-import { type Env, type Exchange, newId, type ServerContext } from "../http/context.ts";
+import { type Env, type Exchange, type Gateway, newId } from "../http/context.ts";
 import { ApiError, invalid, openAiError } from "../http/errors.ts";
 import { noteUnknown } from "../http/fields.ts";
 import { checkModel } from "../http/requests.ts";
@@ -30,7 +30,7 @@ function unprocessable(c: Exchange, issues: readonly Issue[], code = "invalid_va
   return c.json({ ...openAiError(new ApiError(422, code, message, param)), detail }, 422);
 }
 
-export function addScoring(app: Hono<Env>, context: Pick<ServerContext, "service" | "modelId">): void {
+export function addScoring(app: Hono<Env>, context: Gateway): void {
   const { service, modelId: model } = context;
 
   function slotIssues(slot: number | null | undefined): Issue[] {
@@ -44,7 +44,7 @@ export function addScoring(app: Hono<Env>, context: Pick<ServerContext, "service
     answer: (scorer: Scorer, body: Body) => Promise<object>,
   ): Promise<object> {
     const common = { slot: body.cache_slot ?? undefined, signal: c.req.raw.signal };
-    const scorer = new Scorer(service, codecOf(service.checkpoint), common);
+    const scorer = new Scorer(service, codecOf(service.checkpoint), common, context.metrics);
     const result = await answer(scorer, body);
     c.header("x-colibri-queue-wait-ms", String(Math.round(scorer.queuedSeconds * 1000)));
     return result;

@@ -1,6 +1,7 @@
 // How likely the model finds each of a few continuations of a text. Nothing is generated.
 import { Refusal } from "../../launcher/errors.ts";
 import type { TextCodec } from "../../launcher/text/tokenizer.ts";
+import type { Metrics } from "../http/metrics.ts";
 import { sharedLength } from "../scheduler/prefixes.ts";
 import { type Job, type Outcome, type Service, ServiceError } from "../service.ts";
 import { refuseOverlong } from "../text/overlong.ts";
@@ -31,6 +32,7 @@ export class Scorer {
     private readonly service: Service,
     private readonly codec: Pick<TextCodec, "encodeText" | "encodePrompt">,
     private readonly common: Pick<Job, "slot" | "signal">,
+    private readonly metrics: Metrics,
   ) {
     const [empty = [], filled = []] = ["", "a"].map((text) => codec.encodePrompt(text, { raw: true }));
     this.opening = empty.slice(0, sharedLength(empty, filled));
@@ -105,8 +107,8 @@ export class Scorer {
   private async read(job: Pick<Job, "prompt" | "echoFrom" | "stableLength">): Promise<Outcome> {
     const generation = await this.service.submit({ ...job, ...this.common, maxTokens: 0 });
     this.queuedSeconds += generation.queuedSeconds;
-    for await (const _ of generation);
-    return generation.outcome();
+    const timer = this.metrics.admitted(generation.queuedSeconds);
+    return generation.outcome().finally(() => timer.end());
   }
 }
 

@@ -1,6 +1,6 @@
 // The rest of the table: flags without a value, variables without a flag, and what only an engine takes.
 import { type Command, Option } from "commander";
-import { whole } from "../setting-types.ts";
+import { ON_OR_OFF, whole } from "../setting-types.ts";
 import { type EngineSetting, numberInto, textInto } from "./engine-readers.ts";
 
 export interface Described {
@@ -35,7 +35,8 @@ export function withSwitches(command: Command, names: readonly (keyof typeof SWI
 
 /** Colibrì's variables for the default of --think. */
 export function thinkingFromEnvironment(): true | undefined {
-  return SWITCHES.think.variables.some((name) => process.env[name] && process.env[name] !== "0") || undefined;
+  const isOn = (text: string | undefined): boolean => !!text && ON_OR_OFF.schema.safeParse(text).data !== false;
+  return SWITCHES.think.variables.some((name) => isOn(process.env[name])) || undefined;
 }
 
 export const PLAIN_VARIABLES: readonly Described[] = [

@@ -1,7 +1,8 @@
 // What a request that is silent about thinking gets, on the templates of real families.
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { COUNT_FORM, conversationOf } from "../../gateway/http/anthropic/request.ts";
 import { checkThinkingDefaults } from "../../gateway/http/requests.ts";
+import { thinkingFromEnvironment } from "../../launcher/settings/others.ts";
 import { question, scripted } from "./scripted-model.ts";
 
 const exchange = { env: { outgoing: { appendHeader() {} } } };
@@ -34,4 +35,10 @@ test.each([
 ])("%s refuses the defaults %j at the start", (id, options, cause) => {
   const { conversations } = scripted(id);
   expect(() => checkThinkingDefaults({ conversations, options })).toThrow(cause);
+});
+
+test("COLI_THINK=off does not ask for thinking", () => {
+  const read = (value: string) => vi.stubEnv("COLI_THINK", value) && thinkingFromEnvironment();
+  expect(["1", "on", "0", "OFF", "false"].map(read)).toEqual([true, true, undefined, undefined, undefined]);
+  vi.unstubAllEnvs();
 });

@@ -22,7 +22,7 @@ export const FOREIGN: readonly Foreign[] = [
   },
   { what: "a GPU back end", variables: "COLI_VK_DEV", harmless: [] },
   { what: "another way of reading experts", variables: "URING|COLI_MMAP", instead: "Use --readers and --direct." },
-  { what: "speculative decoding", variables: "MTP|COLI_DRAFT_CORPUS" },
+  { what: "drafts from a model's own head", variables: "MTP", instead: "--draft guesses from earlier text." },
   { what: "compressing the KV cache", variables: "KV8|KV_TQ" },
   { what: "running past the memory budget", variables: "COLI_RAM_OVERCOMMIT", instead: "Raise --ram." },
   { what: "running without a sized thread pool", variables: "COLI_NO_OMP_TUNE", instead: "Use --threads." },

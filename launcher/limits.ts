@@ -31,6 +31,9 @@ export const LIMITS = {
   readers: 256,
   /** Experts that look-ahead names for a token. */
   guesses: 64,
+  /** Tokens of a draft: with the one before it, as many as windowed state gives back. */
+  draft: 15,
+  corpusBytes: 16 << 20,
 } as const;
 
 /** Sizes of the memory layouts that the planner and the engines share. */

@@ -3,6 +3,7 @@ import { type Command, Option } from "commander";
 import { z } from "zod";
 import { CHAT_SETTINGS } from "./chat/settings.ts";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
+import { DRAFT_SETTINGS } from "./drafts.ts";
 import { type Attempt, Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
 import { SERVE_SETTING_ROWS } from "./serve-settings.ts";
@@ -87,14 +88,7 @@ export const SETTINGS = {
     ...ON_OR_OFF,
     engine: { flags: { "--numa": { sets: { numa: "true" } } }, variable: onOrOff({ numa: "true" }, {}) },
   },
-  draft: {
-    flag: "--draft <N>",
-    variables: ["DRAFT"],
-    help: "draft tokens; only 0 is implemented",
-    ...whole(0),
-    neutral: 0,
-    unimplemented: { reason: "speculative decoding is not implemented" },
-  },
+  ...DRAFT_SETTINGS,
   backend: {
     flag: "--backend <NAME>",
     help: "only cpu is implemented",
@@ -160,6 +154,7 @@ export const LOAD_SETTINGS = [
   ...HISTORY_SETTING_NAMES,
   "numa",
   "draft",
+  "draftCorpus",
   "backend",
 ] as const;
 export const SAMPLING_SETTINGS = ["maxTokens", "temp", "topK", "topP", "seed"] as const;

@@ -1,4 +1,5 @@
 import { withDerived } from "../derived/shard.ts";
+import { draftFlags } from "../drafts.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { peakMemory } from "../memory.ts";
@@ -190,6 +191,8 @@ export class EngineClient {
       decode_tps: Number(done.fields[4]),
       peak_rss_bytes: Number(fields.peak_rss_bytes) + peakMemory(),
       state_bytes: Number(fields.state_bytes),
+      draft_proposed: Number(fields.draft_proposed),
+      draft_accepted: Number(fields.draft_accepted),
       expert_hits: Number(fields.expert_hits),
       expert_misses: Number(fields.expert_misses),
       bytes_read: Number(fields.bytes_read),
@@ -222,6 +225,7 @@ export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Setting
     quant,
     exact,
     numa,
+    ...draftFlags(settings),
     ...pipelineFlags(settings),
     ...historyFlags(checkpoint.folder, plan, settings),
   });

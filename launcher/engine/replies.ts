@@ -49,6 +49,9 @@ export interface Stats extends TelemetryStats {
   readonly decode_tps: number;
   readonly peak_rss_bytes: number;
   readonly state_bytes: number;
+  /** Of this turn. */
+  readonly draft_proposed: number;
+  readonly draft_accepted: number;
   readonly expert_hits: number;
   readonly expert_misses: number;
   readonly bytes_read: number;

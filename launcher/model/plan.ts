@@ -1,5 +1,6 @@
 // Predicts what the engine will allocate, from the declarations that the engine itself binds.
 import { lackedDerived } from "../derived/shard.ts";
+import { corpusBytes, draftBytes } from "../drafts.ts";
 import { Refusal } from "../errors.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
@@ -158,7 +159,12 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     BATCH_ROW_BYTES +
     Math.ceil(widestInput / LAYOUT.packedColumns) * LAYOUT.packedBytes;
   const foldsTokens = lackedDerived(checkpoint).some(({ derivation }) => derivation?.rule === "folded-tokens");
-  const fixedBytes = denseBytes + stateBytes + overheadBytes(checkpoint, usesTokenizer || foldsTokens);
+  const fixedBytes =
+    denseBytes +
+    stateBytes +
+    draftBytes(checkpoint, settings) +
+    corpusBytes(settings) +
+    overheadBytes(checkpoint, usesTokenizer || foldsTokens);
   const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
   const perLayer = Math.max(0, ...layers.map(({ count }) => count));
   const streamingBytes = streamingCost(checkpoint, layers, settings);

@@ -1,4 +1,5 @@
 // The memory of a server: more sessions, snapshots of them, and the gateway.
+import { draftBytes } from "../drafts.ts";
 import { LAYOUT } from "../limits.ts";
 import type { Settings } from "../settings.ts";
 import type { Checkpoint } from "./checkpoint.ts";
@@ -34,8 +35,14 @@ export function goesBack(states: readonly State[], from: number, to: number): bo
 }
 
 /** Beside its state, a session has its tokens in both processes, and logits and counts for the sampler. */
-function sessionBytes({ inventory, sizes }: Checkpoint, context: number, exact: boolean | undefined): number {
-  return snapshotBytes(inventory.states, context, exact) + 8 * context + 12 * sizes.vocabulary;
+function sessionBytes(checkpoint: Checkpoint, context: number, settings: Settings): number {
+  const { inventory, sizes } = checkpoint;
+  return (
+    snapshotBytes(inventory.states, context, settings.exact) +
+    8 * context +
+    12 * sizes.vocabulary +
+    draftBytes(checkpoint, settings)
+  );
 }
 
 /** Beyond what `coli run` takes. */
@@ -44,7 +51,7 @@ export function servingBytes(checkpoint: Checkpoint, context: number, settings: 
   // Only an echo or a scored option touches these rows.
   const echo = 4 * LAYOUT.logitRows * logits;
   const gateway = settings.serves ? GATEWAY_BYTES + GRAMMAR_BYTES + GRAMMAR_TOKEN_BYTES * vocabulary + echo : 0;
-  return gateway + (serving.slots - 1) * sessionBytes(checkpoint, context, settings.exact) + serving.snapshotBytes;
+  return gateway + (serving.slots - 1) * sessionBytes(checkpoint, context, settings) + serving.snapshotBytes;
 }
 
 export function leastServing({ kvSlots = 1, snapshotGb = 0 }: Settings): Serving {
@@ -64,7 +71,7 @@ export function chooseServing(checkpoint: Checkpoint, context: number, settings:
   const held = goesBack(states, context, 1) ? 0 : (settings.kvSlots ?? MOST_CHOSEN_SLOTS);
   const full = snapshotBytes(states, context, settings.exact);
   const wanted = settings.snapshotGb === undefined ? (COPIES_IN_TRANSIT + held) * full : 0;
-  const session = sessionBytes(checkpoint, context, settings.exact);
+  const session = sessionBytes(checkpoint, context, settings);
   const affordable = Math.floor((room - Math.min(wanted, room / 2)) / session);
   const added = settings.kvSlots ? 0 : Math.min(MOST_CHOSEN_SLOTS - 1, affordable);
   return {

@@ -16,7 +16,10 @@ export function cacheRemarks(stats: Stats): string[] {
 
 export function speedLine(promptTokens: number, { ids, stats }: Reply): string {
   const speeds = `${promptTokens} prompt tokens at ${stats.prefill_tps.toFixed(1)}/s, ${ids.length} new at ${stats.decode_tps.toFixed(1)}/s (${stats.isa}, ${stats.threads} threads)`;
-  return [speeds, ...cacheRemarks(stats)].join("; ");
+  const drafts = stats.draft_proposed
+    ? [`${stats.draft_accepted} of ${stats.draft_proposed} drafted tokens were right`]
+    : [];
+  return [speeds, ...drafts, ...cacheRemarks(stats)].join("; ");
 }
 
 /** Trimming changes the answer, so this is for logs as much as for terminals. */

@@ -55,6 +55,7 @@ export const COMMANDS = {
   // Drift: the launcher asks for more tokens than the context holds.
   async run({ row, run, greedy }) {
     expect(greedy.family).toBe(row.id);
+    expect((await json(run(["--draft", 4]))).ids).toEqual(greedy.ids);
     const { ids } = await json(run(["--ctx", PROMPT.length + 2, "--ngen", 1000, "--ignore-eos"]));
     expect(ids).toHaveLength(2);
     expect(await refusal(run(["--ctx", 2 ** 25]))).toContain("limit");

@@ -53,6 +53,8 @@ describe.concurrent("coli run", () => {
         state_bytes: positive,
         expert_hits: positive,
         expert_misses: 0,
+        draft_proposed: 0,
+        draft_accepted: 0,
         bytes_read: positive,
         bytes_read_direct: 0,
         phases: {
@@ -164,10 +166,7 @@ describe.concurrent("Colibrì's settings", () => {
     expect(stats.expert_misses).toBeGreaterThan(0);
   });
 
-  it.for([
-    ["--draft", "2"],
-    ["--backend", "vulkan"],
-  ] as const)("refuse %s %s by name", async ([flag, value]) => {
+  it.for([["--backend", "vulkan"]] as const)("refuse %s %s by name", async ([flag, value]) => {
     expect(await refusal(run(model.folder, flag, value))).toMatch(new RegExp(`${flag} .*not implemented`));
   });
 

@@ -67,6 +67,8 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   ColiEngine *engine = coli_allocate(1, sizeof *engine, error);
   if (!engine) return NULL;
   engine->family = family;
+  engine->draft = options->draft;
+  engine->corpus = options->corpus;
   engine->meter = coli_meter_start(&engine->experts.stats.wait_seconds);
   engine->model = coli_allocate(1, family->model_bytes, error);
   engine->config_path = coli_format(error, "%s/config.json", options->folder);

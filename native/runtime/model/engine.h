@@ -11,6 +11,8 @@ typedef struct {
   int64_t chunk;       // rows of one forward pass
   int64_t threads;     // 0 for the physical cores
   ColiDriveOptions drives;
+  int64_t draft;      // tokens that a decode step may guess ahead
+  const char *corpus; // a file of token ids to guess from, or NULL
   ColiQuant quant;
   bool exact;
   ColiStoreOptions store;
@@ -20,7 +22,8 @@ typedef struct {
   const ColiFamily *family;
   void *model;
   ColiModelSizes sizes;
-  int64_t context, chunk;
+  int64_t context, chunk, draft;
+  const char *corpus; // the caller's
   int isa;
   uint64_t fingerprint; // of the config, the weights and the precision
   char *config_path;

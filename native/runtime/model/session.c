@@ -19,12 +19,19 @@ ColiSession *coli_session_open(ColiEngine *engine, ColiError *error) {
   session->engine = engine;
   session->tokens = coli_allocate(engine->context, sizeof *session->tokens, error);
   session->state = coli_allocate(count, sizeof *session->state, error);
-  for (int64_t i = 0; i < count; i++) coli_arena_reserve(&session->arena, state_bytes(&states[i]));
+  int64_t marked_bytes = 0;
+  for (int64_t i = 0; i < count; i++) {
+    coli_arena_reserve(&session->arena, state_bytes(&states[i]));
+    if (engine->draft && states[i].extent == COLI_STATE_SEQUENCE)
+      marked_bytes = coli_size_add(marked_bytes, state_bytes(&states[i]));
+  }
+  coli_arena_reserve(&session->arena, marked_bytes);
   if (!coli_ok(error) || !coli_arena_commit(&session->arena, "a session's state", error)) {
     coli_session_close(session);
     return NULL;
   }
   for (int64_t i = 0; i < count; i++) session->state[i] = coli_arena_take(&session->arena, state_bytes(&states[i]));
+  if (marked_bytes) session->marked = coli_arena_take(&session->arena, marked_bytes);
   return session;
 }
 
@@ -58,6 +65,28 @@ bool coli_session_truncate(ColiSession *session, int64_t length) {
   session->length = length;
   if (length == 0) coli_session_reset(session);
   return true;
+}
+
+static void copy_recurrent(ColiSession *session, bool back) {
+  const ColiBinder *binder = &session->engine->binder;
+  char *copy = session->marked;
+  for (int64_t i = 0; copy && i < binder->states.count; i++) {
+    if (binder->states.items[i].extent != COLI_STATE_SEQUENCE) continue;
+    size_t bytes = (size_t)state_bytes(&binder->states.items[i]);
+    memcpy(back ? session->state[i] : copy, back ? copy : session->state[i], bytes);
+    copy += bytes;
+  }
+}
+
+void coli_session_mark(ColiSession *session) {
+  session->marked_length = session->length;
+  copy_recurrent(session, false);
+}
+
+void coli_session_undo(ColiSession *session, int64_t length) {
+  if (coli_session_truncate(session, length)) return;
+  copy_recurrent(session, true);
+  session->length = session->marked_length;
 }
 
 static bool check_append(const ColiEngine *engine, const ColiAppend *append, const ColiRun *run) {

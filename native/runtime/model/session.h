@@ -9,6 +9,8 @@ typedef struct {
   int64_t furthest; // the longest it has been since its reset: rings hold what came before that
   int32_t *tokens;  // [length]
   void **state;     // one buffer for each state that the blocks declared
+  char *marked;     // with drafts: a copy of the recurrent state, if there is any
+  int64_t marked_length;
   ColiArena arena;
 } ColiSession;
 
@@ -23,6 +25,11 @@ void coli_session_reset(ColiSession *session);
 int64_t coli_session_reachable(const ColiSession *session, int64_t length);
 // False, with nothing changed, if that length is out of reach.
 bool coli_session_truncate(ColiSession *session, int64_t length);
+
+// Ahead of a pass of up to COLI_UNDO_TOKENS that may have to be undone.
+void coli_session_mark(ColiSession *session);
+// Goes back to `length`, or with recurrent state to the mark.
+void coli_session_undo(ColiSession *session, int64_t length);
 
 typedef struct {
   ColiSession *session;

@@ -14,10 +14,12 @@ bool coli_generator_open(ColiGenerator *generator, ColiEngine *engine, int64_t s
     turn->logits = coli_allocate(engine->sizes.logits, sizeof(float), error);
     turn->allowed = coli_allocate(coli_ceil_div(engine->sizes.logits, 8), 1, error);
   }
-  return coli_ok(error);
+  return coli_ok(error) && coli_drafter_open(&generator->drafter, engine->draft, generator->turns->session->marked,
+                                             engine->corpus, engine->sizes.vocabulary, error);
 }
 
 void coli_generator_close(ColiGenerator *generator) {
+  coli_drafter_close(&generator->drafter);
   for (ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
     coli_session_close(turn->session);
     free(turn->tokens);
@@ -107,12 +109,33 @@ void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *to
   emit(generator, turn, turn->logits, tokens, count);
 }
 
-static void sample(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+static int32_t choose(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
   ColiChoice choice = {logits, turn->step == COLI_STEP_MASKED ? turn->allowed : NULL, turn->tokens, turn->prompt_tokens,
                        turn->length};
   turn->step = COLI_STEP_UNKNOWN;
-  int32_t token = coli_sample(&turn->request.sampler, &generator->room, &choice);
+  return coli_sample(&turn->request.sampler, &generator->room, &choice);
+}
+
+static void sample(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+  int32_t token = choose(generator, turn, logits);
   emit(generator, turn, logits, &token, 1);
+}
+
+// Each row is sampled as it would be without a draft, for as long as that gives the drafted token. So a seed gives the
+// same reply with and without.
+static void verify(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+  const ColiDraft *draft = &turn->draft;
+  int64_t known = turn->length, index = 0;
+  turn->proposed += draft->drafted;
+  for (;; index++, logits += generator->engine->sizes.logits) {
+    int32_t token = choose(generator, turn, logits);
+    coli_drafter_judge(&generator->drafter, draft, index, token);
+    bool right = index < draft->drafted && token == draft->tokens[index];
+    turn->accepted += right;
+    emit(generator, turn, logits, &token, 1);
+    if (!right || turn->phase == COLI_TURN_IDLE) break;
+  }
+  coli_session_undo(turn->session, known + index);
 }
 
 void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, bool masked) {
@@ -140,6 +163,10 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
     coli_session_reset(turn->session);
     coli_turn_fail(generator, turn,
                    "The model's logits are not finite, so its weights are probably damaged. Download them again.");
+    return;
+  }
+  if (turn->draft.count > 0) {
+    verify(generator, turn, logits);
     return;
   }
   int64_t read = turn->session->length;
@@ -211,17 +238,40 @@ static ColiAppend next_append(const ColiTurn *turn, int64_t room, int64_t *spare
   return (ColiAppend){turn->session, turn->tokens + read, rows, outputs};
 }
 
+// Recurrent state goes back further than a rejection, and reads those tokens again. Past so many, a pass without a
+// draft takes them in for good.
+enum { MOST_REREAD = 4 };
+
+// Adds a draft to a decode step. A stepped turn has none, since each of its tokens waits for the launcher.
+static void add_draft(ColiGenerator *generator, ColiTurn *turn, ColiAppend *append, int64_t room, int64_t *spare) {
+  turn->draft = (ColiDraft){0};
+  if (!generator->drafter.depth || !turn->emitted || turn->request.stepped || !append->outputs) return;
+  room = coli_min(coli_min(room, COLI_UNDO_TOKENS) - append->count, *spare);
+  room = append->count > MOST_REREAD ? 0 : coli_min(room, turn->request.max_tokens - turn->emitted - 1);
+  turn->draft = coli_draft(&generator->drafter, turn->tokens, turn->length, room);
+  int64_t drafted = turn->draft.drafted;
+  if (drafted == 0) return;
+  coli_session_mark(turn->session);
+  memcpy(turn->tokens + turn->length, turn->draft.tokens, (size_t)drafted * sizeof *turn->tokens);
+  append->count += drafted;
+  append->outputs += drafted;
+  *spare -= drafted;
+}
+
 bool coli_generator_step(ColiGenerator *generator) {
   ColiTurn *turns[COLI_MAX_SLOTS];
   ColiAppend appends[COLI_MAX_SLOTS] = {0};
   int64_t reading = reading_turns(generator, turns), count = 0;
   if (reading == 0) return false;
+  double started = coli_os_seconds();
   bool wants_routes = false;
   for (int64_t room = generator->engine->chunk, spare = COLI_LOGIT_ROWS; count < reading && room > 0; count++) {
     ColiTurn *turn = turns[count];
     if (count > 0 && (reads_alone(turn) || reads_alone(turns[0]))) break;
     appends[count] = next_append(turn, room, &spare);
     if (appends[count].count == 0) break;
+    // Every other turn keeps a row.
+    add_draft(generator, turn, &appends[count], room - (reading - count - 1), &spare);
     room -= appends[count].count;
     turn->last_pass = generator->engine->meter.passes + 1;
     wants_routes |= turn->request.wants_routes && turn->emitted > 0;
@@ -230,6 +280,8 @@ bool coli_generator_step(ColiGenerator *generator) {
   ColiTracer tracer = {&(TracedTurn){&generator->listener, turns[0]}, pass_trace_on};
   bool ok = is_traced(turns[0]) ? coli_append_traced(appends, tracer, generator->logits, error)
                                 : coli_append(generator->engine, appends, count, generator->logits, error);
+  if (ok && count == 1 && turns[0]->emitted)
+    coli_drafter_time(&generator->drafter, appends->count, coli_os_seconds() - started);
   generator->listener.passed(generator->listener.context, ok && wants_routes);
   const float *logits = generator->logits;
   for (int64_t i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/model/session.h"
+#include "runtime/serve/drafter.h"
 #include "runtime/serve/reading.h"
 #include "runtime/serve/sampler.h"
 
@@ -37,7 +38,9 @@ typedef struct {
   ColiLogprobs logprobs; // for the listener's `token` and `echo`
   int64_t last_pass;     // the last that it was in, by the meter's count
   int64_t prompt_tokens, reused_tokens, emitted;
-  int64_t first_emitted; // tokens that came without a decode step
+  int64_t first_emitted;      // tokens that came without a decode step
+  ColiDraft draft;            // for the pass that is on
+  int64_t proposed, accepted; // drafted tokens
   bool length_limited;
   double started, prefilled, last_emitted; // seconds
   ColiReading at_start, at_prefilled, at_end;
@@ -64,6 +67,7 @@ typedef struct {
   ColiTurn turns[COLI_MAX_SLOTS];
   float *logits; // [slots + COLI_LOGIT_ROWS][vocabulary]
   ColiSamplerRoom room;
+  ColiDrafter drafter;
   ColiError *pass_error; // or NULL. Another thread may set it, to cut a pass short and fail its turns.
 } ColiGenerator;
 

@@ -201,6 +201,8 @@ void coli_telemetry_done(ColiTelemetry *telemetry, const ColiTurn *turn) {
           (double)rss / 1e9, (long long)turn->prompt_tokens, turn->length_limited, (long long)turn->reused_tokens,
           prefill_rate);
   put_count(output, "", "peak_rss_bytes", rss);
+  put_count(output, "", "draft_proposed", turn->proposed);
+  put_count(output, "", "draft_accepted", turn->accepted);
   put_count(output, "", "pinned", tiers.pinned);
   put_totals(output, telemetry->engine);
   put_span(output, "prefill.", coli_reading_since(turn->at_prefilled, &turn->at_start));

@@ -1,0 +1,139 @@
+// Drafts change how many passes a reply takes, and nothing else. How many are made depends on the clock, but for an
+// engine's first, on which the counts here rest.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { describe, expect, it } from "vitest";
+import { families } from "../../generated/launcher/dispatch.ts";
+import { keyedFields } from "../../launcher/engine/frames.ts";
+import { casesOf } from "../../launcher/verify/cases.ts";
+import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
+import { answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
+
+const scratch = scratchFolder();
+let files = 0;
+function corpus(text: string | Buffer): string {
+  const path = join(scratch, `corpus ${files++}`);
+  writeFileSync(path, text);
+  return path;
+}
+
+function counts({ last }: Served) {
+  const { draft_proposed, draft_accepted } = keyedFields(last);
+  return { proposed: Number(draft_proposed), accepted: Number(draft_accepted) };
+}
+
+// Sampled, so that the reply doesn't repeat itself, and only the corpus knows it.
+const SAMPLED = { maxTokens: 40, temperature: 2, keys: ["seed=3"] };
+
+describe.each(families)("$id", ({ id }) => {
+  it("answers the same, and goes on the same, whether drafts are right, partly right or wrong", async () => {
+    const model = await makeModel(scratch, casesOf(host.oracles, id)[0]);
+    const prompt = randomIds(model, 140); // every window has wrapped
+    const converse = async (served: Served) => {
+      const first = await served.answer(prompt, SAMPLED);
+      const drafts = counts(served);
+      return { replies: [first, await served.answer([...prompt, ...first.ids, 1], { maxTokens: 8 })], ...drafts };
+    };
+    const { replies, proposed } = await serve(model, {}, converse);
+    expect(proposed).toBe(0);
+    const text = [...prompt.slice(-8), ...replies[0].ids];
+    const other = (token) => (token + 1) % model.sizes.logits;
+    const drafted = async (tokens: number[], flags = {}) => {
+      const result = await serve(model, { draft: 15, "draft-corpus": corpus(tokens.join(" ")), ...flags }, converse);
+      expect(result.replies).toEqual(replies);
+      expect(result.proposed).toBeGreaterThan(0);
+      return result;
+    };
+    const full = await drafted(text);
+    expect(full.accepted).toBe(full.proposed);
+    const partial = await drafted(
+      text.map((token, at) => (at > 8 && at % 6 === 0 ? other(token) : token)),
+      { cap: 1, chunk: 9 },
+    );
+    expect([partial.accepted > 0, partial.accepted < partial.proposed]).toEqual([true, true]);
+    const misleading = replies[0].ids.flatMap((next, at) => [...text.slice(at, at + 8), other(next), 5, 6, -1]);
+    expect((await drafted(misleading)).accepted).toBe(0);
+  });
+});
+
+describe.each(["olmoe", "qwen36"])("within a draft of %s", async (id) => {
+  const model = await makeModel(scratch, casesOf(host.oracles, id)[0]);
+  const prompt = randomIds(model, 20);
+  const { ids } = await serve(model, {}, (served) => served.answer(prompt, SAMPLED));
+  const flags = { draft: 8, "draft-corpus": corpus([...prompt, ...ids].join(" ")) };
+
+  it("a stop token or the limit ends the reply, and the session is left right", async () => {
+    const converse = async (served: Served) => {
+      const replies = [];
+      for (const at of [4, 5, 7]) {
+        for (const end of [{ keys: [...SAMPLED.keys, `stop=${ids[at]}`] }, { maxTokens: at }]) {
+          const reply = await served.answer(prompt, { ...SAMPLED, ...end });
+          replies.push(reply, await served.answer([...prompt, ...reply.ids, 9], { maxTokens: 1 }));
+        }
+      }
+      return replies;
+    };
+    expect(await serve(model, flags, converse)).toEqual(await serve(model, {}, converse));
+  });
+
+  it("a cancel leaves the next turn right, and batched turns get their own tokens", () =>
+    serve(model, { ...flags, slots: 3, chunk: 12 }, async (served) => {
+      served.engine.send(submitFrame(prompt, { ...SAMPLED, id: "c", maxTokens: 150 }));
+      for (let token = 0; token < 3; token++) await served.until(/^DATA c /);
+      served.engine.send("CANCEL c");
+      await served.until(/^(DONE|ERROR) c /);
+      const frames = [];
+      for (const slot of [0, 1, 2]) served.engine.send(submitFrame(prompt, { ...SAMPLED, id: `t${slot}`, slot }));
+      for (const _ of [0, 1, 2]) frames.push(...(await served.until(/^DONE /)));
+      for (const slot of [0, 1, 2]) expect(answerIn(frames, `t${slot}`).ids).toEqual(ids);
+    }));
+});
+
+describe("look-up", async () => {
+  const model = await makeModel(scratch, join(host.oracles, "olmoe/plain"));
+  const run = (flags, env = {}) =>
+    coli(["run", "--model", model.folder, "--ids", "1,2,3", "--ngen", 60, "--json", ...flags], { env });
+
+  it("drafts from the context, and stops drafting what is mostly wrong", async () => {
+    const [plain, drafted] = await Promise.all([json(run([])), json(run(["--draft", 4]))]);
+    expect(drafted.ids).toEqual(plain.ids);
+    expect(drafted.stats.draft_accepted).toBeGreaterThan(0);
+    expect(drafted.stats.phases.decode.forwards).toBe(
+      plain.stats.phases.decode.forwards - drafted.stats.draft_accepted,
+    );
+
+    const everyToken = Array.from({ length: 256 }, (_, token) => token);
+    await serve(model, { draft: 4, ctx: 512 }, async (served) => {
+      await served.answer(everyToken, { maxTokens: 250, temperature: 100, keys: ["seed=1"] });
+      expect(counts(served).proposed).toSatisfy((proposed) => proposed > 0 && proposed < 250);
+    });
+  });
+
+  it("takes a corpus with a BOM and CRLF, and refuses a bad one by name", async () => {
+    const { ids } = await json(run(["--temp", 2, "--seed", 1]));
+    const { stats } = await json(
+      run(["--temp", 2, "--seed", 1], { COLI_DRAFT_CORPUS: corpus(`\ufeff7 -1\r\n${ids.join(",\r\n")}\r\n`) }),
+    );
+    expect(stats.draft_accepted).toBeGreaterThan(0);
+    expect(await refusal(run(["--draft-corpus", corpus("1 2 256")]))).toContain("from 0 to 255");
+    expect(await refusal(run(["--draft-corpus", join(scratch, "absent")]))).toContain("is not a file");
+    expect(await refusal(run(["--draft", 16]), 2)).toContain("from 0 to 15");
+  });
+
+  it("loads or refuses any corpus", async () => {
+    const words = fc.array(
+      fc.constantFrom("1", "2", "255", "-1", " ", " ", " ", "\n", ",", "-", "x", "\0", "99999999999"),
+      { maxLength: 12 },
+    );
+    const isValid = (text) =>
+      text.split(/[ \n,]+/).every((word) => /^(-1)?$/.test(word) || (/^\d+$/.test(word) && word < 256));
+    const property = fc.asyncProperty(words, async (parts) => {
+      const text = parts.join("");
+      const reply = serve(model, { draft: 3, "draft-corpus": corpus(text) }, (served) => served.answer([1, 2, 1, 2]));
+      if (isValid(text)) expect((await reply).ids).toHaveLength(6);
+      else await expect(reply).rejects.toThrow("draft corpus");
+    });
+    await fc.assert(property, { seed: 9, numRuns: 30 });
+  });
+});

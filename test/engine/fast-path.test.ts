@@ -10,7 +10,8 @@ import { scratchFolder } from "../support/commands.ts";
 import { type Flags, host, isasOf, logitsOf, makeModel, randomIds, serve } from "../support/engines.ts";
 
 const scratch = scratchFolder();
-const PROMPTS = 24;
+/** With fewer, flipped routes can reach the quartile. */
+const PROMPTS = 96;
 const PROMPT_TOKENS = 5;
 
 /** In yardsticks. */

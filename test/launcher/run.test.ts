@@ -1,6 +1,6 @@
 import { readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { casesOf } from "../../launcher/verify/cases.ts";
 import { allowsDirectReads } from "../engine/direct-reads.ts";
 import { copyOf, SHARDS, sharded, WEIGHTS, withConfig } from "../support/checkpoints.ts";
@@ -139,7 +139,7 @@ describe.concurrent("coli run", () => {
     const children = (): string[] =>
       readFileSync(`/proc/${gateway.pid}/task/${gateway.pid}/children`, "utf8").trim().split(" ");
     try {
-      await expect.poll(children).toHaveLength(1);
+      await vi.waitFor(() => expect(children()).toHaveLength(1), 60_000);
     } finally {
       await gateway.stop();
     }

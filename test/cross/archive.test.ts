@@ -1,4 +1,4 @@
-// The one test workspace that compiles, without zig. It gains a family, which then has to ship with no other edit.
+// A workspace that compiles without zig. It gains a family, which then has to ship with no other edit.
 import { cpSync, existsSync, mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { extract } from "tar";

@@ -37,7 +37,7 @@ export function xgrammarLicence(root: string): Pick<Component, "licence" | "noti
     apache.trim(),
     "For picojson, which it carries:\nCopyright 2009-2010 Cybozu Labs, Inc.\nCopyright 2011-2014 Kazuho Oku\nAll rights reserved.",
     BSD_2_TERMS,
-    "For the runtime of Emscripten and its C library, musl:\nCopyright (c) Emscripten authors\nCopyright (c) Rich Felker, et al.",
+    "For the runtime of Emscripten and its C library, musl:\nCopyright (c) 2010-2014 Emscripten authors\nCopyright (c) 2005-2020 Rich Felker, et al.",
     MIT_TERMS,
   ];
   return { licence: "Apache-2.0 AND BSD-2-Clause AND MIT", notice: paragraphs.join("\n\n") };

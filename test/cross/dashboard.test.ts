@@ -20,6 +20,9 @@ const SAYS = [
   "```js\nif (a < b && c) go();\n```\n\n1. one\n2. two\n\n| a | b |\n|---|--:|\n| `<b>` | 2 |",
 ];
 
+/** It only ends a hang. */
+const PATIENCE_MS = 120_000;
+
 const servers: { stop(): Promise<unknown> }[] = [];
 let browser: Browser;
 
@@ -43,6 +46,7 @@ async function web(model: string, ...flags: string[]): Promise<string> {
 /** The test fails on anything in the console, and on any request that leaves the server. */
 async function open(url: string, prepare?: () => void): Promise<Page> {
   const page = await browser.newPage({ viewport: { width: 1360, height: 860 } });
+  page.setDefaultTimeout(PATIENCE_MS);
   const problems: string[] = [];
   page.on("console", (message) => problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.message));
@@ -83,7 +87,7 @@ function coloursAt(page: Page, [rows, cols]: number[], cells: number[]): Promise
   );
 }
 
-const eventually = <Value>(read: () => Promise<Value>) => expect.poll(read, { timeout: 60_000 });
+const eventually = <Value>(read: () => Promise<Value>) => expect.poll(read, { timeout: PATIENCE_MS });
 
 let small: Promise<string> | undefined;
 function smallServer(): Promise<string> {
@@ -134,7 +138,7 @@ test("chat shows Markdown as elements, and all markup as text", async () => {
 test("the atlas tells apart the topics of a model that routes by token", async () => {
   const page = await open(await smallServer());
   await button(page, "Measure topics").click();
-  await button(page, "Measure again").waitFor({ timeout: 120_000 });
+  await button(page, "Measure again").waitFor();
   const found = ["Code 2", "Mathematics 2", "Law 0", "Languages 2", "General 2", "Too little evidence 8"];
   expect(await page.locator(".topics button").allTextContents()).toEqual(expect.arrayContaining(found));
 
@@ -208,7 +212,7 @@ test("a dense model behind a key, on a phone", async () => {
   }
   await say(page, "Hi");
   await page.getByText("Feed-forward").waitFor();
-  expect(await page.getByRole("log").textContent()).toContain("Hello.");
+  await eventually(() => page.getByRole("log").textContent()).toContain("Hello.");
   expect(await page.locator("canvas").count()).toBe(0);
   expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
 

@@ -11,7 +11,7 @@ import { bareModel, chatModel, startGateway } from "../support/gateway.ts";
 
 const scratch = scratchFolder();
 const folder = await chatModel(scratch, "qwen3-moe", ["max_position_embeddings=32768"]);
-const gateway = await startGateway(folder, ["--max-tokens", 40, "--ctx", 2048, "--read-timeout", 1]);
+const gateway = await startGateway(folder, ["--max-tokens", 40, "--ctx", 2048]);
 afterAll(() => gateway.stop());
 const { openai, anthropic } = clientsOf(gateway);
 
@@ -196,12 +196,15 @@ test("megabytes of text are refused without being tokenised", async () => {
 });
 
 test("a request that never arrives whole is ended", async () => {
+  // A server of its own, since on a busy machine whole requests may take this long too.
+  const hasty = await startGateway(folder, ["--ctx", 64, "--read-timeout", 1]);
+  onTestFinished(() => void hasty.stop());
   const head = "POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n";
   const answers = await Promise.all(
-    ["", head, `${head}Content-Length: 9\r\n\r\n{`].map((bytes) => sendBytes(gateway, bytes)),
+    ["", head, `${head}Content-Length: 9\r\n\r\n{`].map((bytes) => sendBytes(hasty, bytes)),
   );
   for (const answer of answers) expect(answer).toMatch(/^HTTP\/1.1 408 .*--read-timeout/s);
-  expect(gateway.stderr()).not.toMatch(/request failed|^\s+at /m);
+  expect(gateway.stderr() + hasty.stderr()).not.toMatch(/request failed|^\s+at /m);
 });
 
 test("a busy port, and an open address without a key, are refused before the model is opened", async () => {

@@ -372,9 +372,10 @@ describe("clients that wait or leave, and engines that die", () => {
   test.each([true, false])("with stream %s, a full queue is 429 and a disconnect ends the job", async (stream) => {
     const { cancelled } = await counts();
     const [running, queued] = [new AbortController(), new AbortController()];
-    gateway.post("/v1/chat/completions", { ...endless, stream }, running.signal).catch(() => {});
+    // They are held to the end, since fetch hangs up when an unread response is collected.
+    const held = [gateway.post("/v1/chat/completions", { ...endless, stream }, running.signal).catch(() => {})];
     await until({ active: 1 });
-    gateway.post("/v1/messages", { ...endless, stream }, queued.signal).catch(() => {});
+    held.push(gateway.post("/v1/messages", { ...endless, stream }, queued.signal).catch(() => {}));
     await until({ queued: 1 });
     const full = await gateway.post("/v1/chat/completions", { ...endless, stream });
     expect([full.status, full.headers.get("retry-after")]).toEqual([429, "1"]);
@@ -383,6 +384,7 @@ describe("clients that wait or leave, and engines that die", () => {
     await until({ active: 1, queued: 0, cancelled: cancelled + 1 });
     running.abort();
     await until({ active: 0, cancelled: cancelled + 2 });
+    await Promise.all(held);
   });
 
   test("an engine's death ends a stream with an error, and shutdown does too", async () => {

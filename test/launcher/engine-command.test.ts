@@ -5,6 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { PassThrough, Readable } from "node:stream";
 import { buffer, text } from "node:stream/consumers";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { afterAll, describe, expect, it, vi } from "vitest";
 import { startEngine } from "../../launcher/engine/client.ts";
@@ -179,9 +180,14 @@ describe("a turn", () => {
 
   it("ends with STOP or CANCEL, and keeps its slot and id until then", async () => {
     const long = (id: string, slot: number) => submit(id, "go", "1000 0 1", slot);
-    const frames = await plain.exchange(
+    // The engine sleeps until every frame has been passed on, or it could finish a turn first.
+    process.kill(plain.client.pid as number, "SIGSTOP");
+    const answered = plain.exchange(
       `${long("a", 0)}${long("b", 1)}${long("c", 0)}${long("a", 1)}STOP a\r\nCANCEL b\nSTOP d\n`,
     );
+    await nextTurn();
+    process.kill(plain.client.pid as number, "SIGCONT");
+    const frames = await answered;
     expect(["a", "b", "c", "d"].flatMap((id) => linesOf(frames, id, "DONE", "ERROR"))).toEqual([
       "ERROR a DUPLICATE_ID",
       expect.stringMatching(/^DONE a STAT \d{1,3} .* 2 0$/),

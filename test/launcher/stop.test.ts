@@ -40,7 +40,8 @@ it("ends a port's server and its engine, and then the rest, by force if need be"
 
   expect(results(await stop("--port", 8001))).toEqual({ [server.pid]: "stopped", [engine.pid]: "stopped" });
   expect(listProcesses({ clear: false }).running).toHaveLength(2);
-  expect(results(await stop("--timeout", 0.2))).toEqual({ [stubborn.pid]: "killed", [orphan.pid]: "stopped" });
+  expect(results(await stop("--port", 8002, "--timeout", 0.2))).toEqual({ [stubborn.pid]: "killed" });
+  expect(results(await stop())).toEqual({ [orphan.pid]: "stopped" });
   const signals = [server, engine, orphan, stubborn].map(({ child }) => child.signalCode);
   expect(signals).toEqual(["SIGTERM", "SIGTERM", "SIGTERM", "SIGKILL"]);
   expect(readdirSync(registryFolder())).toEqual([]);

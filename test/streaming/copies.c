@@ -23,8 +23,8 @@ int64_t __real_coli_handle_read(ColiHandle handle, void *into, int64_t offset, i
 // Reads are short, as any may be, and one that fails leaves rubbish behind.
 int64_t __wrap_coli_handle_read(ColiHandle handle, void *into, int64_t offset, int64_t bytes) {
   for (int i = 0; i < drives.count; i++) {
-    if ((handle != files[i]->buffered && handle != files[i]->direct) || failures_left[i] <= 0) continue;
-    failures_left[i]--;
+    // One step, so that two threads can't both take the last failure.
+    if ((handle != files[i]->buffered && handle != files[i]->direct) || failures_left[i]-- <= 0) continue;
     memset(into, 0xee, (size_t)bytes);
     errno = EIO;
     return -1;

@@ -187,6 +187,8 @@ describe.runIf(CAN_INJECT)("streaming from a faulty disk", () => {
         const mirror = copyOf(plain.model.folder);
         const shard = join(mirror, WEIGHTS);
         const disk = new FaultyDisk(scratch, {}, shard);
+        // Measured weights could leave the mirror no read.
+        disk.env.COLI_RUNNER += " COLI_DISK_WEIGHTS=1,1";
         const strike = (): void => {
           if (fate === "fails") disk.set(DEAD);
           if (fate === "is removed") rmSync(mirror, { recursive: true });
@@ -198,6 +200,7 @@ describe.runIf(CAN_INJECT)("streaming from a faulty disk", () => {
           expect(await attempt(served, plain.turns[0], strike)).toBeUndefined();
           await succeed(served, plain.turns[1], plain.turns[2]);
           expect(disk.count("reads")).toBeGreaterThan(atStart);
+          expect(keyedFields(served.last)).toMatchObject({ drive_weights: "1,1", drive_failures: "0,1" });
         });
       },
     );

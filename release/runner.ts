@@ -25,6 +25,7 @@ export async function withRunner<Result>(
   };
   const $ = capture({ env: { PATH: process.env.PATH, ...wine } });
   mkdirSync(wine.WINEPREFIX, { recursive: true });
-  await $`wineserver -p >/dev/null 2>&1`;
+  // Wine's services keep the output of the program that starts them open, so that must not be an engine.
+  await $`(wineserver -p && wineboot) >/dev/null 2>&1`;
   return use({ ...variables, ...wine }).finally(() => $`wineserver -k; wineserver -w`);
 }

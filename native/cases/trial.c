@@ -51,8 +51,8 @@ void case_past(int64_t tokens) {
   ColiRun *run = &trial.run;
   trial_require(trial.state_count == 0, "case_past must come before case_state.");
   int64_t second = trial.timed ? 0 : run->rows / 3, first = run->rows - second;
-  trial.spans[0] = (ColiSpan){trial.states[0], tokens, 0, first};
-  trial.spans[1] = (ColiSpan){trial.states[1], 0, first, second};
+  trial.spans[0] = (ColiSpan){.state = trial.states[0], .position = tokens, .rows = first};
+  trial.spans[1] = (ColiSpan){.state = trial.states[1], .row = first, .rows = second};
   run->span_count = second > 0 ? 2 : 1;
   for (int64_t row = 0; row < run->rows; row++)
     run->positions[row] = (int32_t)(row < first ? tokens + row : row - first);

@@ -25,11 +25,29 @@ typedef struct {
   int64_t entries;
 } ColiState;
 
+typedef enum { COLI_IMAGE, COLI_AUDIO, COLI_MODALITIES } ColiModality;
+
+typedef struct {
+  int64_t time, height, width;
+} ColiGrid;
+
+static inline int64_t coli_grid_cells(ColiGrid grid) { return grid.time * grid.height * grid.width; }
+
+// An image or a sound in a sequence. Its tower turns `input` into `output`, whose rows take the place of embeddings.
+typedef struct {
+  ColiModality modality;
+  ColiGrid grid, layout; // of the input rows, and of the output rows
+  int64_t position;      // of the first output row in the sequence
+  float *input, *output;
+} ColiMedia;
+
 // Consecutive rows of the batch that continue one session.
 typedef struct {
   void *const *state;
   int64_t position; // of the first row
   int64_t row, rows;
+  const ColiMedia *media; // all of the sequence's, by position
+  int64_t media_count;
 } ColiSpan;
 
 // Activations at one point of a forward pass, for consecutive positions of one session.
@@ -59,6 +77,11 @@ typedef struct {
   void *packed;     // room for the rows of the widest matrix's input, as int8
   ColiTracer tracer;
   ColiMeter *meter; // or NULL
+  // [rows] A tower's output for the row, or NULL for text. The token of such a row is its tower's placeholder.
+  const float **embedded;
+  // Only in a tower's pass, which has no spans. It starts with a row for each cell of the grid, and ends with one for
+  // each of the layout. Scratch has room for the more of the two.
+  const ColiMedia *encoding;
 } ColiRun;
 
 // A trace point also ends a phase.

@@ -111,7 +111,8 @@ static bool check_append(const ColiEngine *engine, const ColiAppend *append, con
 
 static void add_rows(ColiEngine *engine, const ColiAppend *append, ColiRun *run) {
   const ColiSession *session = append->session;
-  engine->batch.spans[run->span_count++] = (ColiSpan){session->state, session->length, run->rows, append->count};
+  engine->batch.spans[run->span_count++] =
+      (ColiSpan){.state = session->state, .position = session->length, .row = run->rows, .rows = append->count};
   for (int64_t i = 0; i < append->count; i++, run->rows++) {
     engine->batch.tokens[run->rows] = append->tokens[i];
     engine->batch.positions[run->rows] = (int32_t)(session->length + i);

@@ -1,0 +1,33 @@
+// Images and audio on their way to a model: a file is prepared for a tower, and placed in a prompt.
+
+/** In the order of ColiModality. */
+export const MODALITIES = ["image", "audio"] as const;
+export type Modality = (typeof MODALITIES)[number];
+
+export interface MediaFile {
+  readonly modality: Modality;
+  /** For errors: a path, or the field of a request. */
+  readonly name: string;
+  readonly bytes: Uint8Array;
+}
+
+/** Time, height and width. Audio has only time. */
+export type Grid = readonly [number, number, number];
+
+export const cells = ([time, height, width]: Grid): number => time * height * width;
+
+/** What a tower reads. */
+export interface Prepared {
+  readonly modality: Modality;
+  /** Of the tower's input rows: patches, or frames. */
+  readonly grid: Grid;
+  /** Of its output rows, each of which takes a token's place in the prompt. */
+  readonly layout: Grid;
+  /** [cells(grid)][the tower's input width], in the reference processor's order. */
+  readonly values: Float32Array;
+}
+
+export interface Placed extends Prepared {
+  /** Of its first token in the prompt. */
+  readonly position: number;
+}

@@ -25,6 +25,8 @@ export interface Prepared {
   readonly layout: Grid;
   /** [cells(grid)][the tower's input width], in the reference processor's order. */
   readonly values: Float32Array;
+  /** Of an image, upright and before it was resized. Some chat templates spell it. */
+  readonly original?: { readonly width: number; readonly height: number } | undefined;
 }
 
 export interface Placed extends Prepared {

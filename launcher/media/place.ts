@@ -4,56 +4,66 @@ import { createHash } from "node:crypto";
 import { Refusal } from "../errors.ts";
 import { cells, type Modality, type Placed, type Prepared } from "./media.ts";
 
-function idsOf({ modality, grid, layout, values }: Prepared): Int32Array {
+export function idsOf({ modality, grid, layout, values }: Prepared): Int32Array {
   const digest = createHash("sha256").update(`${modality} ${grid} ${layout}\n`).update(values).digest();
   const ids = new Int32Array(cells(layout));
   const stream = createHash("shake128", { outputLength: ids.byteLength }).update(digest).digest();
   return ids.map((_, row) => stream.readInt32LE(4 * row) | (1 << 31));
 }
 
-/** `ids` has one placeholder for each item, in order. Each gives way to its item's rows. */
-export function placeMedia(
+type Placeholders = Partial<Record<Modality, number>>;
+type Rows = Pick<Prepared, "modality" | "layout">;
+
+/** Whether the prompt has a placeholder for each of the items' rows, rather than for each item. */
+function areExpanded(ids: readonly number[], placeholder: number | undefined, items: readonly Rows[]): boolean {
+  const found = ids.filter((id) => id === placeholder).length;
+  const rows = items.reduce((sum, { layout }) => sum + cells(layout), 0);
+  if (found === items.length || found === rows) return found !== items.length;
+  throw new Refusal(
+    `The prompt has ${found} of the ${items[0]?.modality} placeholder, id ${placeholder}, but needs ${items.length}: one for each file. Or give ${rows}: one for each of their tokens.`,
+  );
+}
+
+/** As `placeMedia`, for items whose ids are known. */
+export function placeRows<Item extends Rows>(
   ids: readonly number[],
-  items: readonly Prepared[],
-  placeholders: Partial<Record<Modality, number>>,
-): { prompt: number[]; media: Placed[] } {
+  items: readonly Item[],
+  placeholders: Placeholders,
+  rowIds: (item: Item) => Int32Array,
+): { prompt: number[]; media: (Item & { position: number })[] } {
+  const waiting = new Map(
+    items.map(({ modality }) => {
+      const id = placeholders[modality];
+      return [id, items.filter((item) => placeholders[item.modality] === id)];
+    }),
+  );
+  const expanded = new Set([...waiting].flatMap(([id, group]) => (areExpanded(ids, id, group) ? [id] : [])));
   const prompt: number[] = [];
-  const media: Placed[] = [];
-  const waiting = new Map<number | undefined, Prepared[]>();
-  for (const item of items.toReversed()) {
-    const id = placeholders[item.modality];
-    waiting
-      .set(id, waiting.get(id) ?? [])
-      .get(id)
-      ?.push(item);
+  const media: (Item & { position: number })[] = [];
+  for (let at = 0; at < ids.length; ) {
+    const id = ids[at] as number;
+    const item = waiting.get(id)?.shift();
+    const taken = item && expanded.has(id) ? cells(item.layout) : 1;
+    if (item && ids.slice(at, at + taken).some((each) => each !== id))
+      throw new Refusal(`The ${item.modality} at position ${at} takes ${taken} placeholders in a row, id ${id}.`);
+    if (item) media.push({ ...item, position: prompt.length });
+    for (const row of item ? rowIds(item) : [id]) prompt.push(row);
+    at += taken;
   }
-  const mismatch = (id: number | undefined): Refusal => {
-    const given = items.filter(({ modality }) => placeholders[modality] === id);
-    const found = ids.filter((each) => each === id).length;
-    return new Refusal(
-      `The prompt has ${found} of the ${given[0]?.modality} placeholder, id ${id}, but needs ${given.length}: one for each file.`,
-    );
-  };
-  for (const id of ids) {
-    if (!waiting.has(id)) {
-      prompt.push(id);
-      continue;
-    }
-    const item = waiting.get(id)?.pop();
-    if (!item) throw mismatch(id);
-    media.push({ ...item, position: prompt.length });
-    for (const row of idsOf(item)) prompt.push(row);
-  }
-  for (const [id, left] of waiting) if (left.length > 0) throw mismatch(id);
   return { prompt, media };
 }
 
+/** `ids` has one placeholder for each item, in order, or one for each row as the reference's have. They give way to the rows. */
+export function placeMedia(
+  ids: readonly number[],
+  items: readonly Prepared[],
+  placeholders: Placeholders,
+): { prompt: number[]; media: Placed[] } {
+  return placeRows(ids, items, placeholders, idsOf);
+}
+
 /** The prompt as the reference has it: a placeholder for each row. */
-export function plainIds(
-  prompt: readonly number[],
-  media: readonly Placed[],
-  placeholders: Partial<Record<Modality, number>>,
-): number[] {
+export function plainIds(prompt: readonly number[], media: readonly Placed[], placeholders: Placeholders): number[] {
   const ids = [...prompt];
   for (const { modality, position, layout } of media)
     ids.fill(placeholders[modality] as number, position, position + cells(layout));

@@ -1,5 +1,6 @@
 // A chat template, compiled, with what its family declares about replies.
 import { messageOf, Refusal } from "../errors.ts";
+import type { Modality } from "../media/media.ts";
 import { fill, type ReplySyntax, type ThinkingSyntax, type ToolSyntax } from "../reply-syntax.ts";
 import type { ChatTemplate } from "./chat-template.ts";
 import { type Compiled, compile, GLOBALS, jsonText } from "./jinja.ts";
@@ -11,10 +12,16 @@ export interface ChatToolCall {
   readonly function: { readonly name: string; readonly arguments: Readonly<Record<string, unknown>> };
 }
 
+/** For an image or a sound, the template writes its tower's placeholder. */
+export type ContentPart =
+  | { readonly type: "text"; readonly text: string }
+  | { readonly type: Modality; readonly width?: number; readonly height?: number };
+
 /** As transformers' templates read it. */
 export interface ChatMessage {
   readonly role: string;
-  readonly content: string;
+  /** A list only where there is more than text. */
+  readonly content: string | readonly ContentPart[];
   readonly reasoning_content?: string | undefined;
   readonly tool_calls?: readonly ChatToolCall[] | undefined;
   readonly tool_call_id?: string | undefined;
@@ -97,12 +104,16 @@ export class ChatFormat {
     return this.shield.protect(value, this.compiled.words);
   }
 
-  private protectMessage({ role, ...rest }: ChatMessage, cut: boolean): ChatMessage {
+  private protectMessage({ role, content, ...rest }: ChatMessage, cut: boolean): ChatMessage {
     // Templates build control tokens from roles, which no caller chooses freely.
-    const { content, ...fields } = this.protect(rest);
+    const fields = this.protect(rest);
+    if (typeof content !== "string") {
+      const parts = content.map((part) => (part.type === "text" ? { ...part, text: this.protect(part.text) } : part));
+      return { role, content: parts, ...fields };
+    }
     const calls =
       fields.tool_calls?.length && !this.compiled.words.has("tool_calls") ? this.written(fields.tool_calls) : "";
-    return { role, content: content + calls + (cut ? `${this.cut} ` : ""), ...fields };
+    return { role, content: this.protect(content) + calls + (cut ? `${this.cut} ` : ""), ...fields };
   }
 
   /** Some templates declare tools, but expect a reply's calls in its content. */

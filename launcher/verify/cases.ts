@@ -4,14 +4,24 @@ import { join } from "node:path";
 import { z } from "zod";
 import { Refusal } from "../errors.ts";
 import { readJsonObject } from "../files.ts";
+import { MODALITIES } from "../media/media.ts";
 
 const ids = z.array(z.number().int().min(0)).min(1);
+
+export const mediaSchema = z.array(
+  z.object({
+    modality: z.enum(MODALITIES),
+    file: z.string().regex(/^[^/\\]+$/, "must name a file in the case's folder"),
+  }),
+);
 
 const expectedSchema = z.object({
   model_type: z.string(),
   prompt_ids: ids,
   greedy_ids: ids,
   last_logits: z.array(z.number()).min(1),
+  /** Files in the folder, in the prompt's order. `prompt_ids` has a placeholder for each of their rows. */
+  media: mediaSchema.optional(),
   /** Present if the folder holds no weights: `coli-gen synth` makes them, with this digest. */
   synth: z.object({ seed: z.number().int().min(0), sha256: z.string() }).optional(),
 });

@@ -49,6 +49,20 @@ it("hands over synthetic weights, and changes a case only if all went well", asy
   expect(treeOf(folder)).toEqual(treeOf(CASE));
 });
 
+it("hands over images and sounds in their order, and later those that the case lists", async () => {
+  const folder = join(scratch, "with media");
+  cpSync(join(CASE, "config.json"), join(folder, "config.json"));
+  const [png, wav] = ["a.png", "b.wav"].map((name) => join(folder, name));
+  const tell = "console.log(JSON.stringify([jobs[0].media.map((item) => item.modality + ':' + item.file).join()]))";
+  expect(await refusal(record([folder, "--image", png], tell))).toContain(`${png} is not a file`);
+  for (const file of [png, wav, join(scratch, "a.png")]) writeFileSync(file, "");
+  const given = await refusal(record([folder, "--image", png, "--audio", wav, "--image", png], tell));
+  expect(given).toContain(`image:${png},audio:${wav},image:${png}`);
+  expect(await refusal(record([folder, "--image", png, "--image", join(scratch, "a.png")], tell))).toContain("Rename");
+  writeFileSync(join(folder, "expected.json"), JSON.stringify({ media: [{ modality: "audio", file: "b.wav" }] }));
+  expect(await refusal(record([folder], tell))).toContain(`: audio:${wav}\n`);
+});
+
 it.for([
   [[]],
   [["--from", "a"]],

@@ -12,9 +12,12 @@ import torch
 import transformers
 
 from .loading import TOWERS
+from .media import Media
 
 # Not *.safetensors, which loaders would take for a shard of the weights.
 FILE = "expected.activations"
+# What a tower reads is summed in runs of this many values.
+RUN = 256
 
 
 @dataclass
@@ -56,7 +59,7 @@ def sublayers_of(calls: list[Call]) -> list[Call]:
     return found
 
 
-def capture(model: transformers.PreTrainedModel, prompt: list[int]) -> Iterator[tuple[str, torch.Tensor]]:
+def capture(model: transformers.PreTrainedModel, prompt: list[int], media: Media) -> Iterator[tuple[str, torch.Tensor]]:
     text, layers = find_layers(model)
     width = model.get_input_embeddings().embedding_dim
     calls: dict[object, list[Call]] = {}
@@ -79,7 +82,7 @@ def capture(model: transformers.PreTrainedModel, prompt: list[int]) -> Iterator[
                 if "norm" not in type(child).__name__.lower() and any(True for _ in child.parameters()):
                     hooks.enter_context(child.register_forward_pre_hook(enter, with_kwargs=True))
                     hooks.enter_context(child.register_forward_hook(partial(leave, index)))
-        model(input_ids=torch.tensor([prompt]), use_cache=False)
+        model(**media.inputs(prompt), use_cache=False)
 
     if entering and entering[0] is not None:
         # Several streams start as copies of the embedding.
@@ -93,12 +96,19 @@ def capture(model: transformers.PreTrainedModel, prompt: list[int]) -> Iterator[
         yield "final.output", leaving[0]
 
 
-def write_activations(model: transformers.PreTrainedModel, prompt: list[int], out: Path) -> None:
+def weighted_sums(rows: torch.Tensor) -> torch.Tensor:
+    return (rows.double() @ torch.cos(torch.arange(rows.shape[1], dtype=torch.float64) ** 2)).float()
+
+
+def write_activations(model: transformers.PreTrainedModel, prompt: list[int], media: Media, out: Path) -> None:
     """Whole rows at three positions, and one weighted sum at every position (launcher/verify/activations.ts)."""
     positions = sorted({min(1, len(prompt) - 1), len(prompt) // 2, len(prompt) - 1})
     tensors = {"prompt": torch.tensor(prompt).float(), "positions": torch.tensor(positions).float()}
-    for name, rows in capture(model, prompt):
-        weights = torch.cos(torch.arange(rows.shape[1], dtype=torch.float64) ** 2)
+    for name, rows in capture(model, prompt, media):
         tensors[f"{name}.rows"] = rows[positions].float().contiguous()
-        tensors[f"{name}.sums"] = (rows.double() @ weights).float()
+        tensors[f"{name}.sums"] = weighted_sums(rows)
+    for index, item in enumerate(media.items):
+        values = item.values.flatten().float()
+        padded = torch.nn.functional.pad(values, (0, -len(values) % RUN))
+        tensors[f"media.{index}.sums"] = weighted_sums(padded.view(-1, RUN))
     (out / FILE).write_bytes(safetensors.torch.save(tensors))

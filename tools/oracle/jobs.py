@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ import transformers
 from .activations import write_activations
 from .decoding import Outcome, find_outcome, prompts_for
 from .errors import Refusal
-from .loading import load_strictly, read_json
+from .loading import load_strictly, parse_config, read_json
+from .media import PROCESSOR_FILES, Media, load_media, require_towers, write_default_processor
 from .shrink import Config
-from .sources import config_of, copy_checkpoint, is_small
+from .sources import config_of, copy_checkpoint, copy_processor, is_small
 from .tiny import tiny_config, write_tiny
 
 TINY_SEEDS = 6
@@ -30,6 +32,15 @@ class Job:
     keep_weights: bool = False
     trust_remote_code: bool = False
     prompt_tokens: int | None = None
+    media: list[dict[str, str]] = field(default_factory=list)  # a modality and a file each, in the prompt's order
+
+    @property
+    def files(self) -> list[tuple[str, Path]]:
+        return [(item["modality"], Path(item["file"])) for item in self.media]
+
+    @property
+    def modalities(self) -> set[str]:
+        return {item["modality"] for item in self.media}
 
     @property
     def code(self) -> str | None:
@@ -51,7 +62,21 @@ def earlier_prompt(case: Path) -> object:
         return None
 
 
-def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, outcome: Outcome) -> None:
+def media_of(job: Job, config: transformers.PreTrainedConfig) -> Media:
+    """Also puts the files and the processor's config in the case."""
+    if not job.media:
+        return Media()
+    require_towers(config, job.files)
+    out = Path(job.out)
+    copy_processor(job.source, out)
+    if not any((out / name).exists() for name in PROCESSOR_FILES):
+        write_default_processor(config, out)
+    for _, file in job.files:
+        shutil.copyfile(file, out / file.name)
+    return load_media(config, job.files, out)
+
+
+def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, media: Media, outcome: Outcome) -> None:
     expected = {
         "model_type": read_json(weights / "config.json")["model_type"],
         "reference": f"transformers {transformers.__version__}",
@@ -59,6 +84,8 @@ def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, out
     if job.synth_seed is not None:
         digest = hashlib.sha256((weights / "model.safetensors").read_bytes()).hexdigest()
         expected["synth"] = {"seed": job.synth_seed, "sha256": digest}
+    if media.items:
+        expected["media"] = [{"modality": item.modality, "file": item.file.name} for item in media.items]
     expected |= {
         "prompt_ids": outcome.prompt,
         "greedy_ids": outcome.ids,
@@ -67,31 +94,33 @@ def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, out
     }
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in expected.items())
     Path(job.out, "expected.json").write_bytes(f"{{\n{lines}\n}}\n".encode())
-    write_activations(model, outcome.prompt, Path(job.out))
+    write_activations(model, outcome.prompt, media, Path(job.out))
 
 
 def record_weights(job: Job, weights: Path, case: Path) -> None:
     """An earlier prompt of the case is kept if it is still sound."""
-    model = load_strictly(weights, optional_json(case / "loading.json"), job.code)
+    model = load_strictly(weights, optional_json(case / "loading.json"), job.code, job.modalities)
+    media = media_of(job, model.config)
     earlier = None if job.prompt_tokens else earlier_prompt(case)
     is_synthetic = job.synth_seed is not None
     outcome = find_outcome(
-        model, prompts_for(model, job.prompt_tokens, 200 if is_synthetic else 30, earlier), is_synthetic
+        model, media, prompts_for(model, media, job.prompt_tokens, 200 if is_synthetic else 30, earlier), is_synthetic
     )
     if isinstance(outcome, str):
         raise Refusal(f"no prompt gave a sound reply; most often {outcome}. Try another --prompt-tokens or config.")
-    write_case(job, weights, model, outcome)
+    write_case(job, weights, model, media, outcome)
 
 
 def record_tiny(job: Job) -> None:
     out = Path(job.out)
-    config = tiny_config(config_of(job.source), job.overrides, job.code)
+    config = tiny_config(config_of(job.source), job.overrides, job.code, bool(job.media))
+    media = media_of(job, parse_config(config, job.code))
     for seed in range(TINY_SEEDS):
-        write_tiny(config, seed, out, job.code)
-        model = load_strictly(out, {}, job.code)
-        outcome = find_outcome(model, prompts_for(model, job.prompt_tokens, 8), varied=True)
+        write_tiny(config, seed, out, job.code, job.modalities)
+        model = load_strictly(out, {}, job.code, job.modalities)
+        outcome = find_outcome(model, media, prompts_for(model, media, job.prompt_tokens, 8), varied=True)
         if not isinstance(outcome, str):
-            return write_case(job, out, model, outcome)
+            return write_case(job, out, model, media, outcome)
     raise Refusal(f"no prompt gave a sound reply; most often {outcome}. Change the config with --set KEY=VALUE.")
 
 

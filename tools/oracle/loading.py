@@ -11,8 +11,12 @@ import transformers
 from .errors import Refusal
 from .shrink import Config, merge
 
-# A synthetic checkpoint has the text model alone.
+# A case without images or audio needs none of these tensors.
 TOWERS = re.compile(r"visual|vision|audio|projector|patch_merge")
+
+
+def modality_of(tensor: str) -> str | None:
+    return ("audio" if "audio" in tensor else "image") if TOWERS.search(tensor) else None
 
 
 def read_json(path: Path) -> Config:
@@ -52,9 +56,23 @@ def model_class(config: transformers.PreTrainedConfig, code: str | None) -> type
     raise Refusal(f"{config.model_type} is not a causal language model.")
 
 
-def load_strictly(folder: Path, loading: Config, code: str | None) -> transformers.PreTrainedModel:
-    """`loading` is a case's loading.json: `config` has keys that only transformers sees, and `text_class` names the
-    class that runs a multimodal model's text part alone."""
+def apply_once(model: torch.nn.Module, name: str) -> None:
+    """After its first call in a pass, the module passes its input on."""
+    calls = []
+
+    def leave(_module: torch.nn.Module, args: tuple[torch.Tensor], result: torch.Tensor) -> torch.Tensor:
+        calls.append(name)
+        return result if len(calls) == 1 else args[0]
+
+    model.register_forward_pre_hook(lambda *_: calls.clear())
+    model.get_submodule(name).register_forward_hook(leave)
+
+
+def load_strictly(
+    folder: Path, loading: Config, code: str | None, modalities: set[str]
+) -> transformers.PreTrainedModel:
+    """`loading` is a case's loading.json: `config` has keys that only transformers sees, `text_class` names the
+    class that runs a multimodal model's text part alone, and `once` lists modules that transformers applies twice."""
     config = parse_config(merge(read_json(folder / "config.json"), loading.get("config", {})), code)
     model, report = model_class(config, code).from_pretrained(
         folder,
@@ -67,11 +85,13 @@ def load_strictly(folder: Path, loading: Config, code: str | None) -> transforme
         ignore_mismatched_sizes=True,
         output_loading_info=True,
     )
-    report["missing_keys"] = [name for name in report["missing_keys"] if not TOWERS.search(name)]
+    report["missing_keys"] = [name for name in report["missing_keys"] if modality_of(name) in {None, *modalities}]
     problems = [f"{kind.replace('_', ' ')} {sorted(map(str, names))[:5]}" for kind, names in report.items() if names]
     if problems:
         raise Refusal(f"the tensors are not those that transformers reads for this config: {'; '.join(problems)}.")
-    if "text_class" not in loading:
+    for name in loading.get("once", []):
+        apply_once(model, name)
+    if modalities or "text_class" not in loading:
         return model.eval()
     text = getattr(transformers, loading["text_class"])(model.model.language_model.config)
     text.model, text.lm_head = model.model.language_model, model.lm_head

@@ -8,6 +8,7 @@ import transformers
 
 from .errors import Refusal
 from .loading import read_json
+from .media import PROCESSOR_FILES
 from .shrink import Config
 
 SMALL_BYTES = 4_000_000
@@ -30,6 +31,19 @@ def config_of(source: str) -> Config:
     if source in transformers.CONFIG_MAPPING:
         return {"model_type": source}
     return read_json(download(source, ["config.json"]) / "config.json")
+
+
+def copy_processor(source: str, out: Path) -> None:
+    path = Path(source)
+    if path.exists():
+        folder = path if path.is_dir() else path.parent
+    elif source in transformers.CONFIG_MAPPING:
+        return
+    else:
+        folder = download(source, PROCESSOR_FILES)
+    for name in PROCESSOR_FILES:
+        if (folder / name).exists():
+            shutil.copyfile(folder / name, out / name)
 
 
 def is_small(source: str) -> bool:

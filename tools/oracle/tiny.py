@@ -10,9 +10,10 @@ import torch
 import transformers
 
 from .errors import Refusal
-from .loading import TOWERS, model_class, parse_config
+from .loading import TOWERS, modality_of, model_class, parse_config
 from .overrides import parse_overrides
 from .shrink import LAYERS, Config, merge, shrink
+from .shrink_towers import shrink_towers
 
 MOST_PARAMETERS = 20_000_000
 # Logits that spread this far leave clear margins.
@@ -27,14 +28,13 @@ def shallow_towers(config: transformers.PreTrainedConfig) -> Config:
     return {name: {key: 1 for key in part if re.fullmatch(f"{LAYERS}|depth", key)} for name, part in towers.items()}
 
 
-def tiny_config(published: Config, overrides: list[str], code: str | None) -> Config:
+def tiny_config(published: Config, overrides: list[str], code: str | None, has_towers: bool) -> Config:
     given = {key: value for key, value in published.items() if key not in STORAGE_KEYS}
     parsed = parse_config(given, code)
     if "text_config" in parsed.sub_configs:
-        tiny = {
-            **merge(given, shallow_towers(parsed)),
-            "text_config": shrink_part(given.get("text_config", {}), parsed.text_config, overrides, code),
-        }
+        text = shrink_part(given.get("text_config", {}), parsed.text_config, overrides, code)
+        towers = shrink_towers({**parsed.to_dict(), **given}, parsed, text) if has_towers else shallow_towers(parsed)
+        tiny = {**merge(given, towers), "text_config": text}
     else:
         tiny = shrink_part(given, parsed, overrides, code)
     # A bare model_type has no spellings of its own to keep.
@@ -64,6 +64,9 @@ def randomise(model: transformers.PreTrainedModel, seed: int) -> None:
         if tensor.data_ptr() == embedding.data_ptr():
             # Some architectures scale it up.
             tensor.copy_(noise * (0.15 if seed % 2 else 0.7))
+        elif tensor.dim() >= 4:
+            # A convolution over patches.
+            tensor.copy_(noise * tensor[0].numel() ** -0.5)
         elif tensor.dim() >= 2:
             tensor.copy_(noise * tensor.shape[-1] ** -0.5)
         else:
@@ -92,13 +95,14 @@ def spread_logits(model: transformers.PreTrainedModel) -> None:
             gains[-1].mul_(1.1 * LOGIT_SPREAD / spread)
 
 
-def write_tiny(config: Config, seed: int, out: Path, code: str | None) -> None:
+def write_tiny(config: Config, seed: int, out: Path, code: str | None, modalities: set[str]) -> None:
     parsed = parse_config(config, code)
     architecture = model_class(parsed, code)
     plain = {"attn_implementation": "eager", "experts_implementation": "eager", "dtype": torch.float32}
     with torch.device("meta"):
         model = architecture._from_config(parsed, **plain)
-    sizes = {name: tensor for name, tensor in model.named_parameters() if not TOWERS.search(name)}
+    kept = {None, *modalities}
+    sizes = {name: tensor for name, tensor in model.named_parameters() if modality_of(name) in kept}
     if sum(tensor.numel() for tensor in sizes.values()) > MOST_PARAMETERS:
         name = max(sizes, key=lambda name: sizes[name].numel())
         raise Refusal(f"{name} is still {list(sizes[name].shape)}. Shrink the key behind it with --set KEY=VALUE.")
@@ -107,7 +111,9 @@ def write_tiny(config: Config, seed: int, out: Path, code: str | None) -> None:
     randomise(model, seed)
     spread_logits(model)
     tensors = model.to(torch.bfloat16).state_dict()
-    model.save_pretrained(out, state_dict={name: tensor for name, tensor in tensors.items() if not TOWERS.search(name)})
+    model.save_pretrained(
+        out, state_dict={name: tensor for name, tensor in tensors.items() if modality_of(name) in kept}
+    )
     (out / "generation_config.json").unlink(missing_ok=True)
     written = {"architectures": [architecture.__name__], **config}
     (out / "config.json").write_text(json.dumps(written, indent=2, sort_keys=True) + "\n", encoding="utf-8")

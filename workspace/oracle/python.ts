@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
+import type { Modality } from "../../launcher/media/media.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 
 /** As `Job` in tools/oracle/jobs.py. */
@@ -16,6 +17,8 @@ export interface Job {
   readonly keep_weights?: boolean | undefined;
   readonly trust_remote_code?: boolean | undefined;
   readonly prompt_tokens?: number | undefined;
+  /** In the prompt's order. */
+  readonly media?: readonly { readonly modality: Modality; readonly file: string }[];
 }
 
 const NO_PACKAGES = 3;

@@ -1,13 +1,13 @@
 // `coli-gen oracle record`. Python writes into temporary folders, so a failure changes nothing.
-import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { messageOf, Refusal, UsageError } from "../../launcher/errors.ts";
 import { discardingAfter, isRecord, makeFolder, readJsonObject, writeAtomically } from "../../launcher/files.ts";
 import { createFolder } from "../../launcher/new-folder.ts";
 import { parseOverride } from "../../launcher/synth/overrides.ts";
 import { synthesise } from "../../launcher/synth/synth.ts";
-import { ACTIVATIONS } from "../../launcher/verify/activations.ts";
+import { mediaSchema } from "../../launcher/verify/cases.ts";
 import { workspaceHost } from "../host.ts";
 import { finish } from "./finish.ts";
 import { type Job, runJobs } from "./python.ts";
@@ -19,13 +19,22 @@ export interface RecordOptions {
   readonly keepWeights?: boolean;
   readonly trustRemoteCode?: boolean;
   readonly promptTokens?: number;
+  readonly media: NonNullable<Job["media"]>;
   readonly json?: boolean;
 }
 
 const FIRST_SEED = 1;
 
+const EXPECTED = "expected.json";
+
 function jobOf(source: string, out: string, options: RecordOptions): Job {
-  return { source, out, trust_remote_code: options.trustRemoteCode, prompt_tokens: options.promptTokens };
+  const { media } = options;
+  for (const { file } of media) {
+    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw new Refusal(`${file} is not a file.`);
+    const twin = media.find((other) => basename(other.file) === basename(file) && other.file !== file);
+    if (twin) throw new Refusal(`${file} and ${twin.file} would have one name in the case. Rename one of them.`);
+  }
+  return { source, out, media, trust_remote_code: options.trustRemoteCode, prompt_tokens: options.promptTokens };
 }
 
 async function run(jobs: readonly Job[]): Promise<void> {
@@ -44,13 +53,24 @@ async function recordNew(from: string, out: string, options: RecordOptions): Pro
   );
 }
 
-function seedOf(folder: string): number {
+/** What a case was recorded with. Recording again is the cure for a damaged file. */
+function earlier(folder: string): Record<string, unknown> {
   try {
-    const { synth } = readJsonObject(join(folder, "expected.json"));
-    return isRecord(synth) && typeof synth.seed === "number" ? synth.seed : FIRST_SEED;
+    return readJsonObject(join(folder, EXPECTED));
   } catch {
-    return FIRST_SEED;
+    return {};
   }
+}
+
+function seedOf(folder: string): number {
+  const { synth } = earlier(folder);
+  return isRecord(synth) && typeof synth.seed === "number" ? synth.seed : FIRST_SEED;
+}
+
+function mediaOf(folder: string): RecordOptions["media"] {
+  const { data } = mediaSchema.safeParse(earlier(folder).media ?? []);
+  if (!data) throw new Refusal(`${join(folder, EXPECTED)}: media is damaged. Give the files with --image and --audio.`);
+  return data.map(({ modality, file }) => ({ modality, file: join(folder, file) }));
 }
 
 async function weightsOf(root: string, folder: string, out: string): Promise<Pick<Job, "weights" | "synth_seed">> {
@@ -72,11 +92,12 @@ async function recordAgain(root: string, folders: readonly string[], options: Re
     for (const [index, folder] of folders.entries()) {
       const out = join(scratch, `case-${index}`);
       makeFolder(out);
-      jobs.push({ ...jobOf(folder, out, options), ...(await weightsOf(root, folder, `${out}-weights`)) });
+      const media = options.media.length > 0 ? options.media : mediaOf(folder);
+      jobs.push({ ...jobOf(folder, out, { ...options, media }), ...(await weightsOf(root, folder, `${out}-weights`)) });
     }
     await run(jobs);
     for (const { source, out } of jobs) {
-      for (const name of [ACTIVATIONS, "expected.json"])
+      for (const name of [...readdirSync(out).filter((each) => each !== EXPECTED), EXPECTED])
         writeAtomically(join(source, name), readFileSync(join(out, name)));
     }
   });

@@ -48,9 +48,9 @@ export function corpusBytes({ draftCorpus }: Settings): number {
   return 5 * Math.min(stats.size, LIMITS.corpusBytes);
 }
 
-/** Of one session: a copy of its recurrent state, and the logits of a draft. */
+/** Of one session: a copy of its recurrent state, and the logits of a draft, as made and as kept between steps. */
 export function draftBytes({ inventory, sizes }: Checkpoint, settings: Settings): number {
   const depth = depthOf(settings);
   const recurrent = depth ? inventory.states.filter(({ extent }) => extent === "sequence") : [];
-  return recurrent.reduce((bytes, state) => bytes + stateBytes(state, 1, true), 4 * depth * sizes.logits);
+  return recurrent.reduce((bytes, state) => bytes + stateBytes(state, 1, true), 8 * depth * sizes.logits);
 }

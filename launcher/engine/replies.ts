@@ -112,6 +112,7 @@ export function requestFields(request: Request): string {
     logprobs: request.logprobs,
     echo: request.echoFrom,
     step: request.constraint ? 1 : undefined,
+    draft: request.constraint && !request.constraint.forced ? 0 : undefined,
     logits: request.onLogits ? "all" : request.logits ? 1 : undefined,
     trace: request.onTrace ? 1 : undefined,
     routes: request.onRouted ? 1 : undefined,

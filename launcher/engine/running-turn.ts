@@ -1,4 +1,5 @@
 // The launcher's half of one turn: it gathers the turn's frames, and answers each token with the next mask.
+import { LIMITS } from "../limits.ts";
 import type { Frame } from "./frames.ts";
 import type { EngineProcess } from "./process.ts";
 import { floatsOf, logprobsOf, type Reply, type Request, traceOf } from "./replies.ts";
@@ -91,9 +92,17 @@ export class RunningTurn {
   private step(): void {
     const { constraint, maxTokens } = this.request;
     if (!constraint || this.ending || this.ids.length >= maxTokens) return;
-    const mask = constraint.mask();
-    if (mask instanceof Promise) mask.then((late) => this.send(late)).catch((error: unknown) => this.fail(error));
-    else this.send(mask);
+    this.withValue(constraint.forced?.() ?? [], (forced) => {
+      if (this.ending) return;
+      const text = forced.slice(0, LIMITS.draft + 1).join(" ");
+      if (text) this.engine.send(`OFFER ${this.id} ${text.length}`, text);
+      this.withValue(constraint.mask(), (mask) => this.send(mask));
+    });
+  }
+
+  private withValue<Value>(value: Value | Promise<Value>, use: (value: Value) => void): void {
+    if (value instanceof Promise) value.then(use).catch((error: unknown) => this.fail(error));
+    else use(value);
   }
 
   private send(mask: Int32Array | undefined): void {

@@ -24,5 +24,10 @@ export interface Logprobs {
 export interface TokenConstraint {
   /** Token `id` is allowed if bit `id % 32` of word `id >> 5` is set. Undefined allows all. */
   mask(): Int32Array | undefined | Promise<Int32Array | undefined>;
+  /**
+   * A spelling of the text that must come next, if any, to draft from. It is asked for just ahead of `mask`.
+   * Under a constraint without this method, each token takes a pass of its own.
+   */
+  forced?(): readonly number[] | Promise<readonly number[]>;
   accept(id: number): void;
 }

@@ -5,7 +5,9 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
+import { startEngine } from "../../launcher/engine/client.ts";
 import { keyedFields } from "../../launcher/engine/frames.ts";
+import { planModel } from "../../launcher/model/plan.ts";
 import { casesOf } from "../../launcher/verify/cases.ts";
 import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
 import { answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
@@ -88,6 +90,64 @@ describe.each(["olmoe", "qwen36"])("within a draft of %s", async (id) => {
       for (const _ of [0, 1, 2]) frames.push(...(await served.until(/^DONE /)));
       for (const slot of [0, 1, 2]) expect(answerIn(frames, `t${slot}`).ids).toEqual(ids);
     }));
+});
+
+describe.each(["olmoe", "qwen36"])("a constraint on %s", async (id) => {
+  const model = await makeModel(scratch, casesOf(host.oracles, id)[0]);
+  const prompt = randomIds(model, 20);
+  // Of every ten tokens, the model chooses three.
+  const forcedAt = (at: number) => (at % 10 < 3 ? undefined : (at * 7) % model.sizes.logits);
+  function form(spell = (span: number[]) => span) {
+    let at = 0;
+    return {
+      accept: () => void at++,
+      mask: () => (forcedAt(at) === undefined ? undefined : maskOf(forcedAt(at))),
+      forced: async () => spell(at % 10 < 3 ? [] : Array.from({ length: 10 - (at % 10) }, (_, i) => forcedAt(at + i))),
+    };
+  }
+  function maskOf(token: number) {
+    const mask = new Int32Array((token >> 5) + 1);
+    mask[token >> 5] = 1 << (token % 32);
+    return mask;
+  }
+  async function converse(draft: number, constraint, more = {}) {
+    const settings = { ctx: 64, threads: 1, draft };
+    const client = await startEngine(host, model, planModel(model, settings, false), settings);
+    try {
+      const request = { prompt, maxTokens: 36, temperature: 2, seed: 3, logprobs: 2, constraint, ...more };
+      const scores = [];
+      const { ids, stats } = await client.start(0, { ...request, onToken: (_, score) => scores.push(score) }).done;
+      const again = [...[...request.prompt, ...ids].slice(0, 62), 9];
+      const next = await client.start(0, { prompt: again, maxTokens: 1, logits: true }).done;
+      return { said: { ids, scores, next: next.ids, logits: next.logits }, stats };
+    } finally {
+      await client.close();
+    }
+  }
+
+  it("has its forced spans drafted, and gets the same tokens however they are spelt", async () => {
+    const plain = await converse(0, form());
+    expect(plain.stats.draft_proposed).toBe(0);
+    const right = await converse(8, form());
+    expect(right.said).toEqual(plain.said);
+    expect(right.stats.draft_accepted).toBeGreaterThanOrEqual(5);
+    expect(right.stats.phases.decode.forwards).toBeLessThanOrEqual(plain.stats.phases.decode.forwards - 5);
+    const misspelt = await converse(
+      8,
+      form((span) => span.map((token, at) => (at === 3 ? token ^ 1 : token))),
+    );
+    expect(misspelt.said).toEqual(plain.said);
+    expect(misspelt.stats.draft_accepted).toBeLessThan(misspelt.stats.draft_proposed);
+    const silent = await converse(8, { ...form(), forced: undefined });
+    expect([silent.said, silent.stats.draft_proposed]).toEqual([plain.said, 0]);
+  });
+
+  it("ends within a span at a stop token, the limit or the context's end", async () => {
+    for (const end of [{ stops: [forcedAt(6)] }, { maxTokens: 7 }, { prompt: randomIds(model, 56) }]) {
+      const [plain, drafted] = [await converse(0, form(), end), await converse(8, form(), end)];
+      expect([drafted.said, drafted.stats.draft_accepted > 0]).toEqual([plain.said, true]);
+    }
+  });
 });
 
 describe("look-up", async () => {

@@ -8,8 +8,8 @@
 static const struct {
   const char *name;
   int length_field, extension_field;
-} verbs[] = {{"SUBMIT", 3, 7}, {"RESTORE", 3, 0}, {"ALLOW", 2, 0}, {"FORCE", 2, 0}, {"MASK", 2, 0},  {"IMAGE", 2, 0},
-             {"DECIDE", 3, 0}, {"SAVE", 0, 0},    {"REACH", 0, 0}, {"STOP", 0, 0},  {"CANCEL", 0, 0}};
+} verbs[] = {{"SUBMIT", 3, 7}, {"RESTORE", 3, 0}, {"ALLOW", 2, 0}, {"FORCE", 2, 0}, {"MASK", 2, 0},   {"IMAGE", 2, 0},
+             {"DECIDE", 3, 0}, {"SAVE", 0, 0},    {"REACH", 0, 0}, {"STOP", 0, 0},  {"CANCEL", 0, 0}, {"OFFER", 2, 0}};
 
 bool coli_parse_int(const char *text, int64_t min, int64_t max, int64_t *value) {
   char *end;

@@ -11,7 +11,7 @@ bool coli_generator_open(ColiGenerator *generator, ColiEngine *engine, int64_t s
   for (ColiTurn *turn = generator->turns; coli_ok(error) && turn < generator->turns + slots; turn++) {
     turn->session = coli_session_open(engine, error);
     turn->tokens = coli_allocate(engine->context, sizeof(int32_t), error);
-    turn->logits = coli_allocate(engine->sizes.logits, sizeof(float), error);
+    turn->logits = coli_allocate((1 + engine->draft) * engine->sizes.logits, sizeof(float), error);
     turn->allowed = coli_allocate(coli_ceil_div(engine->sizes.logits, 8), 1, error);
   }
   return coli_ok(error) && coli_drafter_open(&generator->drafter, engine->draft, generator->turns->session->marked,
@@ -59,7 +59,16 @@ void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *
   turn->request.max_tokens = coli_min(request->max_tokens, session->engine->context - count);
 }
 
+// The session forgets the drafted tokens that have not been verified.
+static void end_draft(ColiTurn *turn) {
+  int64_t length = turn->draft_start + turn->verified;
+  if (turn->draft.drafted && length < turn->session->length) coli_session_undo(turn->session, length);
+  turn->draft = (ColiDraft){0};
+  turn->verified = 0;
+}
+
 void coli_turn_finish(ColiGenerator *generator, ColiTurn *turn) {
+  end_draft(turn);
   turn->phase = COLI_TURN_IDLE;
   coli_meter_lap(&generator->engine->meter, COLI_PHASE_SAMPLING);
   turn->at_end = coli_reading(generator->engine);
@@ -68,6 +77,7 @@ void coli_turn_finish(ColiGenerator *generator, ColiTurn *turn) {
 }
 
 void coli_turn_fail(ColiGenerator *generator, ColiTurn *turn, const char *reason) {
+  end_draft(turn);
   turn->phase = COLI_TURN_IDLE;
   generator->listener.failed(generator->listener.context, turn, reason);
 }
@@ -85,6 +95,11 @@ static bool is_stop(const ColiRequest *request, int32_t token) {
   return false;
 }
 
+static void advance_offer(ColiOffer *offer, int32_t token) {
+  offer->count = offer->count && offer->tokens[0] == token ? offer->count - 1 : 0;
+  memmove(offer->tokens, offer->tokens + 1, (size_t)offer->count * sizeof *offer->tokens);
+}
+
 // `logits` are those that the first of the tokens follows from.
 static void emit(ColiGenerator *generator, ColiTurn *turn, const float *logits, const int32_t *tokens, int64_t count) {
   bool first = turn->emitted == 0;
@@ -97,6 +112,7 @@ static void emit(ColiGenerator *generator, ColiTurn *turn, const float *logits, 
     if (turn->request.wants_logprobs)
       turn->logprobs = coli_logprobs(&generator->room, logits, tokens[i], turn->request.top_logprobs);
     turn->tokens[turn->length++] = tokens[i];
+    advance_offer(&turn->offer, tokens[i]);
     turn->emitted++;
     turn->first_emitted += first;
     turn->last_emitted = coli_os_seconds();
@@ -105,8 +121,26 @@ static void emit(ColiGenerator *generator, ColiTurn *turn, const float *logits, 
   }
 }
 
+static float *kept_row(const ColiGenerator *generator, const ColiTurn *turn) {
+  return turn->logits + turn->verified * generator->engine->sizes.logits;
+}
+
 void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count) {
-  emit(generator, turn, turn->logits, tokens, count);
+  emit(generator, turn, kept_row(generator, turn), tokens, count);
+  end_draft(turn);
+}
+
+static bool takes_drafts(const ColiGenerator *generator, const ColiTurn *turn) {
+  return generator->drafter.depth && !turn->request.refuses_drafts;
+}
+
+void coli_turn_offer(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count) {
+  if (!takes_drafts(generator, turn)) return;
+  ColiOffer *offer = &turn->offer;
+  if (count && !offer->count && turn->emitted)
+    coli_drafter_note_lead(&generator->drafter, turn->tokens[turn->length - 1]);
+  offer->count = coli_min(coli_min(count, COLI_COUNT(offer->tokens)), turn->request.max_tokens - turn->emitted);
+  memcpy(offer->tokens, tokens, (size_t)offer->count * sizeof *tokens);
 }
 
 static int32_t choose(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
@@ -116,31 +150,41 @@ static int32_t choose(ColiGenerator *generator, ColiTurn *turn, const float *log
   return coli_sample(&turn->request.sampler, &generator->room, &choice);
 }
 
-static void sample(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+static bool lacks_step(const ColiTurn *turn) { return turn->request.stepped && turn->step == COLI_STEP_UNKNOWN; }
+
+// Samples a token, and answers whether the draft had it, so that the next row of logits follows from it.
+static bool sample(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+  const ColiDraft *draft = &turn->draft;
   int32_t token = choose(generator, turn, logits);
+  coli_drafter_judge(&generator->drafter, draft, turn->verified, token);
+  bool right = turn->verified < draft->drafted && token == draft->tokens[turn->verified];
+  turn->accepted += right;
   emit(generator, turn, logits, &token, 1);
+  if (right && turn->phase != COLI_TURN_IDLE) {
+    turn->verified++;
+    return true;
+  }
+  end_draft(turn);
+  return false;
 }
 
-// Each row is sampled as it would be without a draft, for as long as that gives the drafted token. So a seed gives the
-// same reply with and without.
-static void verify(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
-  const ColiDraft *draft = &turn->draft;
-  int64_t known = turn->length, index = 0;
-  turn->proposed += draft->drafted;
-  for (;; index++, logits += generator->engine->sizes.logits) {
-    int32_t token = choose(generator, turn, logits);
-    coli_drafter_judge(&generator->drafter, draft, index, token);
-    bool right = index < draft->drafted && token == draft->tokens[index];
-    turn->accepted += right;
-    emit(generator, turn, logits, &token, 1);
-    if (!right || turn->phase == COLI_TURN_IDLE) break;
+// Each row is sampled as it would be without a draft, under its own mask, for as long as that gives the drafted token.
+// So a seed gives the same reply with and without. A turn that lacks its step keeps the rows that are left.
+static void sample_rows(ColiGenerator *generator, ColiTurn *turn, const float *logits) {
+  int64_t vocabulary = generator->engine->sizes.logits;
+  for (; !lacks_step(turn); logits += vocabulary) {
+    if (!sample(generator, turn, logits)) return;
   }
-  coli_session_undo(turn->session, known + index);
+  float *kept = kept_row(generator, turn);
+  if (kept != logits)
+    memcpy(kept, logits, (size_t)((1 + turn->draft.drafted - turn->verified) * vocabulary) * sizeof *logits);
+  turn->phase = COLI_TURN_WAITING;
+  generator->listener.waiting(generator->listener.context, turn);
 }
 
 void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, bool masked) {
   turn->step = masked ? COLI_STEP_MASKED : COLI_STEP_FREE;
-  if (turn->phase == COLI_TURN_WAITING) sample(generator, turn, turn->logits);
+  if (turn->phase == COLI_TURN_WAITING) sample_rows(generator, turn, kept_row(generator, turn));
 }
 
 // Reports the logits that the prompt's token at `position` follows from.
@@ -165,8 +209,9 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
                    "The model's logits are not finite, so its weights are probably damaged. Download them again.");
     return;
   }
-  if (turn->draft.count > 0) {
-    verify(generator, turn, logits);
+  if (turn->draft.drafted) {
+    turn->proposed += turn->draft.drafted;
+    sample_rows(generator, turn, logits);
     return;
   }
   int64_t read = turn->session->length;
@@ -179,18 +224,18 @@ static void continue_from(ColiGenerator *generator, ColiTurn *turn, const float 
     if (turn->request.wants_logits) listener->logits(listener->context, turn, logits);
     if (finish_at_limit(generator, turn)) return;
   }
-  if (!turn->request.stepped || turn->step != COLI_STEP_UNKNOWN) {
-    sample(generator, turn, logits);
-    return;
-  }
-  memcpy(turn->logits, logits, (size_t)vocabulary * sizeof *logits);
-  turn->phase = COLI_TURN_WAITING;
-  listener->waiting(listener->context, turn);
+  sample_rows(generator, turn, logits);
+}
+
+static bool expects_offer(const ColiGenerator *generator, const ColiTurn *turn) {
+  return turn->phase == COLI_TURN_READING && turn->emitted && lacks_step(turn) && takes_drafts(generator, turn) &&
+         !turn->offer.count && coli_drafter_expects_offer(&generator->drafter, turn->tokens[turn->length - 1]);
 }
 
 bool coli_generator_has_straggler(const ColiGenerator *generator) {
   bool waiting = false, reading = false;
   for (const ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
+    if (expects_offer(generator, turn)) return true;
     waiting |= turn->phase == COLI_TURN_WAITING && turn->last_pass == generator->engine->meter.passes;
     reading |= turn->phase == COLI_TURN_READING;
   }
@@ -242,13 +287,13 @@ static ColiAppend next_append(const ColiTurn *turn, int64_t room, int64_t *spare
 // draft takes them in for good.
 enum { MOST_REREAD = 4 };
 
-// Adds a draft to a decode step. A stepped turn has none, since each of its tokens waits for the launcher.
+// Adds a draft to a decode step.
 static void add_draft(ColiGenerator *generator, ColiTurn *turn, ColiAppend *append, int64_t room, int64_t *spare) {
-  turn->draft = (ColiDraft){0};
-  if (!generator->drafter.depth || !turn->emitted || turn->request.stepped || !append->outputs) return;
+  if (!takes_drafts(generator, turn) || !turn->emitted || !append->outputs) return;
   room = coli_min(coli_min(room, COLI_UNDO_TOKENS) - append->count, *spare);
   room = append->count > MOST_REREAD ? 0 : coli_min(room, turn->request.max_tokens - turn->emitted - 1);
-  turn->draft = coli_draft(&generator->drafter, turn->tokens, turn->length, room);
+  turn->draft = coli_draft(&generator->drafter, turn->tokens, turn->length, &turn->offer, room);
+  turn->draft_start = turn->length;
   int64_t drafted = turn->draft.drafted;
   if (drafted == 0) return;
   coli_session_mark(turn->session);

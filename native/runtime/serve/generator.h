@@ -18,6 +18,7 @@ typedef struct {
   bool wants_all_logits; // and those after each of its earlier tokens
   bool wants_trace;      // the prompt's activations
   bool wants_routes;     // the experts of each decode step
+  bool refuses_drafts;   // so each token takes a pass of its own
   bool stepped;          // wait for coli_turn_allow or coli_turn_force before each token
   bool wants_logprobs;   // of each new token
   int64_t top_logprobs;  // and of so many of the likeliest beside it
@@ -32,14 +33,17 @@ typedef struct {
   ColiSession *session;
   int32_t *tokens; // the prompt and the reply; the session has read a prefix of them
   int64_t length;
-  float *logits;    // kept while waiting
+  float *logits;    // kept while waiting: a row, and one for each drafted token
   uint8_t *allowed; // the mask of a step, a bit for each token
   enum { COLI_STEP_UNKNOWN, COLI_STEP_MASKED, COLI_STEP_FREE } step;
   ColiLogprobs logprobs; // for the listener's `token` and `echo`
   int64_t last_pass;     // the last that it was in, by the meter's count
   int64_t prompt_tokens, reused_tokens, emitted;
   int64_t first_emitted;      // tokens that came without a decode step
-  ColiDraft draft;            // for the pass that is on
+  ColiOffer offer;            // of what follows `tokens`
+  ColiDraft draft;            // of its last pass, until a token parts from it
+  int64_t draft_start;        // the place of the draft's first token
+  int64_t verified;           // of the drafted tokens: so the row of logits that is next
   int64_t proposed, accepted; // drafted tokens
   bool length_limited;
   double started, prefilled, last_emitted; // seconds
@@ -78,7 +82,8 @@ void coli_generator_close(ColiGenerator *generator);
 // Runs one forward pass, if any turn has tokens to read, and answers whether one had.
 bool coli_generator_step(ColiGenerator *generator);
 
-// Whether a turn has waited for its step only since the last pass, while others are ready for the next.
+// Whether a frame that is due would improve the next pass: the step of a turn that has waited only since the last one,
+// while others are ready, or an offer.
 bool coli_generator_has_straggler(const ColiGenerator *generator);
 
 // Starts an idle turn, reusing what its session shares with the prompt. The prompt fits the context and vocabulary.
@@ -86,6 +91,8 @@ void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *
 // A stepped turn samples its next token from those of its `allowed`, or from all: now if it is waiting, and otherwise
 // as soon as it has the logits.
 void coli_turn_allow(ColiGenerator *generator, ColiTurn *turn, bool masked);
+// The tokens that are likely to follow a stepped turn's last. They are dropped at the first that doesn't.
+void coli_turn_offer(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count);
 // A waiting turn emits these tokens, and reads them as one batch. With logprobs, there is one.
 void coli_turn_force(ColiGenerator *generator, ColiTurn *turn, const int32_t *tokens, int64_t count);
 void coli_turn_finish(ColiGenerator *generator, ColiTurn *turn);

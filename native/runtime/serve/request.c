@@ -8,6 +8,7 @@ enum {
   STEP,
   TRACE,
   ROUTES,
+  DRAFT,
   PRESENCE,
   FREQUENCY,
   REPETITION,
@@ -23,6 +24,7 @@ static const char *const keys[KEYS] = {"top_k=",
                                        "step=",
                                        "trace=",
                                        "routes=",
+                                       "draft=",
                                        "presence_penalty=",
                                        "frequency_penalty=",
                                        "repetition_penalty=",
@@ -52,6 +54,7 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
   case STEP: return parse_switch(text, &request->stepped);
   case TRACE: return parse_switch(text, &request->wants_trace);
   case ROUTES: return parse_switch(text, &request->wants_routes);
+  case DRAFT: return (request->refuses_drafts = strcmp(text, "0") == 0) || strcmp(text, "1") == 0;
   case PRESENCE: return coli_parse_float(text, -1e9, 1e9, &request->sampler.presence);
   case FREQUENCY: return coli_parse_float(text, -1e9, 1e9, &request->sampler.frequency);
   case REPETITION: return coli_parse_float(text, 1e-300, 1e9, &request->sampler.repetition);

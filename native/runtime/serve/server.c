@@ -231,6 +231,17 @@ static void force(Server *server, const ColiFrame *frame, ColiTurn *turn) {
   lap(server, COLI_PHASE_SAMPLING);
 }
 
+static void offer(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  int64_t count = step_ids(server, frame);
+  if (!turn->request.stepped || turn->step != COLI_STEP_UNKNOWN) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST An offer comes ahead of a step.");
+  } else if (count < 0) {
+    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The offer has bad token ids.");
+  } else {
+    coli_turn_offer(&server->generator, turn, server->ids, count);
+  }
+}
+
 static void stop(Server *server, const ColiFrame *frame, ColiTurn *turn) {
   if (strcmp(frame->fields[0], "STOP") == 0) {
     coli_turn_finish(&server->generator, turn);
@@ -243,9 +254,9 @@ static const struct {
   const char *verb;
   bool starts_request; // it names an idle slot; the others name a running turn
   void (*handle)(Server *server, const ColiFrame *frame, ColiTurn *turn);
-} handlers[] = {{"SUBMIT", true, submit}, {"SAVE", true, save},    {"RESTORE", true, restore},
-                {"REACH", true, reach},   {"ALLOW", false, allow}, {"MASK", false, allow},
-                {"FORCE", false, force},  {"STOP", false, stop},   {"CANCEL", false, stop}};
+} handlers[] = {{"SUBMIT", true, submit}, {"SAVE", true, save},   {"RESTORE", true, restore}, {"REACH", true, reach},
+                {"ALLOW", false, allow},  {"MASK", false, allow}, {"FORCE", false, force},    {"STOP", false, stop},
+                {"CANCEL", false, stop},  {"OFFER", false, offer}};
 
 static void handle(Server *server, const ColiFrame *frame) {
   if (frame->field_count < 2 || strlen(frame->fields[1]) >= COLI_ID_BYTES) {

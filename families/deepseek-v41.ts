@@ -23,6 +23,7 @@ export default defineFamily({
       entries: count("candidate_block_size").default(8),
     },
     engram: engramConfig(),
+    imageLayers: int("vision_config.num_hidden_layers").atLeast(0).default(0),
   },
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
@@ -56,7 +57,7 @@ export default defineFamily({
           use: sharedEntries({ ratios, makers, pickers, index, candidates }),
         },
       }),
-      feedForward: clampedExperts(c),
+      feedForward: clampedExperts(c, undefined, c.imageLayers.gt(0)),
     });
   },
   chat: { template: "deepseek-v41.jinja" },

@@ -76,8 +76,8 @@ export function twoRopes(c: CompressedConfig): Record<"plain" | "stretched", Blo
   return { plain: rope({ theta: c.theta, ...part }), stretched: rope({ ...c.stretched, ...part }) };
 }
 
-/** Routed experts and a shared one. In the layers `byTokenId`, a table chooses them. */
-export function clampedExperts(c: CompressedConfig, byTokenId?: Bool): BlockOf<typeof sublayerRole> {
+/** Routed experts and a shared one. In the layers `byTokenId`, a table chooses them. Images have their own bias. */
+export function clampedExperts(c: CompressedConfig, byTokenId?: Bool, hasImages?: Bool): BlockOf<typeof sublayerRole> {
   const names: [string, string, string] = ["w1", "w3", "w2"];
   const expert = { inner: c.inner, activation: { limit: c.limit } };
   const table = byTokenId && { when: byTokenId, name: "gate.tid2eid", vocabulary: c.vocabulary };
@@ -93,6 +93,7 @@ export function clampedExperts(c: CompressedConfig, byTokenId?: Bool): BlockOf<t
       score: "root-softplus",
       scale: c.routedScale,
       table,
+      mediaBias: hasImages && { when: hasImages, name: "gate.bias_vl" },
     }),
     shared: gatedMlp({ at: "shared_experts", ...expert, names }),
   });

@@ -8,7 +8,7 @@ import { streamEditRole } from "./roles.ts";
 /** A layer's multipliers are drawn from a generator seeded with its number times this. */
 const SEED_STEP = 10007;
 
-/** Adds hashed n-gram embeddings to every stream, under a gate. Tokens that differ only in form hash alike. */
+/** Adds hashed n-gram embeddings to every stream, under a gate. Tokens that differ only in form hash alike, and images take no part. */
 export const engram = defineBlock({
   name: "engram",
   role: streamEditRole,
@@ -45,6 +45,7 @@ export const engram = defineBlock({
         multipliers: b.derived({ name: "multipliers", shape: [o.longest] }, "multipliers", [seed, o.foldedVocabulary]),
         tokenIds: b.derived({ name: "token_map", shape: [o.vocabulary] }, "folded-tokens", [o.foldedVocabulary]),
         pad: o.pad,
+        mediaBreaks: true,
       });
       const both = projected(b, embedded, "wkv", "ngramKeysAndValue", stream.width.plus(width));
       const [keys, value] = [b.scratch("ngramKeys", stream.width), b.scratch("ngramValue", width)];
@@ -53,7 +54,7 @@ export const engram = defineBlock({
       const gain = (name: string): Handle<"vector"> =>
         b.vector({ name, shape: [stream.width.over(width), width] }, { mean: 1, spread: 0.2 });
       const gains = { query: gain("q_weight"), key: gain("k_weight") };
-      add(b, stream, recall(b, stream, { keys, value, gains, eps: o.eps }));
+      add(b, stream, recall(b, stream, { keys, value, gains, eps: o.eps, textOnly: true }));
     });
   },
 });

@@ -15,6 +15,7 @@ const embedKernel = kernel("coli_ngram_embed", "lookup/ngram.h", {
     heads: "int",
     pad: "int",
     pad_breaks: "bool?",
+    media_breaks: "bool?",
   }),
 });
 const recallKernel = kernel("coli_recall", "lookup/recall.h", {
@@ -29,6 +30,7 @@ const recallKernel = kernel("coli_recall", "lookup/recall.h", {
     streams: "int",
     width: "int",
     eps: "float",
+    text_only: "bool?",
   }),
 });
 
@@ -68,20 +70,23 @@ export interface NgramTable {
   /** The token that stands before the sequence's start, and whether n-grams stop at it elsewhere too. */
   readonly pad: Int;
   readonly padBreaks?: boolean;
+  /** N-grams stop at the rows of images and sounds. */
+  readonly mediaBreaks?: boolean;
 }
 
 /** A row of the table for each bucket, side by side. */
 export function embedNgrams(
   b: Builder,
-  { buckets, table, width, multipliers, tokenIds, pad, padBreaks }: NgramTable,
+  { buckets, table, width, multipliers, tokenIds, pad, padBreaks, mediaBreaks }: NgramTable,
 ): Rows {
   const { longest, heads, count, primes } = buckets;
   const sizes = b.derived({ name: "ngram_heads_vocab_sizes", shape: [count] }, "primes", primes);
   const offsets = b.derived({ name: "ngram_heads_offsets", shape: [count] }, "prime-offsets", primes);
   const [out, ids] = [b.scratch("ngrams", count.times(width)), b.scratch("ngramIds", 1)];
   const history = b.history("ngram_ids", ids, longest.minus(1));
-  const hashing = { multipliers, sizes, offsets, token_ids: tokenIds, longest, heads, pad, pad_breaks: padBreaks };
-  b.call(embedKernel, { out, ngrams: { table, ids, history, ...hashing } });
+  const hashing = { multipliers, sizes, offsets, token_ids: tokenIds, longest, heads, pad };
+  const breaks = { pad_breaks: padBreaks, media_breaks: mediaBreaks };
+  b.call(embedKernel, { out, ngrams: { table, ids, history, ...hashing, ...breaks } });
   return out;
 }
 
@@ -92,12 +97,17 @@ export interface Recall {
   /** Of the norms of the streams and of the keys. */
   readonly gains: { readonly query: Handle<"vector">; readonly key: Handle<"vector">; readonly offset?: number };
   readonly eps: Float;
+  /** The rows of images and sounds recall nothing. */
+  readonly textOnly?: boolean;
 }
 
 /** The value, for each stream under a gate that opens as the stream agrees with its key. It takes the keys' place. */
-export function recall(b: Builder, stream: Rows, { keys, value, gains, eps }: Recall): Rows {
+export function recall(b: Builder, stream: Rows, { keys, value, gains, eps, textOnly }: Recall): Rows {
   const learned = { query_gain: gains.query, key_gain: gains.key, gain_offset: gains.offset };
   const shape = { streams: stream.width.over(value.width), width: value.width };
-  b.call(recallKernel, { out: keys, recall: { queries: stream, keys, value, ...learned, ...shape, eps } });
+  b.call(recallKernel, {
+    out: keys,
+    recall: { queries: stream, keys, value, ...learned, ...shape, eps, text_only: textOnly },
+  });
   return keys;
 }

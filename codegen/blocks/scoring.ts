@@ -28,6 +28,8 @@ const scoringStruct = struct("ColiScoring", {
   groups: "int?",
   kept_groups: "int?",
   by_best: "bool?",
+  media_apart: "bool?",
+  media_bias: "vector?",
 });
 type Scoring = Arguments<typeof scoringStruct.fields>;
 

@@ -70,6 +70,13 @@ void case_tolerance(double tolerance);
 void case_macs(int64_t count);
 void case_bytes(int64_t count);
 
+// Two rows in every seven are then a tower's. Their values aren't there to be read.
+static inline void case_media_rows(ColiRun *run) {
+  static const float unread;
+  run->embedded = case_scratch(run->rows * (int64_t)sizeof *run->embedded);
+  for (int64_t row = 0; row < run->rows; row++) run->embedded[row] = row % 7 < 2 ? &unread : NULL;
+}
+
 enum { CASE_VOCABULARY = 50 }; // of `run->tokens`
 
 // The rest is how the macros work.

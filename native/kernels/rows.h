@@ -22,3 +22,6 @@ static inline void coli_for_rows(const ColiRun *run, int64_t rows, int64_t row_v
   ColiRowTasks tasks = {job, rows, coli_ceil_div(16384, coli_max(row_values, 1))};
   coli_parallel(run->pool, coli_ceil_div(rows, tasks.rows_per_task), task, &tasks);
 }
+
+// Whether a tower made the row, rather than the embedding.
+static inline bool coli_is_media_row(const ColiRun *run, int64_t row) { return run->embedded && run->embedded[row]; }

@@ -26,6 +26,17 @@ describe.each(
     expect(render(messages, { tools })).toBe(render(messages, { tools, thinking: id === "kimi-k3" }));
   });
 
+  test.runIf(id !== "deepseek-v4")("writes an image among the texts of a message", () => {
+    const image = { type: "image", width: 640, height: 48 } as const;
+    const content = [{ type: "text", text: "a" }, image, image, { type: "text", text: "b" }] as const;
+    const sized = "<|media_begin|>image 640x48<|media_content|><|media_pad|><|media_end|>";
+    const written = {
+      "deepseek-v41": "<｜User｜>a\n\n<｜deepseek_image｜>\n\n<｜deepseek_image｜>\n\nb<｜Assistant｜>",
+      "kimi-k3": `<|sep|>‹a›${sized}${sized}‹b›<|close|>`,
+    }[id];
+    expect(render([{ role: "user", content }])).toContain(written);
+  });
+
   test("refuses unknown roles", () => {
     expect(() => render([{ role: "robot", content: "" }])).toThrow("has no role robot");
     expect(render(question, { tools: [] })).toBe(render(question));

@@ -49,6 +49,7 @@ interface Config {
   engramBucketRows: number;
   engramFoldedVocabulary: number;
   engramPad: number;
+  imageLayers: number;
 }
 
 function readConfig(json: ConfigReader): Config {
@@ -147,6 +148,7 @@ function readConfig(json: ConfigReader): Config {
   const engramBucketRows = json.int("engram_vocab_size", 1, 2147483648, 16000000);
   const engramFoldedVocabulary = json.int("engram_compressed_vocab_size", 1, 16777216, 99092);
   const engramPad = json.int("engram_pad_token_id", 0, 16777216, 2);
+  const imageLayers = json.int("vision_config.num_hidden_layers", 0, 16777216, 0);
   return {
     vocabulary,
     hidden,
@@ -195,6 +197,7 @@ function readConfig(json: ConfigReader): Config {
     engramBucketRows,
     engramFoldedVocabulary,
     engramPad,
+    imageLayers,
   };
 }
 
@@ -452,6 +455,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("routes", c.topK * 8);
     d.matrix("as-stored", { name: "layers.{layer}.ffn.gate.weight", shape: [c.experts, c.hidden] });
     d.vector({ name: "layers.{layer}.ffn.gate.bias", shape: [c.experts] }, { mean: 0, spread: 0.05 });
+    const biasVlPresent = d.hasTensor("layers.{layer}.ffn.gate.bias_vl");
+    const gatePresent = d.hasTensor("layers.{layer}.ffn.gate.weight");
+    if (c.imageLayers > 0 && (biasVlPresent || !gatePresent)) {
+      d.vector({ name: "layers.{layer}.ffn.gate.bias_vl", shape: [c.experts] }, { mean: 0, spread: 0.2 });
+    }
     d.experts(c.experts, c.topK, () => [
       { name: "layers.{layer}.ffn.experts.{expert}.w1.weight", shape: [c.inner, c.hidden] },
       { name: "layers.{layer}.ffn.experts.{expert}.w3.weight", shape: [c.inner, c.hidden] },

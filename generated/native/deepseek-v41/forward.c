@@ -62,7 +62,8 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .history = &w->ngram_ids,
                                     .longest = c->engram_longest,
                                     .heads = c->engram_heads,
-                                    .pad = c->engram_pad});
+                                    .pad = c->engram_pad,
+                                    .media_breaks = true});
       coli_linear(run, s->ngrams, 1, (ColiProjection[]){{s->ngram_keys_and_value, &w->wkv, NULL}});
       coli_slice(run, s->ngram_keys, s->ngram_keys_and_value,
                  (ColiSlice){.groups = 1,
@@ -83,7 +84,8 @@ void coli_forward(const void *model, ColiRun *run) {
                                .key_gain = w->k_weight,
                                .streams = c->mixing_streams,
                                .width = c->hidden,
-                               .eps = c->eps});
+                               .eps = c->eps,
+                               .text_only = true});
       coli_add(run, s->streams, s->ngram_keys, c->mixing_streams * c->hidden, 1.0);
       coli_trace(run, layer, "beforeMixer", "engram", NULL, s->streams, c->mixing_streams * c->hidden);
     }
@@ -300,7 +302,9 @@ void coli_forward(const void *model, ColiRun *run) {
                                     .root_softplus = true,
                                     .bias = w->gate_bias,
                                     .renormalise = true,
-                                    .scale = c->routed_scale});
+                                    .scale = c->routed_scale,
+                                    .media_apart = c->image_layers > 0,
+                                    .media_bias = w->bias_vl});
     coli_mixture(run, s->branch, s->normed, w->experts, s->routes, c->top_k, c->hidden,
                  (ColiActivation){.limit = c->limit},
                  (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
@@ -310,7 +314,9 @@ void coli_forward(const void *model, ColiRun *run) {
                                                        .top_k = c->top_k,
                                                        .root_softplus = true,
                                                        .bias = w->gate_bias,
-                                                       .renormalise = true}});
+                                                       .renormalise = true,
+                                                       .media_apart = c->image_layers > 0,
+                                                       .media_bias = w->bias_vl}});
     coli_gated(run, s->shared, s->normed, s->inner, &w->w1, &w->w3, &w->w2, (ColiActivation){.limit = c->limit});
     coli_add(run, s->branch, s->shared, c->hidden, 1.0);
     coli_trace(run, layer, "feedForward", "experts", s->normed, s->branch, c->hidden);

@@ -86,6 +86,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->engram_bucket_rows = coli_config_int_or(json, "engram_vocab_size", 1, 2147483648, 16000000);
   c->engram_folded_vocabulary = coli_config_int_or(json, "engram_compressed_vocab_size", 1, 16777216, 99092);
   c->engram_pad = coli_config_int_or(json, "engram_pad_token_id", 0, 16777216, 2);
+  c->image_layers = coli_config_int_or(json, "vision_config.num_hidden_layers", 0, 16777216, 0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
                           .default_context = 8192,
@@ -285,6 +286,11 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
     coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_TENSOR("layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
     coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("layers.{layer}.ffn.gate.bias", c->experts));
+    w->bias_vl_present = coli_has_tensor(b, "layers.{layer}.ffn.gate.bias_vl");
+    w->gate_present = coli_has_tensor(b, "layers.{layer}.ffn.gate.weight");
+    if (c->image_layers > 0 && (w->bias_vl_present || !w->gate_present)) {
+      coli_bind_vector(b, &w->bias_vl, COLI_TENSOR("layers.{layer}.ffn.gate.bias_vl", c->experts));
+    }
     coli_bind_experts(b, &w->experts, c->experts);
     for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
       coli_bind_expert(b, w->experts, COLI_GATE,

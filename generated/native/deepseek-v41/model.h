@@ -52,6 +52,7 @@ typedef struct {
   int64_t engram_bucket_rows;
   int64_t engram_folded_vocabulary;
   int64_t engram_pad;
+  int64_t image_layers;
 } Config;
 
 typedef struct {
@@ -94,6 +95,9 @@ typedef struct {
   const float *ffn_norm;                  // [hidden]
   ColiMatrix gate;                        // [experts][hidden]
   const float *gate_bias;                 // [experts]
+  bool bias_vl_present;                   // in the checkpoint
+  bool gate_present;                      // in the checkpoint
+  const float *bias_vl;                   // [experts]
   ColiExperts *experts;                   // [experts]
   ColiMatrix w1;                          // [inner][hidden]
   ColiMatrix w3;                          // [inner][hidden]

@@ -1,6 +1,9 @@
 #include "kernels/lookup/ngram.h"
 
 #include "kernels/recurrent/history.h"
+#include "kernels/rows.h"
+
+enum { BREAK = -1 }; // kept in place of an id
 
 typedef struct {
   const ColiRun *run;
@@ -26,8 +29,9 @@ static int64_t table_row(const Lookup *job, int64_t row, int64_t bucket) {
   bool broken = false;
   for (int64_t back = 0; back < 2 + bucket / ngrams->heads; back++) {
     const float *kept = coli_row_at(span, ngrams->history, ngrams->ids, job->run->positions[row] - back);
-    int64_t id = kept && !broken ? whole_id(*kept) : pad;
-    broken = ngrams->pad_breaks && back > 0 && id == pad;
+    broken |= !kept || *kept == BREAK;
+    int64_t id = broken ? pad : whole_id(*kept);
+    broken |= ngrams->pad_breaks && back > 0 && id == pad;
     hash ^= (uint64_t)id * (uint64_t)ngrams->multipliers[back];
   }
   return offset + (int64_t)(hash % (uint64_t)size);
@@ -46,7 +50,10 @@ static void read_bucket(const void *argument, int64_t task) {
 }
 
 void coli_ngram_embed(ColiRun *run, float *out, ColiNgrams ngrams) {
-  for (int64_t row = 0; row < run->rows; row++) ngrams.ids[row] = (float)id_of(&ngrams, run->tokens[row]);
+  for (int64_t row = 0; row < run->rows; row++) {
+    bool breaks = ngrams.media_breaks && coli_is_media_row(run, row);
+    ngrams.ids[row] = (float)(breaks ? BREAK : id_of(&ngrams, run->tokens[row]));
+  }
   Lookup job = {run, out, ngrams, (ngrams.longest - 1) * ngrams.heads};
   // Every row is requested before any is awaited, so the drive works on all of them at once, however few the threads.
   coli_parallel(run->pool, run->rows * job.buckets, request_bucket, &job);

@@ -14,8 +14,9 @@ typedef struct {
   float *ids;                     // scratch, [rows]
   const ColiState *history;       // of `ids`: longest - 1 rows
   int64_t longest, heads;
-  int64_t pad;     // the token that stands before the sequence's start
-  bool pad_breaks; // an n-gram doesn't reach back past that token either
+  int64_t pad;       // the token that stands before the sequence's start
+  bool pad_breaks;   // an n-gram doesn't reach back past that token either
+  bool media_breaks; // nor to a tower's row
 } ColiNgrams;
 
 // `out` is [rows][longest - 1][heads][the table's width].

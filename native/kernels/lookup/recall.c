@@ -6,6 +6,7 @@
 #include "kernels/simd.h"
 
 typedef struct {
+  const ColiRun *run;
   float *out;
   ColiRecall recall;
 } Recalling;
@@ -27,8 +28,12 @@ static float agreement(const ColiRecall *recall, int64_t stream) {
 }
 
 static void recall_stream(const Recalling *job, int64_t stream) {
-  int64_t width = job->recall.width;
-  const float *value = job->recall.value + stream / job->recall.streams * width;
+  int64_t width = job->recall.width, row = stream / job->recall.streams;
+  if (job->recall.text_only && coli_is_media_row(job->run, row)) {
+    memset(job->out + stream * width, 0, (size_t)width * sizeof *job->out);
+    return;
+  }
+  const float *value = job->recall.value + row * width;
   float d = agreement(&job->recall, stream);
   vf gate = vsigmoid(vsplat(copysignf(sqrtf(fabsf(d) < 1e-6f ? 1e-6f : fabsf(d)), d)));
   for (int64_t i = 0; i < width; i += LANES)
@@ -37,5 +42,5 @@ static void recall_stream(const Recalling *job, int64_t stream) {
 COLI_ROW_TASK(recall_streams, recall_stream)
 
 void coli_recall(ColiRun *run, float *out, ColiRecall recall) {
-  coli_for_rows(run, run->rows * recall.streams, 2 * recall.width, recall_streams, &(Recalling){out, recall});
+  coli_for_rows(run, run->rows * recall.streams, 2 * recall.width, recall_streams, &(Recalling){run, out, recall});
 }

@@ -10,6 +10,7 @@ typedef struct {
   double gain_offset;                 // added to both gains
   int64_t streams, width;
   double eps;
+  bool text_only; // a tower's rows get zeros
 } ColiRecall;
 
 // out[stream] = value x sigmoid(the signed root of d), where d is query . key / sqrt(width) after each is divided by

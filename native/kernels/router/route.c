@@ -65,11 +65,10 @@ static void look_up(const Scoring *job, ColiRoute *routes, int32_t token) {
   }
 }
 
-static void choose_in_groups(ColiRoute *routes, const float *scores, const ColiScoring *scoring) {
+static void choose_in_groups(ColiRoute *routes, const float *scores, const float *bias, const ColiScoring *scoring) {
   int64_t size = scoring->experts / scoring->groups;
   float merits[COLI_MOST_GROUPS];
   ColiRoute kept[COLI_MOST_GROUPS];
-  const float *bias = scoring->bias;
   for (int64_t group = 0; group < scoring->groups; group++) {
     ColiRoute pair[2] = {0};
     choose(pair, scoring->by_best ? 1 : 2, scores + group * size, bias ? bias + group * size : NULL, size);
@@ -99,6 +98,14 @@ static void score_together(float *scores, int64_t count) {
   for (int64_t i = 0; i < count; i++) scores[i] /= total;
 }
 
+static const float *bias_of(const Scoring *job, int64_t row) {
+  if (!job->scoring.media_apart || !coli_is_media_row(job->run, row)) return job->scoring.bias;
+  if (!job->scoring.media_bias)
+    coli_fail(job->run->error, COLI_ERROR_FORMAT,
+              "The checkpoint lacks its routers' biases for images. Download the weights again, or send only text.");
+  return job->scoring.media_bias;
+}
+
 static void score_row(const Scoring *job, int64_t row) {
   const ColiScoring *scoring = &job->scoring;
   int64_t experts = scoring->experts, all = experts + scoring->shared;
@@ -112,9 +119,9 @@ static void score_row(const Scoring *job, int64_t row) {
   if (scoring->table) {
     look_up(job, routes, job->run->tokens[row]);
   } else if (scoring->kept_groups < scoring->groups) {
-    choose_in_groups(routes, scores, scoring);
+    choose_in_groups(routes, scores, bias_of(job, row), scoring);
   } else {
-    choose(routes, scoring->top_k, scores, scoring->bias, experts);
+    choose(routes, scoring->top_k, scores, bias_of(job, row), experts);
   }
   for (int64_t i = 0; i < scoring->top_k; i++) total += scores[routes[i].expert];
   for (int64_t i = experts; i < all; i++) total += scores[i];

@@ -28,6 +28,9 @@ typedef struct {
   int64_t groups, kept_groups;
   bool by_best; // a group's best expert counts alone
   bool softmax; // the scores are a softmax of the logits
+  // A tower's rows have `media_bias` in place of `bias`. A checkpoint that lacks it can still route text.
+  bool media_apart;
+  const float *media_bias;
 } ColiScoring;
 
 // Scores the experts, by default each alone. Overwrites `scores`, [rows][experts + shared].

@@ -42,7 +42,7 @@ export default defineFamily({
           bias: c.attentionBias,
           gated: true,
           qkNorm: { norm, over: "head" },
-          positions: rope({ ...c.rope, dims: c.rotated }),
+          positions: rope({ ...c.rope, dims: c.rotated, spatial: c.spatial }),
         }),
         otherwise: headDecayDelta({ at: "linear_attn", ...c.delta, norm: rmsNorm({ eps: c.eps }), siluGate: true }),
       }),

@@ -47,7 +47,7 @@ export default defineFamily({
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps, gain: "1+w" });
-    const positions = rope({ ...c.rope, dims: c.rotated });
+    const positions = rope({ ...c.rope, dims: c.rotated, spatial: c.spatial });
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,

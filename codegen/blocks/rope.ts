@@ -1,6 +1,6 @@
 import { z } from "zod";
 import {
-  type Bool,
+  Bool,
   type ChoiceField,
   choice,
   defineBlock,
@@ -10,6 +10,7 @@ import {
   type Int,
   type IntLike,
   int,
+  ints,
   kernel,
   option,
   type Pinned,
@@ -38,9 +39,12 @@ const tableKernel = kernel("coli_rope_table", "attention/rope.h", {
     amplitude: "float",
     lag: "int?",
     fractional: "bool?",
+    spatial: "bool?",
+    height_pairs: "int?",
+    width_pairs: "int?",
   }),
 });
-const rotateKernel = kernel("coli_rope", "attention/rope.h", {
+export const rotateKernel = kernel("coli_rope", "attention/rope.h", {
   x: "floats",
   table: "floats",
   rotation: struct("ColiRotation", {
@@ -82,13 +86,22 @@ export const rope = defineBlock({
     fractional: option.bool.optional(),
     /** A factor on the rotated values. */
     amplitude: option.float.prefault(1),
+    /** Images take positions by height and width (interleaved M-RoPE), and later text follows their longer side. */
+    spatial: z
+      .strictObject({
+        /** Every third pair from the second goes by height, up to this many. */
+        heightPairs: option.int,
+        /** The same by width, from the third. */
+        widthPairs: option.int,
+      })
+      .optional(),
     /** Keys of `ropeConfig` that only refuse. */
     pins: z.unknown().optional(),
   },
   build(b, o, { x, heads, headDim, lag, inverse }) {
     const dims = o.dims ?? headDim;
     b.require(dims.le(headDim), dims, "must be at most", headDim);
-    const { scaling, factor, amplitude, alpha, fractional } = o;
+    const { scaling, factor, amplitude, alpha, fractional, spatial } = o;
     const theta = alpha ? o.theta.times(alpha.pow(Float.of(dims).over(dims.minus(2).max(1)))) : o.theta;
     const stretch = { trained_context: o.trainedContext, slow_turns: o.slowTurns, fast_turns: o.fastTurns };
     const settings = {
@@ -99,6 +112,7 @@ export const rope = defineBlock({
       amplitude,
       ...(lag && { lag }),
       ...(fractional && { fractional }),
+      ...(spatial && { spatial: Bool.of(true), height_pairs: spatial.heightPairs, width_pairs: spatial.widthPairs }),
     };
     const fill = (): Rows => {
       b.require(dims.isMultipleOf(2), dims, "must be even");
@@ -124,6 +138,13 @@ export function rotatedDims(headDim: Int, defaultShare: number): Int {
     .default(defaultShare)
     .times(headDim)
     .toInt(1, headDim.most);
+}
+
+/** The `spatial` of `rope`, from `mrope_section`. */
+export function spatialPairs(height: number, width: number): Record<"heightPairs" | "widthPairs", Int> {
+  const section = ints(...keysIn(SECTIONS, "mrope_section"));
+  const given = section.length.gt(0);
+  return { heightPairs: given.pick(section.at(1), height), widthPairs: given.pick(section.at(2), width) };
 }
 
 export type RopeConfig = Record<"theta" | "factor" | "slowTurns" | "fastTurns" | "amplitude", Float> & {

@@ -4,11 +4,13 @@ import { commonConfig } from "coli/blocks/common-config";
 import { stackedOrSeparateExperts } from "coli/blocks/expert-layout";
 import { experts } from "coli/blocks/experts";
 import { gatedMlp } from "coli/blocks/gated-mlp";
+import { spatialPairs } from "coli/blocks/rope";
 import { sigmoidGated } from "coli/blocks/sigmoid-gated";
 import { softmaxRouter } from "coli/blocks/softmax-router";
 
 export const qwenConfig = {
   ...commonConfig({ eps: 1e-6, maxPositions: 32768, kvHeads: 2, headDim: 256, partialRope: true }),
+  spatial: spatialPairs(11, 10),
   fullEvery: int("full_attention_interval").default(4),
   delta: {
     keyHeads: count("linear_num_key_heads"),

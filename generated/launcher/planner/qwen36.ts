@@ -21,6 +21,9 @@ interface Config {
   ropeAmplitude: number;
   ropeScalingTruncate: boolean;
   ropeFractional: boolean;
+  ropeScalingMropeSection: readonly number[];
+  spatialHeightPairs: number;
+  spatialWidthPairs: number;
   fullEvery: number;
   deltaKeyHeads: number;
   deltaValueHeads: number;
@@ -85,6 +88,9 @@ function readConfig(json: ConfigReader): Config {
   );
   const ropeScalingTruncate = json.flag("rope_scaling.truncate|rope_parameters.truncate", true);
   const ropeFractional = !ropeScalingTruncate;
+  const ropeScalingMropeSection = json.ints("rope_scaling.mrope_section|rope_parameters.mrope_section");
+  const spatialHeightPairs = ropeScalingMropeSection.length > 0 ? (ropeScalingMropeSection[1] ?? 0) : 11;
+  const spatialWidthPairs = ropeScalingMropeSection.length > 0 ? (ropeScalingMropeSection[2] ?? 0) : 10;
   const fullEvery = json.int("full_attention_interval", 1, 16777216, 4);
   const deltaKeyHeads = json.int("linear_num_key_heads", 1, 16384);
   const deltaValueHeads = json.int("linear_num_value_heads", 1, 16384);
@@ -123,6 +129,9 @@ function readConfig(json: ConfigReader): Config {
     ropeAmplitude,
     ropeScalingTruncate,
     ropeFractional,
+    ropeScalingMropeSection,
+    spatialHeightPairs,
+    spatialWidthPairs,
     fullEvery,
     deltaKeyHeads,
     deltaValueHeads,

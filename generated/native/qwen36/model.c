@@ -44,6 +44,10 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                            c->rope_scaling == 3 ? (c->rope_factor > 1.0 ? log(c->rope_factor) * 0.1 + 1.0 : 1.0) : 1.0);
   c->rope_scaling_truncate = coli_config_flag_or(json, "rope_scaling.truncate|rope_parameters.truncate", true);
   c->rope_fractional = !c->rope_scaling_truncate;
+  coli_config_list(json, "rope_scaling.mrope_section|rope_parameters.mrope_section", NULL,
+                   &c->rope_scaling_mrope_section);
+  c->spatial_height_pairs = c->rope_scaling_mrope_section.count > 0 ? coli_list_at(&c->rope_scaling_mrope_section, 1) : 11;
+  c->spatial_width_pairs = c->rope_scaling_mrope_section.count > 0 ? coli_list_at(&c->rope_scaling_mrope_section, 2) : 10;
   c->full_every = coli_config_int_or(json, "full_attention_interval", 1, 16777216, 4);
   c->delta_key_heads = coli_config_int(json, "linear_num_key_heads", 1, 16384);
   c->delta_value_heads = coli_config_int(json, "linear_num_value_heads", 1, 16384);

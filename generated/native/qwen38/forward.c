@@ -41,7 +41,10 @@ void coli_forward(const void *model, ColiRun *run) {
                              .slow_turns = c->rope_slow_turns,
                              .fast_turns = c->rope_fast_turns,
                              .amplitude = c->rope_amplitude,
-                             .fractional = c->rope_fractional});
+                             .fractional = c->rope_fractional,
+                             .spatial = true,
+                             .height_pairs = c->spatial_height_pairs,
+                             .width_pairs = c->spatial_width_pairs});
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {
     const Layer *w = &m->layers[layer];
@@ -212,7 +215,10 @@ void coli_forward(const void *model, ColiRun *run) {
                                  .fast_turns = c->rope_fast_turns,
                                  .amplitude = c->rope_amplitude,
                                  .lag = c->index_pool - 1,
-                                 .fractional = c->rope_fractional});
+                                 .fractional = c->rope_fractional,
+                                 .spatial = true,
+                                 .height_pairs = c->spatial_height_pairs,
+                                 .width_pairs = c->spatial_width_pairs});
       coli_rope(run, s->pooled, s->angles2,
                 (ColiRotation){.heads = 1, .head_dim = c->index_head_dim, .dims = c->rotated});
       coli_store_entries(run, &w->index_keys, s->pooled);

@@ -24,6 +24,9 @@ typedef struct {
   double rope_amplitude;
   bool rope_scaling_truncate;
   bool rope_fractional;
+  ColiList rope_scaling_mrope_section;
+  int64_t spatial_height_pairs;
+  int64_t spatial_width_pairs;
   int64_t full_every;
   int64_t delta_key_heads;
   int64_t delta_value_heads;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "kernels/attention/places.h"
 #include "kernels/rows.h"
 #include "kernels/simd.h"
 
@@ -33,19 +34,26 @@ static double stretch(ColiRope rope, int64_t dims, int64_t pair, double frequenc
 
 typedef struct {
   float *table;
-  const int32_t *positions;
-  int64_t rows, dims;
+  const ColiRun *run;
+  int64_t dims;
   ColiRope rope;
 } Table;
+
+static int64_t position_of(const Table *job, int64_t row, int64_t pair) {
+  int64_t position = job->run->positions[row] - job->rope.lag;
+  if (!job->rope.spatial) return position;
+  ColiGrid place = coli_place_of(coli_span_of(job->run, row), position);
+  if (pair % 3 == 1 && pair / 3 < job->rope.height_pairs) return place.height;
+  return pair % 3 == 2 && pair / 3 < job->rope.width_pairs ? place.width : place.time;
+}
 
 // Frequencies and angles are rounded to float32, as in training.
 static void fill_pair(const Table *job, int64_t pair) {
   float frequency = 1 / powf((float)job->rope.theta, (float)(2 * pair) / (float)job->dims);
   double share = stretch(job->rope, job->dims, pair, frequency);
   frequency = (float)(frequency * (1 - share) + frequency / job->rope.factor * share);
-  for (int64_t row = 0; row < job->rows; row++) {
-    float angle = (float)(job->positions[row] - job->rope.lag) * frequency,
-          *cosine = job->table + row * job->dims + pair;
+  for (int64_t row = 0; row < job->run->rows; row++) {
+    float angle = (float)position_of(job, row, pair) * frequency, *cosine = job->table + row * job->dims + pair;
     cosine[0] = cosf(angle) * (float)job->rope.amplitude;
     cosine[job->dims / 2] = sinf(angle) * (float)job->rope.amplitude;
   }
@@ -53,7 +61,10 @@ static void fill_pair(const Table *job, int64_t pair) {
 COLI_ROW_TASK(fill_pairs, fill_pair)
 
 void coli_rope_table(ColiRun *run, float *table, int64_t dims, ColiRope rope) {
-  coli_for_rows(run, dims / 2, run->rows, fill_pairs, &(Table){table, run->positions, run->rows, dims, rope});
+  bool has_media = false;
+  for (int64_t i = 0; i < run->span_count; i++) has_media |= run->spans[i].media_count > 0;
+  rope.spatial &= has_media;
+  coli_for_rows(run, dims / 2, run->rows, fill_pairs, &(Table){table, run, dims, rope});
 }
 
 typedef struct {

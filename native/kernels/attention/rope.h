@@ -15,6 +15,10 @@ typedef struct {
   double amplitude;
   int64_t lag;     // a row is rotated as if it came this many tokens earlier
   bool fractional; // YaRN's ramp may begin and end between two pairs
+  // With `spatial`, positions are those of places.h. Pairs take turns by time, height and width, until the last two
+  // have had these counts; the rest go by time.
+  bool spatial;
+  int64_t height_pairs, width_pairs;
 } ColiRope;
 
 // table[row] = the cosines, then the sines, of the row's position: [rows][dims].

@@ -9,6 +9,7 @@ import { Bool, type BoolLike, Float, type FloatLike, Int, type IntLike } from ".
 /** A tensor's name under the current module, and its shape. `rows` picks some of its rows, under a label. */
 export interface Tensor {
   readonly name: string;
+  /** Rows run along the last dimension. With four dimensions or more, they are a convolution's filters. */
   readonly shape: readonly IntLike[];
   readonly rows?: {
     readonly label?: string;
@@ -73,8 +74,10 @@ export class Builder extends Recorder {
       ...random,
       ...(options.lookup && { lookup: this.lower(options.lookup) }),
     }));
-    const leading = tensor.shape.slice(0, -1).reduce<Int>((rows, size) => rows.times(size), Int.of(1));
-    return { member, rows: Int.of(tensor.rows?.count ?? leading), columns: Int.of(tensor.shape.at(-1) as IntLike) };
+    const product = (sizes: readonly IntLike[]): Int => sizes.reduce<Int>((all, size) => all.times(size), Int.of(1));
+    const cut = tensor.shape.length >= 4 ? 1 : -1;
+    const rows = Int.of(tensor.rows?.count ?? product(tensor.shape.slice(0, cut)));
+    return { member, rows, columns: product(tensor.shape.slice(cut)) };
   }
 
   /** A small tensor, held as float32. */

@@ -156,7 +156,8 @@ export class Inventory implements Declarations {
   private locate(view: View, layer: number, expert = 0): Pick<Weight, "view" | "layer" | "rows" | "columns"> {
     const name = this.expand(view.name, layer, expert);
     this.require(product(view.shape) > 0, `its sizes leave no values in tensor ${name}`);
-    const columns = view.shape.at(view.transposed ? -2 : -1) as number;
+    const isFilters = view.shape.length >= 4;
+    const columns = isFilters ? product(view.shape.slice(1)) : (view.shape.at(view.transposed ? -2 : -1) as number);
     return {
       view: { ...view, name },
       layer: view.name.includes("{layer}") ? layer : undefined,

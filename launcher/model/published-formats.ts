@@ -39,7 +39,7 @@ export class PublishedFormats {
   }
 
   blocksOf({ kind, precision, part, view }: Weight): Blocks | undefined {
-    if (view.transposed) return undefined;
+    if (view.transposed || view.shape.length >= 4) return undefined;
     if (part !== undefined && this.fp4Experts) return { bits: 4, blockRows: 1, group: FP4_GROUP, powers: true };
     if (kind === "table") return this.fp8?.powers ? { ...this.fp8, blockRows: 1, group: 32 } : this.fp8;
     // Publishers leave alone what --quant leaves alone, and the embedding and head too.

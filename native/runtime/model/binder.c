@@ -68,10 +68,7 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
   if (!coli_ok(binder->error)) return false;
   char name[COLI_NAME_BYTES];
   expand(binder, view.name, name);
-  ColiShape leading = view.shape;
-  leading.rank--;
-  if (view.transposed) leading.dims[leading.rank - 1] = view.shape.dims[leading.rank];
-  int64_t all = coli_shape_size(&leading);
+  int64_t all = coli_shape_size(&view.shape) / coli_max(coli_matrix_columns(&view.shape, view.transposed), 1);
   ColiRows rows = view.rows.step ? view.rows : (ColiRows){0, all, 1};
   if (coli_shape_size(&view.shape) <= 0 || rows.count <= 0 ||
       rows.first + coli_size_mul(rows.count - 1, rows.step) >= all) {

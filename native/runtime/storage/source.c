@@ -95,9 +95,16 @@ static ColiTensor *claim(ColiCatalog *catalog, const char *name) {
   return tensor;
 }
 
+int64_t coli_matrix_columns(const ColiShape *shape, bool transposed) {
+  if (shape->rank < 4) return shape->dims[shape->rank - (transposed ? 2 : 1)];
+  ColiShape filter = *shape;
+  filter.dims[0] = 1;
+  return coli_shape_size(&filter);
+}
+
 bool coli_source_find(ColiSource *source, ColiCatalog *catalog, const char *name, const ColiShape *shape, ColiRows rows,
                       bool transposed, ColiQuant quant, ColiError *error) {
-  int64_t columns = shape->dims[shape->rank - (transposed ? 2 : 1)];
+  int64_t columns = coli_matrix_columns(shape, transposed);
   *source = (ColiSource){.rows = rows, .stored = {.rows = rows.count, .columns = columns}};
   ColiTensor *published = find_published(catalog, name);
   if ((source->tensor = published)) {

@@ -13,6 +13,7 @@ import transformers
 from .activations import write_activations
 from .decoding import Outcome, find_outcome, prompts_for
 from .errors import Refusal
+from .heads import Drafter, find_head, write_drafts
 from .loading import load_strictly, parse_config, read_json
 from .media import PROCESSOR_FILES, Media, load_media, require_towers, write_default_processor
 from .shrink import Config
@@ -27,6 +28,7 @@ class Job:
     source: str
     out: str  # an empty folder
     weights: str | None = None  # those of the case `source`, which is recorded again
+    weights_with_head: str | None = None  # the same synthetic weights, and a draft head
     synth_seed: int | None = None
     overrides: list[str] = field(default_factory=list)
     keep_weights: bool = False
@@ -76,14 +78,17 @@ def media_of(job: Job, config: transformers.PreTrainedConfig) -> Media:
     return load_media(config, job.files, out)
 
 
+def digest_of(weights: Path) -> str:
+    return hashlib.sha256((weights / "model.safetensors").read_bytes()).hexdigest()
+
+
 def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, media: Media, outcome: Outcome) -> None:
     expected = {
         "model_type": read_json(weights / "config.json")["model_type"],
         "reference": f"transformers {transformers.__version__}",
     }
     if job.synth_seed is not None:
-        digest = hashlib.sha256((weights / "model.safetensors").read_bytes()).hexdigest()
-        expected["synth"] = {"seed": job.synth_seed, "sha256": digest}
+        expected["synth"] = {"seed": job.synth_seed, "sha256": digest_of(weights)}
     if media.items:
         expected["media"] = [{"modality": item.modality, "file": item.file.name} for item in media.items]
     expected |= {
@@ -99,7 +104,9 @@ def write_case(job: Job, weights: Path, model: transformers.PreTrainedModel, med
 
 def record_weights(job: Job, weights: Path, case: Path) -> None:
     """An earlier prompt of the case is kept if it is still sound."""
-    model = load_strictly(weights, optional_json(case / "loading.json"), job.code, job.modalities)
+    loading, with_head = optional_json(case / "loading.json"), Path(job.weights_with_head or weights)
+    head = find_head(with_head)
+    model = load_strictly(weights, loading, job.code, job.modalities, head and head.at)
     media = media_of(job, model.config)
     earlier = None if job.prompt_tokens else earlier_prompt(case)
     is_synthetic = job.synth_seed is not None
@@ -109,6 +116,9 @@ def record_weights(job: Job, weights: Path, case: Path) -> None:
     if isinstance(outcome, str):
         raise Refusal(f"no prompt gave a sound reply; most often {outcome}. Try another --prompt-tokens or config.")
     write_case(job, weights, model, media, outcome)
+    if head and not job.media:
+        digest = digest_of(with_head) if is_synthetic else None
+        write_drafts(Drafter(model, head, loading), outcome, digest, Path(job.out))
 
 
 def record_tiny(job: Job) -> None:

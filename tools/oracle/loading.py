@@ -69,10 +69,11 @@ def apply_once(model: torch.nn.Module, name: str) -> None:
 
 
 def load_strictly(
-    folder: Path, loading: Config, code: str | None, modalities: set[str]
+    folder: Path, loading: Config, code: str | None, modalities: set[str], head: str | None = None
 ) -> transformers.PreTrainedModel:
     """`loading` is a case's loading.json: `config` has keys that only transformers sees, `text_class` names the
-    class that runs a multimodal model's text part alone, and `once` lists modules that transformers applies twice."""
+    class that runs a multimodal model's text part alone, and `once` lists modules that transformers applies twice.
+    Tensors whose names start with `head` are a draft head's, which transformers passes over."""
     config = parse_config(merge(read_json(folder / "config.json"), loading.get("config", {})), code)
     model, report = model_class(config, code).from_pretrained(
         folder,
@@ -86,6 +87,7 @@ def load_strictly(
         output_loading_info=True,
     )
     report["missing_keys"] = [name for name in report["missing_keys"] if modality_of(name) in {None, *modalities}]
+    report["unexpected_keys"] = [name for name in report["unexpected_keys"] if not (head and name.startswith(head))]
     problems = [f"{kind.replace('_', ' ')} {sorted(map(str, names))[:5]}" for kind, names in report.items() if names]
     if problems:
         raise Refusal(f"the tensors are not those that transformers reads for this config: {'; '.join(problems)}.")

@@ -99,7 +99,7 @@ export function conversationIn(bytes: Buffer): { messages: ChatMessage[] } & Pic
     if (header[0] === "G") return { messages, tools, thinking: records.count(header[1]) > 0 };
     const message = records.message(header);
     // The template writes the declaration, and knows its place.
-    const schemas = message.type === "tool-declare" && /```json\n(.*)\n```/s.exec(message.content)?.[1];
+    const schemas = message.type === "tool-declare" && /```json\n(.*)\n```/s.exec(String(message.content))?.[1];
     if (schemas) tools = [records.json(schemas)].flat();
     else messages.push(message);
   }

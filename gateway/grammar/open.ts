@@ -5,13 +5,16 @@ import { messageOf, Refusal } from "../../launcher/errors.ts";
 import type { OutputFormat } from "../conversation.ts";
 import { writeEbnf } from "./ebnf.ts";
 import { MAX_NESTING, type Rules } from "./expression.ts";
+import { ForcedText } from "./forced-text.ts";
 import { readGbnf } from "./gbnf.ts";
 import { type Lease, LIMITS, type Limits, ThreadPool } from "./pool.ts";
 import { readSchema } from "./schema.ts";
+import type { Answer } from "./thread-main.ts";
 import { BETWEEN_CHARACTERS, readVocabulary, type Tokens, type Vocabulary } from "./vocabulary.ts";
 
 export interface Constraint extends TokenConstraint {
   mask(): Promise<Int32Array>;
+  forced(): Promise<number[]>;
   /** Call it however the reply ends: until then the constraint holds a thread. */
   dispose(): void;
 }
@@ -22,6 +25,7 @@ export interface Grammars {
 }
 
 const MAX_CHARACTERS = 256 << 10;
+const NOT_ALLOWED = "A token was chosen that the output format did not allow.";
 
 function isTooDeep(value: unknown, room: number): boolean {
   if (typeof value !== "object" || value === null) return false;
@@ -43,16 +47,34 @@ function tooHard(error: unknown): never {
   throw new Refusal(`The output format can't be enforced: ${messageOf(error)}. Simplify it.`);
 }
 
-function constraintOf({ thread, key, release }: Lease, matcher: number, vocabulary: Vocabulary): Constraint {
+function constraintOf(
+  { thread, key, release }: Lease,
+  matcher: number,
+  vocabulary: Vocabulary,
+  tokens: Tokens,
+): Constraint {
   const accepted: number[] = [];
   let state = BETWEEN_CHARACTERS;
   let disposed = false;
+  const ahead = new ForcedText(tokens);
+
+  async function ask(type: "mask" | "forced"): Promise<Answer> {
+    if (disposed) throw new Error("The constraint was disposed of.");
+    const answer = await thread.ask({ type, key, matcher, accepted: accepted.splice(0) }).catch(tooHard);
+    if (answer[type] === undefined) throw new Error(NOT_ALLOWED);
+    return answer;
+  }
+
   return {
+    async forced() {
+      if (state !== BETWEEN_CHARACTERS) return [];
+      if (ahead.isSpent) ahead.set((await ask("forced")).forced ?? "");
+      return ahead.spelling();
+    },
     async mask() {
-      if (disposed) throw new Error("The constraint was disposed of.");
       const wellFormed = vocabulary.wellFormed[state];
-      const { mask } = await thread.ask({ type: "mask", key, matcher, accepted: accepted.splice(0) }).catch(tooHard);
-      if (!mask || !wellFormed) throw new Error("A token was chosen that the output format did not allow.");
+      const { mask } = await ask("mask");
+      if (!mask || !wellFormed) throw new Error(NOT_ALLOWED);
       const allowed = mask.map((word, index) => word & (wellFormed[index] ?? 0));
       if (allowed.some((word) => word !== 0)) return allowed;
       throw new Refusal("The output format asks for text that this model's tokens can't spell. Change the format.");
@@ -60,6 +82,7 @@ function constraintOf({ thread, key, release }: Lease, matcher: number, vocabula
     accept(id) {
       if (vocabulary.stops.includes(id)) return;
       accepted.push(id);
+      ahead.pass(id);
       state = vocabulary.stateAfter(state, id);
     },
     dispose() {
@@ -97,7 +120,7 @@ export function openGrammars(
       opened ??= open();
       const { vocabulary, pool } = await opened;
       const lease = await pool.lease(ebnf, signal);
-      const constraint = constraintOf(lease, matchers++, vocabulary);
+      const constraint = constraintOf(lease, matchers++, vocabulary, tokens);
       await lease.compiled.catch((error) => {
         constraint.dispose();
         tooHard(error);

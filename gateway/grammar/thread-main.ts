@@ -11,12 +11,19 @@ export interface ThreadData {
 export type Order =
   | { readonly type: "compile"; readonly key: string; readonly ebnf: string }
   | { readonly type: "forget"; readonly key: string }
-  | { readonly type: "mask"; readonly key: string; readonly matcher: number; readonly accepted: readonly number[] }
+  | {
+      readonly type: "mask" | "forced";
+      readonly key: string;
+      readonly matcher: number;
+      readonly accepted: readonly number[];
+    }
   | { readonly type: "free"; readonly matcher: number };
 
 /** One for each order, in turn. After a failure the WebAssembly's state is unknown, and the thread is of no more use. */
 export interface Answer {
   readonly mask?: Int32Array | undefined;
+  /** The text that must come next. Like the mask, it is missing after a token that was not allowed. */
+  readonly forced?: string | undefined;
   readonly failure?: string | undefined;
   readonly heapBytes: number;
 }
@@ -58,7 +65,7 @@ export function threadMain(load: NodeJS.Require): void {
     return library.GrammarCompiler.createGrammarCompiler(info, false);
   }
 
-  async function obey(order: Order): Promise<Int32Array | undefined> {
+  async function obey(order: Order): Promise<Pick<Answer, "mask" | "forced">> {
     compiler ??= await start();
     if (order.type === "compile") {
       const grammar = await library.Grammar.fromEBNF(order.ebnf);
@@ -74,9 +81,11 @@ export function threadMain(load: NodeJS.Require): void {
       const grammar = grammars.get(order.key) as XGrammar.CompiledGrammar;
       const matcher = matchers.get(order.matcher) ?? (await library.GrammarMatcher.createGrammarMatcher(grammar));
       matchers.set(order.matcher, matcher);
-      return order.accepted.every((id) => matcher.acceptToken(id)) ? matcher.getNextTokenBitmask() : undefined;
+      if (!order.accepted.every((id) => matcher.acceptToken(id))) return {};
+      if (order.type === "forced") return { forced: matcher.findJumpForwardString() };
+      return { mask: await matcher.getNextTokenBitmask() };
     }
-    return undefined;
+    return {};
   }
 
   let turn = Promise.resolve();
@@ -84,7 +93,7 @@ export function threadMain(load: NodeJS.Require): void {
     turn = turn
       .then(() => obey(order))
       .then(
-        (mask): Answer => ({ mask, heapBytes }),
+        (found): Answer => ({ ...found, heapBytes }),
         (error): Answer => ({ failure: cause ?? String(error), heapBytes }),
       )
       .then((answer) => parentPort.postMessage(answer));

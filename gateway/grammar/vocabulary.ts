@@ -7,6 +7,7 @@ export interface Tokens {
   readonly vocabularySize: number;
   tokenBytes(id: number): Uint8Array;
   isControl(id: number): boolean;
+  encodeText(text: string): number[];
 }
 
 export interface Vocabulary {

@@ -61,12 +61,16 @@ export class Metrics {
     const prompt = this.counter("coli_prompt_tokens_total", "Tokens of finished turns' prompts");
     const reused = this.counter("coli_cached_tokens_total", "Those of them that were not read again");
     const completion = this.counter("coli_completion_tokens_total", "Tokens of finished turns' replies");
+    const proposed = this.counter("coli_draft_proposed_total", "Tokens that finished turns drafted");
+    const accepted = this.counter("coli_draft_accepted_total", "Those of them that were right");
     let latest: Stats | undefined;
     service.onTurn((outcome, job, emitted) => {
       prompt.inc(job.prompt.length);
       reused.inc(outcome.reused);
       completion.inc(emitted);
       latest = outcome.stats;
+      proposed.inc(latest.draft_proposed);
+      accepted.inc(latest.draft_accepted);
       this.engineCall.observe(latest.phases.prefill.wall_s + latest.phases.decode.wall_s);
     });
     this.gauge("coli_decode_tokens_per_second", "Of the last turn", () => latest?.decode_tps ?? 0);

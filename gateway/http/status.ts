@@ -47,7 +47,9 @@ function cellsHex({ rows, cols }: ExpertMap, routed: Routed): string {
     .join("");
 }
 
-function profileOf({ stats }: Outcome, prompt_tokens: number, completion_tokens: number): Profile {
+type TurnProfile = Profile & Pick<Outcome["stats"], "draft_proposed" | "draft_accepted">;
+
+function profileOf({ stats }: Outcome, prompt_tokens: number, completion_tokens: number): TurnProfile {
   const { prefill, decode } = stats.phases;
   const total = (key: keyof typeof prefill): number => Number((prefill[key] + decode[key]).toFixed(6));
   return {
@@ -60,6 +62,8 @@ function profileOf({ stats }: Outcome, prompt_tokens: number, completion_tokens:
     attention_s: total("attention_s"),
     lm_head_s: total("lm_head_s"),
     forwards: total("forwards"),
+    draft_proposed: stats.draft_proposed,
+    draft_accepted: stats.draft_accepted,
   };
 }
 
@@ -83,7 +87,7 @@ function healthDetails(gateway: Gateway, abilities: object): object {
 export function addStatus(app: Hono<Env>, gateway: Gateway): void {
   const { service } = gateway;
   const abilities = abilitiesOf(gateway);
-  const turns = new Recent<Profile>(KEPT_TURNS);
+  const turns = new Recent<TurnProfile>(KEPT_TURNS);
   const steps = new Recent<Routed>(KEPT_STEPS);
   service.onTurn((outcome, job, emitted) => turns.add(profileOf(outcome, job.prompt.length, emitted)));
   if (service.plan.experts > 0) service.onStep((step) => steps.add(step));

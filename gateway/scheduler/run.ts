@@ -188,6 +188,7 @@ export class Run implements Generation {
     const isWanted = (): boolean => !this.ended && !this.stopped;
     return {
       mask: () => (isWanted() ? constraint.mask() : undefined),
+      ...(constraint.forced && { forced: () => (isWanted() && constraint.forced?.()) || [] }),
       accept: (id) => {
         if (isWanted()) constraint.accept(id);
       },

@@ -61,6 +61,15 @@ export class Steering implements TokenConstraint {
     });
   }
 
+  forced(): readonly number[] | Promise<readonly number[]> {
+    const [first, ...others] = this.live;
+    if (this.disposed || this.isThinking() || !first) return [];
+    const rest = first.ids.slice(this.position);
+    if (rest.length === 0) return (others.length === 0 && first.grammar?.forced?.()) || [];
+    const fork = rest.findIndex((id, at) => others.some(({ ids }) => ids[this.position + at] !== id));
+    return fork < 0 ? rest : rest.slice(0, fork);
+  }
+
   accept(id: number): void {
     if (this.disposed) return;
     if (this.isThinking()) {

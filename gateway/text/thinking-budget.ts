@@ -25,6 +25,7 @@ export function withinBudget(
   const isDue = (): boolean => parser.isThinking && spent >= tokens;
   return {
     mask: () => (isDue() ? allowing(closing.slice(closed, closed + 1), emptyMask(logits)) : inner?.mask()),
+    forced: () => (isDue() ? closing.slice(closed) : (inner?.forced?.() ?? [])),
     accept(id) {
       if (isDue()) closed = (closed + 1) % closing.length;
       else if (parser.isThinking) spent++;

@@ -78,7 +78,7 @@ export class EngineClient {
   start(slot: number, request: Request): Turn {
     const id = String(++this.requests);
     const payload = request.prompt.join(" ");
-    const turn = new RunningTurn(this.engine, id, request);
+    const turn = new RunningTurn(this.engine, id, request, Number(this.capabilities.draft));
     const done = new Promise<Reply>((resolve, reject) => {
       // The reply is made at once, while the telemetry is still this turn's.
       const settle = (outcome: Frame | EngineError): void => {

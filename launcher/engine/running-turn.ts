@@ -1,5 +1,4 @@
 // The launcher's half of one turn: it gathers the turn's frames, and answers each token with the next mask.
-import { LIMITS } from "../limits.ts";
 import type { Frame } from "./frames.ts";
 import type { EngineProcess } from "./process.ts";
 import { floatsOf, logprobsOf, type Reply, type Request, traceOf } from "./replies.ts";
@@ -19,6 +18,7 @@ export class RunningTurn {
     private readonly engine: EngineProcess,
     private readonly id: string,
     private readonly request: Request,
+    private readonly draftDepth: number,
   ) {}
 
   end(verb: "STOP" | "CANCEL"): void {
@@ -92,9 +92,9 @@ export class RunningTurn {
   private step(): void {
     const { constraint, maxTokens } = this.request;
     if (!constraint || this.ending || this.ids.length >= maxTokens) return;
-    this.withValue(constraint.forced?.() ?? [], (forced) => {
+    this.withValue((this.draftDepth > 0 && constraint.forced?.()) || [], (forced) => {
       if (this.ending) return;
-      const text = forced.slice(0, LIMITS.draft + 1).join(" ");
+      const text = forced.slice(0, this.draftDepth + 1).join(" ");
       if (text) this.engine.send(`OFFER ${this.id} ${text.length}`, text);
       this.withValue(constraint.mask(), (mask) => this.send(mask));
     });

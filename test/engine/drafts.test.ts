@@ -10,7 +10,7 @@ import { keyedFields } from "../../launcher/engine/frames.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { casesOf } from "../../launcher/verify/cases.ts";
 import { coli, json, refusal, scratchFolder } from "../support/commands.ts";
-import { answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
+import { answerIn, host, logitsOf, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
 
 const scratch = scratchFolder();
 let files = 0;
@@ -150,6 +150,45 @@ describe.each(["olmoe", "qwen36"])("a constraint on %s", async (id) => {
   });
 });
 
+it("sampled tokens that were drafted follow the model's own distribution", async () => {
+  const [DRAWS, TOP, temperature] = [800, 3, 1];
+  const model = await makeModel(scratch, join(host.oracles, "llama/plain"));
+  const prompt = randomIds(model, 9);
+  // The chance of every reply of three tokens, from the logits of an engine without drafts.
+  let replies = [{ ids: [] as number[], chance: 1 }];
+  await serve(model, {}, async (served) => {
+    for (const _ of [0, 1, 2]) {
+      const longer = [];
+      for (const { ids, chance } of replies) {
+        const logits = logitsOf(await served.answer([...prompt, ...ids], { maxTokens: 1 }));
+        const top = [...logits.entries()].sort((a, b) => b[1] - a[1]).slice(0, TOP);
+        const total = top.reduce((sum, [, logit]) => sum + Math.exp(logit), 0);
+        longer.push(...top.map(([id, logit]) => ({ ids: [...ids, id], chance: (chance * Math.exp(logit)) / total })));
+      }
+      replies = longer;
+    }
+  });
+  // The corpus guesses the likeliest token after any other. A reply's first token and its last are never drafted.
+  const spans = replies.filter((_, at) => at % TOP === 0).map(({ ids }) => [...prompt, ...ids, -1].join(" "));
+  const drawn = new Map<string, number>();
+  const total = { proposed: 0, accepted: 0 };
+  for (let seed = 0; seed < DRAWS; ) {
+    // Each new engine drafts afresh, whatever the last one had learnt of the cost.
+    await serve(model, { draft: 4, "draft-corpus": corpus(spans.join(" ")) }, async (served) => {
+      for (const end = seed + DRAWS / 20; seed < end; seed++) {
+        const keys = [`seed=${seed}`, `top_k=${TOP}`];
+        const reply = String((await served.answer(prompt, { maxTokens: 4, temperature, keys })).ids.slice(0, 3));
+        drawn.set(reply, (drawn.get(reply) ?? 0) + 1);
+        for (const [name, count] of Object.entries(counts(served))) total[name] += count;
+      }
+    });
+  }
+  expect(Math.min(total.accepted, total.proposed - total.accepted)).toBeGreaterThan(20);
+  const misfit = ({ ids, chance }) => ((drawn.get(String(ids)) ?? 0) - DRAWS * chance) ** 2 / (DRAWS * chance);
+  // Pearson's bound at one in a thousand, for 26 degrees of freedom.
+  expect(replies.reduce((sum, reply) => sum + misfit(reply), 0)).toBeLessThan(54.05);
+});
+
 describe("look-up", async () => {
   const model = await makeModel(scratch, join(host.oracles, "olmoe/plain"));
   const run = (flags, env = {}) =>
@@ -167,6 +206,16 @@ describe("look-up", async () => {
     await serve(model, { draft: 4, ctx: 512 }, async (served) => {
       await served.answer(everyToken, { maxTokens: 250, temperature: 100, keys: ["seed=1"] });
       expect(counts(served).proposed).toSatisfy((proposed) => proposed > 0 && proposed < 250);
+    });
+  });
+
+  it("drafts from a match of one token", async () => {
+    const prompt = randomIds(model, 9);
+    const { ids } = await serve(model, {}, (served) => served.answer(prompt, SAMPLED));
+    const pairs = ids.slice(1).map((next, at) => `${ids[at]} ${next} -1`);
+    await serve(model, { draft: 4, "draft-corpus": corpus(pairs.join(" ")) }, async (served) => {
+      expect((await served.answer(prompt, SAMPLED)).ids).toEqual(ids);
+      expect(counts(served).accepted).toBeGreaterThan(0);
     });
   });
 

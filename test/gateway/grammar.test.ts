@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { OutputFormat } from "../../gateway/conversation.ts";
 import { writeEbnf } from "../../gateway/grammar/ebnf.ts";
+import { ForcedText } from "../../gateway/grammar/forced-text.ts";
 import { readGbnf } from "../../gateway/grammar/gbnf.ts";
 import { type Grammars, openGrammars } from "../../gateway/grammar/open.ts";
 import { readSchema } from "../../gateway/grammar/schema.ts";
@@ -20,6 +21,7 @@ const tokens = {
   vocabularySize: SPELLINGS.length,
   tokenBytes: (id: number) => SPELLINGS[id] as Uint8Array,
   isControl: (id: number) => id === CONTROL || id === STOP,
+  encodeText: (text: string) => [...Buffer.from(text)],
 };
 const grammars = openGrammars(tokens, LOGITS, [STOP]);
 
@@ -52,7 +54,9 @@ test.each(CASES)("any walk through the masks of $name ends in valid text", async
   for (let walk = 0; walk < 12; walk++) {
     const constraint = await grammars.constrain(format);
     const bytes: Buffer[] = [];
+    const promised: [number, Buffer][] = [];
     for (;;) {
+      if (walk % 2) promised.push([bytes.length, Buffer.from(await constraint.forced())]);
       const allowed = allowedBy(await constraint.mask());
       if (allowed.some((id) => id === CONTROL || id >= SPELLINGS.length)) expect.unreachable(String(allowed));
       const rare = allowed.filter((id) => id > 255 || '"]}'.includes(String.fromCharCode(id)));
@@ -63,6 +67,8 @@ test.each(CASES)("any walk through the masks of $name ends in valid text", async
       bytes.push(SPELLINGS[id] as Buffer);
     }
     constraint.dispose();
+    for (const [at, forced] of promised.filter(([, forced]) => forced.length > 0))
+      expect(Buffer.concat(bytes.slice(at), forced.length)).toEqual(forced);
     texts.add(new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(bytes)));
   }
   for (const text of texts) check(text);
@@ -197,4 +203,28 @@ test("requests wait in order for a thread, within a bound, and can give up", asy
   expect(allowedBy(await (await next).mask())).toEqual([98]);
   (await next).dispose();
   expect(await taken(a, ["a", "b"], one)).toEqual(["a"]);
+});
+
+test("forced text is spelt up to the next choice, in whole characters, and leaves the masks as they are", async () => {
+  const format = gbnf('root ::= "né: " ("é" | "è") [^x] "fin" "!"?');
+  const [asked, quiet] = [await grammars.constrain(format), await grammars.constrain(format)];
+  const spans: string[] = [];
+  for (const id of Buffer.from("né: è€fin")) {
+    spans.push(Buffer.from(await asked.forced()).toString());
+    expect(await asked.mask()).toEqual(await quiet.mask());
+    for (const constraint of [asked, quiet]) constraint.accept(id);
+  }
+  expect(spans).toEqual(["né: ", "é: ", "", ": ", " ", "", "", "", "", "", "fin", "in", "n"]);
+  expect(await asked.forced()).toEqual([]);
+  for (const constraint of [asked, quiet]) constraint.dispose();
+});
+
+test.each([
+  ["puts a space ahead", (text: string) => ` ${text}`, "ab"],
+  ["changes the text", (text: string) => text.toUpperCase(), ""],
+])("forced text under a tokenizer that %s", (_, normalise, spelt) => {
+  const text = new ForcedText({ ...tokens, encodeText: (text) => joined(normalise(text)) });
+  const joined = (text: string) => [...Buffer.from(text.replace(" a", "\xff"), "latin1")];
+  text.set("ab");
+  expect(Buffer.from(text.spelling()).toString()).toBe(spelt);
 });

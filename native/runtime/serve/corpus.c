@@ -77,7 +77,9 @@ static int64_t shared_end(const int32_t *a, const int32_t *b, int64_t most) {
 
 int64_t coli_corpus_find(const ColiCorpus *corpus, const int32_t *tokens, int64_t count, const int32_t **next) {
   const int32_t *end = tokens + count;
-  int64_t most = coli_min(count, COLI_LONGEST_MATCH), best = 0;
+  int64_t most = 0, best = 0;
+  // The negative id of a media row must not match a break.
+  while (most < coli_min(count, COLI_LONGEST_MATCH) && end[-1 - most] >= 0) most++;
   // The longest match lies beside the place where the tokens would sort, and a binary search passes both sides of that.
   for (int64_t low = 0, high = corpus->places; low < high && best < most;) {
     int64_t middle = (low + high) / 2;

@@ -285,10 +285,10 @@ static void shake_hands(Server *server, double load_seconds) {
   REPLY(server, "\x01\x01READY\x01\x01");
   REPLY(server,
         "CAPS family=%s isa=%s threads=%d context=%lld state_bytes=%lld load_s=%.4f expert_layers=%lld "
-        "fingerprint=%016llx",
+        "fingerprint=%016llx draft=%lld",
         engine->family->id, coli_isa_name(engine->isa), coli_pool_threads(engine->loader.pool),
         (long long)engine->context, (long long)coli_session_memory(engine), load_seconds,
-        (long long)engine->experts.layers.count, (unsigned long long)engine->fingerprint);
+        (long long)engine->experts.layers.count, (unsigned long long)engine->fingerprint, (long long)engine->draft);
   coli_telemetry_greet(&server->telemetry);
 }
 

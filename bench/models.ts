@@ -45,7 +45,7 @@ export function geometryFile(packageRoot: string, name: string): string {
 /** In a process of its own, so that its buffers don't count towards this one's peak memory. */
 export function writeCheckpoint(packageRoot: string, { set = [], ...options }: SynthOptions): void {
   const args = [...engineFlags(options), ...set.flatMap((override) => ["--set", override])];
-  run("coli-gen synth", process.execPath, [join(packageRoot, "bin/coli-gen.js"), "synth", ...args]);
+  run("coli-gen synth", process.execPath, [join(packageRoot, "bin/coli-gen.js"), "synth", "--no-towers", ...args]);
 }
 
 function layersOf(config: string): number {

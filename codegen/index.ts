@@ -35,6 +35,7 @@ export {
   type Rows,
   struct,
 } from "./language/kernel.ts";
+export { defineTower, type Symbolic, type TowerDescriptor, towerRole } from "./language/tower.ts";
 export {
   Bool,
   type BoolLike,

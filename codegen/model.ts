@@ -8,6 +8,7 @@ import type {
   Precision,
   StateExtent,
 } from "../launcher/family-table.ts";
+import type { Modality } from "../launcher/media/media.ts";
 
 export type ValueType = "int" | "float" | "bool";
 
@@ -174,7 +175,35 @@ export type Outline =
       readonly no: readonly Outline[];
     };
 
-export interface Family {
+/** What has a config reader, a binding and a forward pass of its own: a family's text model, or a tower. */
+export interface Program<Size extends string = string> {
+  readonly outline: readonly Outline[];
+  /** The object in config.json whose keys come before those at its top. */
+  readonly section?: string | undefined;
+  readonly fields: readonly ConfigField[];
+  readonly pins: readonly Pin[];
+  readonly sizes: Readonly<Record<Size, Term>>;
+  readonly declarations: readonly StepOver<Declaration>[];
+  readonly forward: readonly StepOver<Action>[];
+}
+
+/** JSON in which a value may come from the config. */
+export type Data =
+  | { readonly kind: "literal"; readonly value: string | number | boolean | null }
+  | { readonly kind: "term"; readonly term: Term }
+  | { readonly kind: "array"; readonly items: readonly Data[] }
+  | { readonly kind: "object"; readonly entries: readonly (readonly [string, Data])[] };
+
+export interface Tower extends Program<"placeholder" | "inputWidth" | "outputWidth" | "rowsPerToken"> {
+  readonly modality: Modality;
+  /** The config key without which a checkpoint has no such tower. */
+  readonly when: string;
+  readonly around?: readonly [string, string] | undefined;
+  readonly tensors: readonly string[];
+  readonly processor: Data;
+}
+
+export interface Family extends Program<"vocabulary" | "logits" | "embedding" | "defaultContext" | "maxContext"> {
   /** From the workspace's root, with forward slashes. */
   readonly file: string;
   readonly id: string;
@@ -186,9 +215,6 @@ export interface Family {
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];
   readonly blocks: readonly string[];
-  readonly outline: readonly Outline[];
-  /** The object in config.json whose keys come before those at its top. */
-  readonly section?: string | undefined;
   /** The config keys that count the layers. */
   readonly layerKeys: readonly string[];
   readonly chat?: FamilyEntry["chat"];
@@ -196,11 +222,7 @@ export interface Family {
   readonly replies?: FamilyEntry["replies"];
   readonly tokenizer?: FamilyEntry["tokenizer"];
   readonly companions: Companions;
-  readonly fields: readonly ConfigField[];
-  readonly pins: readonly Pin[];
-  readonly sizes: Readonly<Record<"vocabulary" | "logits" | "defaultContext" | "maxContext", Term>>;
-  readonly declarations: readonly StepOver<Declaration>[];
-  readonly forward: readonly StepOver<Action>[];
+  readonly towers: readonly Tower[];
 }
 
 /** Every step that is not a loop or a branch, in order. */

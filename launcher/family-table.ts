@@ -1,4 +1,6 @@
 // The contract between generated code and the launcher, which is handed a table of families and knows no others.
+import type { Modality } from "./media/media.ts";
+import type { Processor } from "./media/processor.ts";
 import type { ReplySyntax } from "./reply-syntax.ts";
 
 export const PLATFORMS = ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"] as const;
@@ -13,6 +15,8 @@ export const CAPABILITIES = [
   "stream-experts",
   "thinking",
   "tools",
+  "image",
+  "audio",
 ] as const;
 export type Capability = (typeof CAPABILITIES)[number];
 
@@ -60,11 +64,31 @@ export interface FamilyEntry {
   readonly companions: Companions;
   /** Reads the config and makes the declarations that the engine makes, from the same expressions. */
   describe(json: ConfigReader, declare: Declarations): ModelSizes;
+  readonly towers?: Readonly<Partial<Record<Modality, TowerEntry>>> | undefined;
+}
+
+export interface TowerEntry {
+  /** The config key without which a checkpoint has no such tower. */
+  readonly when: string;
+  describe(json: ConfigReader, declare: Declarations): TowerSizes;
+}
+
+export interface TowerSizes {
+  /** The token of its rows. */
+  readonly placeholder: number;
+  readonly inputWidth: number;
+  readonly outputWidth: number;
+  readonly rowsPerToken: number;
+  readonly processor: Processor;
+  /** Tokens that go before and after each item, once the chat template has run. */
+  readonly around?: readonly [before: string, after: string];
 }
 
 export interface ModelSizes {
   readonly vocabulary: number;
   readonly logits: number;
+  /** The width of the rows that it takes from towers. */
+  readonly embedding: number;
   readonly defaultContext: number;
   readonly maxContext: number;
 }

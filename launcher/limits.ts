@@ -34,6 +34,10 @@ export const LIMITS = {
   /** Tokens of a draft: with the one before it, as many as windowed state gives back. */
   draft: 15,
   corpusBytes: 16 << 20,
+  /** Of one image or sound, as its tower reads it. */
+  mediaBytes: 1 << 30,
+  /** Tokens of one. */
+  mediaTokens: 1 << 16,
 } as const;
 
 /** Sizes of the memory layouts that the planner and the engines share. */

@@ -6,6 +6,7 @@ import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { DRAFT_SETTINGS } from "./drafts.ts";
 import { type Attempt, Refusal, UsageError } from "./errors.ts";
 import { LIMITS } from "./limits.ts";
+import { TOWER_SETTINGS } from "./model/towers.ts";
 import { SERVE_SETTING_ROWS } from "./serve-settings.ts";
 import { SERVICE_SETTING_ROWS } from "./service-settings.ts";
 import { number, ON_OR_OFF, oneOf, type Setting, type ValueType, whole } from "./setting-types.ts";
@@ -89,6 +90,7 @@ export const SETTINGS = {
     engine: { flags: { "--numa": { sets: { numa: "true" } } }, variable: onOrOff({ numa: "true" }, {}) },
   },
   ...DRAFT_SETTINGS,
+  ...TOWER_SETTINGS,
   backend: {
     flag: "--backend <NAME>",
     help: "only cpu is implemented",
@@ -155,6 +157,8 @@ export const LOAD_SETTINGS = [
   "numa",
   "draft",
   "draftCorpus",
+  "imageTokens",
+  "audioTokens",
   "backend",
 ] as const;
 export const SAMPLING_SETTINGS = ["maxTokens", "temp", "topK", "topP", "seed"] as const;

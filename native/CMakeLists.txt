@@ -105,10 +105,14 @@ if(COLI_ADDON)
   include(addon/addon.cmake)
 endif()
 
-# The glue is in COLI_GENERATED, and is linked with COLI_LIBRARY.
+# The glue is in COLI_GENERATED, and is linked with COLI_LIBRARY. Further arguments name the towers.
 function(coli_add_engine binary glue)
   add_executable(${binary} "${COLI_GENERATED}/${glue}/model.c")
   coli_add_per_isa(${binary} "${COLI_GENERATED}/${glue}/forward.c")
+  foreach(tower IN LISTS ARGN)
+    target_sources(${binary} PRIVATE "${COLI_GENERATED}/${glue}/${tower}.c")
+    coli_add_per_isa(${binary} "${COLI_GENERATED}/${glue}/${tower}_forward.c")
+  endforeach()
   target_link_libraries(${binary} PRIVATE ${COLI_LIBRARY})
   set_target_properties(${binary} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/engines")
   if(COLI_ADDON)

@@ -133,6 +133,7 @@ export async function main(): Promise<void> {
       ).default("bf16"),
     )
     .addOption(typedOption("--seed <N>", "the same seed gives the same bytes", whole(0)).default(0))
+    .option("--no-towers", "leave out the towers for images and audio")
     .action(async (options: SynthOptions & Printing) => {
       const result = await synthesise(await workspaceHost(root).families(), options);
       if (options.json) printJson(result);

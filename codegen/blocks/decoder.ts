@@ -19,6 +19,7 @@ import { project } from "./linear.ts";
 import { normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
 
 const embedKernel = kernel("coli_embed", "residual/embed.h", { out: "floats", table: "matrix" });
+const spliceKernel = kernel("coli_splice", "residual/embed.h", { x: "floats", width: "int" });
 const keepOutputsKernel = kernel("coli_keep_outputs", "residual/embed.h", {
   carried: listOf(struct("ColiCarried", { x: "floats", width: "int" })),
 });
@@ -73,7 +74,7 @@ export const decoder = defineBlock({
       })
       .prefault({}),
   },
-  build(b, o) {
+  build(b, o, { towers }) {
     const { names } = o;
     const shape = [o.vocabulary, o.hidden];
     // Every logit goes through these two, so 4 bits would cost more than they save.
@@ -92,6 +93,7 @@ export const decoder = defineBlock({
       b.call(embedKernel, { out: x, table });
       scaleBy(b, x, o.hidden, o.embeddingScale);
       o.embeddingNorm?.norm.build(b, { name: o.embeddingNorm.at, out: x, x });
+      if (towers) b.call(spliceKernel, { x, width: o.hidden });
       trace(b, 0, "embedding", "decoder", x);
       const stream = o.residual.build(b, { embedded: x, layers: o.layers });
       const keepOutputs = (): void =>
@@ -155,6 +157,6 @@ export const decoder = defineBlock({
     );
     scaleBy(b, LOGITS, scored, o.logitScale);
     squash(b, LOGITS, scored, o.logitCap);
-    return { vocabulary: o.vocabulary, logits: scored };
+    return { vocabulary: o.vocabulary, logits: scored, embedding: o.hidden };
   },
 });

@@ -1,5 +1,5 @@
 // An engine's forward pass: direct kernel calls, top to bottom.
-import { type Action, type Argument, type Family, leaves } from "../model.ts";
+import { type Action, type Argument, leaves, type Program } from "../model.ts";
 import { braces, call, comment, indent, type Piece, statement } from "./c-layout.ts";
 import { printSteps } from "./c-steps.ts";
 import { C, memberInC, print } from "./terms.ts";
@@ -43,9 +43,9 @@ function action(step: Action, depth: number): string[] {
   return [statement(call(step.kernel, "run", ...step.args.flatMap(argument)), depth)];
 }
 
-export function forwardPass(family: Family): { headers: string[]; body: string } {
-  const headers = leaves(family.forward).flatMap((step) => (step.kind === "call" ? [step.header] : []));
-  const lines = printSteps(family.forward, {
+export function forwardPass({ forward }: Program): { headers: string[]; body: string } {
+  const headers = leaves(forward).flatMap((step) => (step.kind === "call" ? [step.header] : []));
+  const lines = printSteps(forward, {
     layerCondition: (count) => `layer < ${count} && coli_ok(run->error)`,
     currentLayer: "const Layer *w = &m->layers[layer];",
     // The last layer narrows the batch, and without that the head would write more rows than the logits have.

@@ -6,7 +6,9 @@ import {
   type Family,
   leaves,
   type Member,
+  type Program,
   type Term,
+  type Tower,
   type View,
 } from "../model.ts";
 import { braces, call, cString, indent, type Piece, statement } from "./c-layout.ts";
@@ -161,9 +163,9 @@ function structure(entries: readonly (readonly [code: string, comment: string])[
   return entries.map(([code, comment]) => `  ${comment ? `${code.padEnd(width)} // ${comment}` : code}`).join("\n");
 }
 
-function members(family: Family, scope: Member["scope"]): string {
+function members({ declarations }: Program, scope: Member["scope"]): string {
   const shapes = new Map<string, Set<string>>();
-  for (const step of leaves(family.declarations)) {
+  for (const step of leaves(declarations)) {
     if (!("member" in step) || step.member.scope !== scope) continue;
     const code = `${MEMBER_TYPES[step.member.type]}${step.member.name};`;
     shapes.set(code, (shapes.get(code) ?? new Set<string>()).add(shapeOf(step) || "in the checkpoint"));
@@ -171,40 +173,53 @@ function members(family: Family, scope: Member["scope"]): string {
   return structure([...shapes].map(([code, found]) => [code, [...found].join(" or ")]));
 }
 
-export function modelGlue(family: Family): Record<string, string | boolean> {
-  const { vocabulary, logits, defaultContext, maxContext } = family.sizes;
-  const sizes = Object.entries({ vocabulary, logits, defaultContext, maxContext }).map(
-    ([name, term]) => `.${snakeCase(name)} = ${c(term)}`,
-  );
-  const pins = family.pins.map(({ keys, allowed }) =>
+function programGlue(program: Program, sizesType: string): Record<string, string | boolean> {
+  const sizes = Object.entries(program.sizes).map(([name, term]) => `.${snakeCase(name)} = ${c(term)}`);
+  const pins = program.pins.map(({ keys, allowed }) =>
     call("coli_config_pin", "json", cString(keys.join("|")), cString(allowed.join("|"))),
   );
-  const fields = family.fields.map((field) => {
+  const fields = program.fields.map((field) => {
     const type = FIELD_TYPES[field.kind === "derived" ? field.type : field.kind];
     return `  ${type} ${snakeCase(field.name)};`;
   });
   return {
-    idLiteral: cString(family.id),
-    modelTypesLiteral: cString(family.modelTypes.join("|")),
-    historyNameLiteral: cString(family.historyName),
-    metaLiteral: family.companions.meta ? cString(family.companions.meta) : "NULL",
-    routes: leaves(family.declarations).some((step) => step.kind === "scratch" && step.member.type === "route"),
+    routes: leaves(program.declarations).some((step) => step.kind === "scratch" && step.member.type === "route"),
     configMembers: fields.join("\n"),
-    layerMembers: members(family, "layer"),
-    scratchMembers: members(family, "scratch"),
-    modelMembers: members(family, "model"),
+    layerMembers: members(program, "layer"),
+    scratchMembers: members(program, "scratch"),
+    modelMembers: members(program, "model"),
     readConfig: [
-      ...(family.section ? [call("coli_config_enter", "json", cString(family.section))] : []),
+      ...(program.section ? [call("coli_config_enter", "json", cString(program.section))] : []),
       ...pins,
-      ...family.fields.map(readField),
-      braces("return (ColiModelSizes)", sizes),
+      ...program.fields.map(readField),
+      braces(`return (${sizesType})`, sizes),
     ]
       .map((piece) => statement(piece, 1))
       .join("\n"),
-    bind: printSteps(family.declarations, {
+    bind: printSteps(program.declarations, {
       layerCondition: (count) => `coli_each_layer(b, layer, ${count})`,
       currentLayer: "Layer *w = &m->layers[layer];",
       leaf: declaration,
     }).join("\n"),
+  };
+}
+
+export function modelGlue(family: Family): object {
+  return {
+    ...programGlue(family, "ColiModelSizes"),
+    idLiteral: cString(family.id),
+    modelTypesLiteral: cString(family.modelTypes.join("|")),
+    historyNameLiteral: cString(family.historyName),
+    metaLiteral: family.companions.meta ? cString(family.companions.meta) : "NULL",
+    towers: family.towers.map(({ modality }) => ({ modality, index: `COLI_${modality.toUpperCase()}` })),
+  };
+}
+
+export function towerGlue(tower: Tower): object {
+  return {
+    ...programGlue(tower, "ColiTowerSizes"),
+    modality: tower.modality,
+    whenLiteral: cString(tower.when),
+    tensorsLiteral: tower.tensors.map(cString).join(", "),
   };
 }

@@ -4,29 +4,32 @@ import { camelCase, firstFree } from "../language/names.ts";
 import type { Family } from "../model.ts";
 
 export function dispatchTable(families: readonly Family[]): StatementStructures[] {
-  const aliases: string[] = [];
-  for (const { id } of families)
-    aliases.push(firstFree([camelCase(`describe_${id}`)], (name) => !aliases.includes(name)));
+  const aliases = new Map<string, string>();
+  /** The name under which the table imports the adapter at planner/PATH.ts. */
+  const describer = (path: string): string => {
+    const wanted = camelCase(`describe_${path.replace("/", "_")}`);
+    const alias = firstFree([wanted], (name) => ![...aliases.values()].includes(name));
+    aliases.set(path, alias);
+    return alias;
+  };
   const entries = families.map(
-    (
-      {
-        id,
-        modelTypes,
-        defaultModel,
-        binary,
-        historyName,
-        platforms,
-        capabilities,
-        layerKeys,
-        chat,
-        colibri,
-        replies,
-        tokenizer,
-        companions,
-        unverified,
-      },
-      index,
-    ) => {
+    ({
+      id,
+      modelTypes,
+      defaultModel,
+      binary,
+      historyName,
+      platforms,
+      capabilities,
+      layerKeys,
+      chat,
+      colibri,
+      replies,
+      tokenizer,
+      companions,
+      unverified,
+      towers,
+    }) => {
       const data = JSON.stringify({
         id,
         modelTypes,
@@ -43,7 +46,13 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
         companions,
         unverified,
       });
-      return `{\n${data.slice(1, -1)}, describe: ${aliases[index]} }`;
+      const describe = describer(id);
+      const each = towers.map(
+        ({ modality, when }) =>
+          `${modality}: { when: ${JSON.stringify(when)}, describe: ${describer(`${id}/${modality}`)} }`,
+      );
+      const towerEntries = each.length > 0 ? `, towers: { ${each.join(", ")} }` : "";
+      return `{\n${data.slice(1, -1)}, describe: ${describe}${towerEntries} }`;
     },
   );
   // A list of its own, so that a bundle of it holds nothing of the other families.
@@ -56,11 +65,11 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
       namedImports: ["FamilyEntry"],
       moduleSpecifier: "coli/family-table",
     },
-    ...families.map(
-      ({ id }, index): StatementStructures => ({
+    ...[...aliases].map(
+      ([path, alias]): StatementStructures => ({
         kind: StructureKind.ImportDeclaration,
-        namedImports: [{ name: "describe", alias: aliases[index] as string }],
-        moduleSpecifier: `./planner/${id}.ts`,
+        namedImports: [{ name: "describe", alias }],
+        moduleSpecifier: `./planner/${path}.ts`,
       }),
     ),
     {

@@ -10,11 +10,11 @@ import type { Family } from "../model.ts";
 import type { BlockReference } from "../reference/blocks.ts";
 import { blockReferencePage } from "./block-reference.ts";
 import { forwardPass } from "./c-forward.ts";
-import { modelGlue } from "./c-model.ts";
+import { modelGlue, towerGlue } from "./c-model.ts";
 import { settingsReader } from "./c-settings.ts";
 import { conformanceMatrix } from "./conformance.ts";
 import { dispatchTable } from "./dispatch.ts";
-import { plannerAdapter } from "./planner.ts";
+import { plannerAdapter, towerAdapter } from "./planner.ts";
 import { settingsPage } from "./settings-page.ts";
 import { WORKFLOWS, workflowContext } from "./workflows.ts";
 
@@ -79,6 +79,13 @@ export function emit(
     render(`native/${family.id}/model.c`, "model.c", family.file, glue);
     render(`native/${family.id}/forward.c`, "forward.c", family.file, forwardPass(family));
     script(`launcher/planner/${family.id}.ts`, family.file, plannerAdapter(family));
+    for (const tower of family.towers) {
+      const [path, glue] = [`${family.id}/${tower.modality}`, towerGlue(tower)];
+      render(`native/${path}.h`, "model.h", family.file, glue);
+      render(`native/${path}.c`, "tower.c", family.file, glue);
+      render(`native/${path}_forward.c`, "tower_forward.c", family.file, { ...glue, ...forwardPass(tower) });
+      script(`launcher/planner/${path}.ts`, family.file, towerAdapter(tower));
+    }
   }
   const all = "families/*.ts";
   script("launcher/dispatch.ts", all, dispatchTable(families));

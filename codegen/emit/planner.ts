@@ -1,7 +1,18 @@
 // A family's planner adapter: the engine's config reader and declarations again, in TypeScript.
 import { type StatementStructures, StructureKind } from "ts-morph";
 import { camelCase } from "../language/names.ts";
-import type { ConfigField, Declaration, Distribution, Family, StepOver, Term, View } from "../model.ts";
+import type {
+  ConfigField,
+  Data,
+  Declaration,
+  Distribution,
+  Family,
+  Program,
+  StepOver,
+  Term,
+  Tower,
+  View,
+} from "../model.ts";
 import { print, typeScript } from "./terms.ts";
 
 const quote = JSON.stringify;
@@ -97,20 +108,27 @@ function declarations(steps: readonly StepOver<Declaration>[]): string[] {
   return steps.map(declaration).filter(Boolean);
 }
 
-export function plannerAdapter(family: Family): StatementStructures[] {
+function data(value: Data): string {
+  if (value.kind === "literal") return quote(value.value);
+  if (value.kind === "term") return ts(value.term);
+  if (value.kind === "array") return `[${value.items.map(data).join(", ")}]`;
+  return `{ ${value.entries.map(([key, entry]) => `${quote(key)}: ${data(entry)}`).join(", ")} }`;
+}
+
+function adapter(program: Program, sizesType: string, ...more: string[]): StatementStructures[] {
   const json = { name: "json", type: "ConfigReader" };
-  const sizes = Object.entries(family.sizes).map(([name, term]) => `${name}: ${ts(term)}`);
+  const sizes = Object.entries(program.sizes).map(([name, term]) => `${name}: ${ts(term)}`);
   return [
     {
       kind: StructureKind.ImportDeclaration,
       isTypeOnly: true,
-      namedImports: ["ConfigReader", "Declarations", "ModelSizes"],
+      namedImports: ["ConfigReader", "Declarations", sizesType],
       moduleSpecifier: "coli/family-table",
     },
     {
       kind: StructureKind.Interface,
       name: "Config",
-      properties: family.fields.map((field) => ({
+      properties: program.fields.map((field) => ({
         name: field.name,
         type: FIELD_TYPES[field.kind === "derived" ? field.type : field.kind],
       })),
@@ -121,10 +139,10 @@ export function plannerAdapter(family: Family): StatementStructures[] {
       parameters: [json],
       returnType: "Config",
       statements: [
-        ...(family.section ? [`json.enter(${quote(family.section)});`] : []),
-        ...family.pins.map(({ keys, allowed }) => `json.pin(${quote(keys.join("|"))}, ${quote(allowed.join("|"))});`),
-        ...family.fields.map((field) => `const ${field.name} = ${readField(field)};`),
-        `return { ${family.fields.map(({ name }) => name).join(", ")} };`,
+        ...(program.section ? [`json.enter(${quote(program.section)});`] : []),
+        ...program.pins.map(({ keys, allowed }) => `json.pin(${quote(keys.join("|"))}, ${quote(allowed.join("|"))});`),
+        ...program.fields.map((field) => `const ${field.name} = ${readField(field)};`),
+        `return { ${program.fields.map(({ name }) => name).join(", ")} };`,
       ],
     },
     {
@@ -132,12 +150,21 @@ export function plannerAdapter(family: Family): StatementStructures[] {
       name: "describe",
       isExported: true,
       parameters: [json, { name: "d", type: "Declarations" }],
-      returnType: "ModelSizes",
+      returnType: sizesType,
       statements: [
         "const c = readConfig(json);",
-        ...declarations(family.declarations),
-        `return { ${sizes.join(", ")} };`,
+        ...declarations(program.declarations),
+        `return { ${[...sizes, ...more].join(", ")} };`,
       ],
     },
   ];
+}
+
+export function plannerAdapter(family: Family): StatementStructures[] {
+  return adapter(family, "ModelSizes");
+}
+
+export function towerAdapter(tower: Tower): StatementStructures[] {
+  const around = tower.around ? [`around: ${quote(tower.around)}`] : [];
+  return adapter(tower, "TowerSizes", `processor: ${data(tower.processor)}`, ...around);
 }

@@ -35,7 +35,7 @@ export async function evaluateTrial(root: string, id: string, descriptor: string
   const output = render(root, [family]);
   const planner = output.get(`generated/launcher/planner/${id}.ts`) as string;
   const { describe } = await loadSource<Pick<FamilyEntry, "describe">>(root, planner, MEND);
-  return { entry: { ...family, unverified: undefined, describe }, output };
+  return { entry: { ...family, unverified: undefined, towers: undefined, describe }, output };
 }
 
 export function makeScratchFolder(root: string): string {

@@ -1,30 +1,26 @@
 import { z } from "zod";
 import { type Capability, type ColibriLaunch, PLATFORMS, type Platform } from "../../launcher/family-table.ts";
+import { MODALITIES, type Modality } from "../../launcher/media/media.ts";
 import type { ReplySyntax } from "../../launcher/reply-syntax.ts";
-import {
-  type Action,
-  type Containers,
-  type Declaration,
-  type Family,
-  leaves,
-  type Pin,
-  type Step,
-  type StepOver,
-  type Term,
-} from "../model.ts";
+import { type Containers, type Declaration, type Family, leaves, type Pin, type Step, type Term } from "../model.ts";
 import { type BlockOf, defineRole, option } from "./block.ts";
 import { Builder } from "./builder.ts";
 import { Config, type ConfigGroup, configOnly } from "./config.ts";
 import { type PinnedValue, pinned } from "./fields.ts";
 import { guarded } from "./guard.ts";
 import { Mistake, under, validate } from "./mistake.ts";
+import { ofConfig, pinnedSchema, pinsFrom, sortSteps } from "./program.ts";
 import type { Renaming } from "./renaming.ts";
 import { repliesSchema } from "./replies.ts";
+import { type AnyTower, evaluateTower } from "./tower.ts";
 import { usualPins } from "./usual-keys.ts";
-import type { Int, IntLike } from "./values.ts";
+import { Int, type IntLike } from "./values.ts";
 
-/** A whole model, from token ids to logits. It answers how many ids it reads and how many it scores. */
-export const modelRole = defineRole<undefined, { vocabulary: Int; logits: Int }>()("model");
+/**
+ * A whole model, from token ids to logits. It answers how many ids it reads and how many it scores and, if it takes
+ * the rows of towers in place of embeddings, their width.
+ */
+export const modelRole = defineRole<{ towers: boolean }, { vocabulary: Int; logits: Int; embedding?: Int }>()("model");
 
 export interface Descriptor<Fields extends ConfigGroup> {
   /** Also the name of the descriptor's file. */
@@ -50,6 +46,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly pinUsualKeys?: boolean | { readonly except: readonly string[] };
   readonly context: (c: Fields) => { readonly default: IntLike; readonly max: IntLike };
   readonly model: (c: Fields) => BlockOf<typeof modelRole>;
+  /** What turns images and audio into rows of the prompt. Each is a `defineTower({ … })`. */
+  readonly towers?: Readonly<Partial<Record<Modality, AnyTower>>>;
   /** Tensors that checkpoints may hold but no block reads; `*` is any text. */
   readonly unused?: readonly string[];
   /** A Jinja file beside the descriptor, for checkpoints that have no template of their own. */
@@ -80,11 +78,6 @@ export const modelType = z
   .max(64)
   .regex(/^[a-z0-9][a-z0-9_.-]*$/, "must be lower-case letters, digits, _, - or .");
 
-const pinnedValue = z.union([z.string(), z.number(), z.boolean(), z.null()]);
-const ofConfig = z.custom<(c: ConfigGroup) => unknown>(
-  (value) => typeof value === "function",
-  "must be a function of the config",
-);
 const fileName = z.string().regex(/^\w[\w.-]*$/, "must be a name in the checkpoint's folder");
 const distinct = (items: readonly string[]): boolean => new Set(items).size === items.length;
 
@@ -101,10 +94,11 @@ const descriptorSchema = z.strictObject({
     .default([...PLATFORMS]),
   section: z.string().regex(/^\w+$/, "must be a key of config.json").optional(),
   config: z.record(z.string(), z.unknown()),
-  pinned: z.record(z.string(), z.union([pinnedValue, z.array(pinnedValue)])).default({}),
+  pinned: pinnedSchema,
   pinUsualKeys: z.union([z.boolean(), z.strictObject({ except: z.array(z.string()) })]).default(false),
   context: ofConfig,
   model: ofConfig,
+  towers: z.partialRecord(z.enum(MODALITIES), z.unknown()).default({}),
   unused: z.array(z.string()).default([]),
   chat: z
     .strictObject({ template: z.string().regex(/^\w[\w.-]*\.jinja$/, "must name a .jinja file in families/") })
@@ -156,6 +150,9 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     const limits = validate(contextSchema, given.context(c));
     return { defaultContext: size(limits.default), maxContext: size(limits.max) };
   });
+  const towers = MODALITIES.filter((modality) => given.towers[modality] !== undefined).map((modality) =>
+    under(`towers.${modality}`, () => evaluateTower(modality, given.towers[modality])),
+  );
   const builder = new Builder(config);
   if (given.containers) {
     const { renamed, ...containers } = given.containers;
@@ -165,12 +162,15 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
   const tokens = under("model", () => {
     const model = modelRole.option.safeParse(given.model(c));
     if (!model.success) throw new Mistake("", "must return a model block, such as decoder({ … })");
-    const { vocabulary, logits } = model.data.build(builder, undefined);
-    return { vocabulary: size(vocabulary), logits: size(logits) };
+    const { vocabulary, logits, embedding } = model.data.build(builder, { towers: towers.length > 0 });
+    if (towers.length > 0 && !embedding) throw new Mistake("", `${model.data.name} takes no rows from towers`);
+    return { vocabulary: size(vocabulary), logits: size(logits), embedding: size(embedding ?? Int.of(0)) };
   });
+  for (const { tower } of towers)
+    for (const pattern of tower.tensors) under(`towers.${tower.modality}.tensors`, () => builder.unused(pattern));
   for (const pattern of given.unused) under("unused", () => builder.unused(pattern));
 
-  const declarations = select(builder.steps, (step): step is Declaration => !isAction(step));
+  const { declarations, forward } = sortSteps(builder.steps);
   return {
     file,
     id: given.id,
@@ -180,8 +180,11 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     historyName: given.historyName ?? given.id,
     unverified: given.unverified,
     platforms: given.unverified ? [] : given.platforms,
-    capabilities: capabilitiesOf(leaves(declarations), given.replies),
-    blocks: [...builder.blocks].sort(),
+    capabilities: [
+      ...capabilitiesOf(leaves(declarations), given.replies),
+      ...towers.map(({ tower }) => tower.modality),
+    ],
+    blocks: [...new Set([...builder.blocks, ...towers.flatMap(({ blocks }) => [...blocks])])].sort(),
     outline: builder.outline,
     section: given.section,
     layerKeys: layerKeysOf(builder.steps, config, given.section),
@@ -194,13 +197,13 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     pins: pinsOf(given, config),
     sizes: { ...tokens, ...context },
     declarations,
-    forward: select(builder.steps, isAction),
+    forward,
+    towers: towers.map(({ tower }) => tower),
   };
 }
 
 function pinsOf({ pinned: given, pinUsualKeys }: z.output<typeof descriptorSchema>, config: Config): Pin[] {
-  const own = Object.entries(given).map(([key, allowed]) => under("pinned", () => pinned(allowed, key).pin));
-  const pins = [...STORAGE_PINS, ...config.pins, ...own];
+  const pins = [...STORAGE_PINS, ...config.pins, ...pinsFrom(given)];
   if (!pinUsualKeys) return pins;
   const known = [...config.fields, ...pins].flatMap((each) => ("keys" in each ? each.keys : []));
   return [...pins, ...usualPins([...known, ...(pinUsualKeys === true ? [] : pinUsualKeys.except)])];
@@ -211,25 +214,6 @@ function layerKeysOf(steps: readonly Step[], config: Config, section?: string): 
   const field = config.fields.find(({ name }) => count?.kind === "field" && name === count.name);
   const keys = field && field.kind !== "derived" ? field.keys : [];
   return section ? [...keys.map((key) => `${section}.${key}`), ...keys] : keys;
-}
-
-function isAction(step: Declaration | Action): step is Action {
-  return step.kind === "call" || step.kind === "note";
-}
-
-/** The steps of one sort, in the loops and branches that hold any. */
-function select<Leaf extends Declaration | Action>(
-  steps: readonly Step[],
-  keep: (step: Declaration | Action) => step is Leaf,
-): StepOver<Leaf>[] {
-  return steps.flatMap((step): StepOver<Leaf>[] => {
-    if (step.kind === "layers") return [{ ...step, body: select(step.body, keep) }];
-    if (step.kind !== "branch") return keep(step) ? [step] : [];
-    const [yes, no] = [select(step.yes, keep), select(step.no, keep)];
-    if (yes.length > 0) return [{ ...step, yes, no }];
-    const condition: Term = { kind: "apply", type: "bool", op: "!", args: [step.condition] };
-    return no.length > 0 ? [{ kind: "branch", condition, yes: no, no: [] }] : [];
-  });
 }
 
 /** A capability is true because of the blocks and the syntax that were declared, never because a descriptor says so. */

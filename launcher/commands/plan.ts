@@ -28,6 +28,7 @@ function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
       ["State", ram.state, ` for ${plan.slots > 1 ? `${plan.slots} sessions of ` : ""}${plan.context} tokens`],
       ["Snapshots", ram.snapshots],
       ["Scratch", ram.scratch, ` for chunks of ${plan.chunk}`],
+      ["Towers", ram.towers, ", from their first use"],
       ["Expert cache", ram.cache, `: ${cached}`],
       ["The programs", ram.other],
     ]),
@@ -55,11 +56,13 @@ function speedRows({ decode_tps, compute_s = 0, read_s = 0, memory, drives, ...s
 }
 
 function report(plan: Plan, { tiers, speed }: Forecast): string {
+  const unreserved = plan.tower_bytes - plan.reserved_tower_bytes;
   const rows = [
     ["Family", plan.family],
     ["Parameters", `${formatParameters(plan.params_total)}, of which ${formatParameters(plan.params_active)} active`],
     ...(plan.experts > 0 ? [["Experts", `${plan.experts}, ${formatBytes(plan.expert_bytes)}`]] : []),
     ...tierRows(plan, tiers),
+    ...(unreserved > 0 ? [["Images, audio", `${formatBytes(unreserved)} more, where they are used`]] : []),
     ...speedRows(speed),
   ];
   return `${table(rows)}\n${plan.fits ? "It fits." : `It does not fit. ${shortfall(plan)}`}`;

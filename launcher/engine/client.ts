@@ -2,6 +2,7 @@ import { withDerived } from "../derived/shard.ts";
 import { draftFlags } from "../drafts.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
+import type { Placed } from "../media/media.ts";
 import { peakMemory } from "../memory.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
@@ -92,6 +93,7 @@ export class EngineClient {
           reject(error);
         }
       };
+      for (const item of request.media ?? []) if (item.position < request.prompt.length) this.attach(id, item);
       const header = `SUBMIT ${id} ${slot} ${payload.length} ${requestFields(request)}`;
       this.send(id, header, payload, { turn, resolve: settle, reject: settle });
     });
@@ -131,6 +133,12 @@ export class EngineClient {
   async kill(): Promise<void> {
     await this.engine.kill();
     await this.ended;
+  }
+
+  private attach(id: string, { modality, position, grid, layout, values }: Placed): void {
+    const bytes = new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
+    if (!this.refusal)
+      this.engine.send(["MEDIA", id, bytes.length, modality, position, ...grid, ...layout].join(" "), bytes);
   }
 
   private ask(verb: string, fields: string, payload?: Uint8Array): Promise<Frame> {

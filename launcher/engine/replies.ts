@@ -1,5 +1,6 @@
 // What a turn asks of an engine and what it gets, and their spelling in frames (docs/protocol.md).
 import { Refusal } from "../errors.ts";
+import type { Placed } from "../media/media.ts";
 import type { DriveStats } from "../streaming/drives.ts";
 import type { Frame } from "./frames.ts";
 import type { Routed, TelemetryStats } from "./telemetry.ts";
@@ -8,6 +9,8 @@ import type { Logprobs, Sampling, TokenConstraint } from "./turn.ts";
 /** A callback that throws cancels its turn, which fails with that error. */
 export interface Request extends Sampling {
   readonly prompt: readonly number[];
+  /** What the prompt's negative ids stand for. An item that the slot holds already may come without its values. */
+  readonly media?: readonly Placed[] | undefined;
   readonly maxTokens: number;
   readonly stops?: readonly number[] | undefined;
   readonly logits?: boolean | undefined;

@@ -10,6 +10,7 @@ import type { Format, Scaled } from "./formats.ts";
 import { PublishedFormats } from "./published-formats.ts";
 import { findShards, type Shard } from "./shards.ts";
 import { StoredFormats } from "./stored-formats.ts";
+import { describeTowers, type Towers } from "./towers.ts";
 
 /** A config, understood by its family. */
 export interface Described {
@@ -21,6 +22,7 @@ export interface Described {
 export interface Checkpoint extends Described {
   readonly folder: string;
   readonly drives: Drives;
+  readonly towers: Towers;
   /** All that the engine would open. */
   shards(): Shard[];
   shardOf(weight: Weight): Shard | undefined;
@@ -69,8 +71,23 @@ export function openCheckpoint(families: readonly FamilyEntry[], folder: string,
   const described = describeConfig(family, config, (tensor) => stored.has(tensor));
   const overrides = overrideFolder ? new StoredFormats(folders, overrideFolder) : undefined;
   const published = new PublishedFormats(config);
+  const towers = describeTowers(
+    family,
+    config,
+    described.sizes,
+    (tensor) => stored.has(tensor),
+    ({ modality, inventory }) => {
+      const missing =
+        !stored.isEmpty && inventory.weights.find((weight) => !(overrides?.shardOf(weight) ?? stored.shardOf(weight)));
+      if (missing)
+        throw new Refusal(
+          `${folder} lacks its ${modality} tower: tensor ${missing.view.name} is missing. Use the whole checkpoint.`,
+        );
+    },
+  );
   return {
     ...described,
+    towers,
     folder,
     drives,
     shards: () => [...findShards(folders), ...(overrideFolder ? findShards(folders, overrideFolder) : [])],

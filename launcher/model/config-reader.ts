@@ -17,16 +17,21 @@ function spell(value: unknown): string {
 
 /** Typed reads of a parsed config.json, with the engine's rules and the engine's words. */
 export class JsonConfig implements ConfigReader {
-  /** Every spelling that was looked for, and those that gave a value. */
-  readonly asked = new Set<string>();
-  readonly used = new Set<string>();
   private section = "";
   private fallback: JsonConfig | undefined;
 
   constructor(
     readonly path: string,
     private readonly root: Readonly<Record<string, unknown>>,
+    /** Every spelling that was looked for, and those that gave a value. */
+    readonly asked = new Set<string>(),
+    readonly used = new Set<string>(),
   ) {}
+
+  /** A reader that has entered no section. */
+  fromTop(): JsonConfig {
+    return new JsonConfig(this.path, this.root, this.asked, this.used);
+  }
 
   private member(object: unknown, name: string): unknown {
     if (!isRecord(object)) return undefined;

@@ -8,9 +8,10 @@ import type { Settings } from "../settings.ts";
 import { readerCount } from "../streaming/pipeline-settings.ts";
 import { budgetBytes, overheadBytes, STREAMING_ALLOWANCE, stagingBytes } from "./budget.ts";
 import type { Checkpoint } from "./checkpoint.ts";
-import { stateBytes as bytesOfState, type ExpertLayer, type Weight } from "./declarations.ts";
+import { stateBytes as bytesOfState, type ExpertLayer, type Inventory, type Weight } from "./declarations.ts";
 import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
 import { chooseServing, leastServing, type Serving, servingBytes, yieldedSlots } from "./serving.ts";
+import { mostTokens, type Tower, towersOf } from "./towers.ts";
 
 /** As `coli plan --json` prints it. */
 export interface Plan {
@@ -33,6 +34,9 @@ export interface Plan {
   readonly token_bytes: number;
   readonly scratch_bytes: number;
   readonly cache_bytes: number;
+  /** The towers, each with its largest item. `ram_bytes` has them for a server, and where their tokens are set. */
+  readonly tower_bytes: number;
+  readonly reserved_tower_bytes: number;
   /** Launcher and engine together, with the context full. */
   readonly ram_bytes: number;
   readonly budget_bytes: number;
@@ -43,8 +47,10 @@ export interface Plan {
 }
 
 const SMALLEST_CHOSEN_CHUNK = 16;
-/** Token, position and output index, and a span. */
-const BATCH_ROW_BYTES = 3 * 4 + 32;
+/** Token, position and output index, a span, and a tower's row. */
+const BATCH_ROW_BYTES = 3 * 4 + 48 + 8;
+/** An item's input is in the launcher, in a frame and in the engine. */
+const INPUT_COPIES = 3;
 
 function sum<Item>(items: readonly Item[], value: (item: Item) => number): number {
   return items.reduce((total, item) => total + value(item), 0);
@@ -116,6 +122,24 @@ function streamingCost(
   };
 }
 
+function scratchRowBytes({ weights, expertLayers, scratchRowBytes }: Inventory): number {
+  const matrices = [
+    ...weights.filter(({ kind }) => kind !== "table"),
+    ...expertLayers.flatMap(({ expert }) => expert(0)),
+  ];
+  const widestInput = matrices.reduce((widest, { columns }) => Math.max(widest, columns), 0);
+  return (
+    sum([...scratchRowBytes.values()], Number) + Math.ceil(widestInput / LAYOUT.packedColumns) * LAYOUT.packedBytes
+  );
+}
+
+function towerBytes(checkpoint: Checkpoint, tower: Tower, context: number, settings: Settings): number {
+  const tokens = Math.min(mostTokens(settings, tower.modality), context);
+  const rowBytes = scratchRowBytes(tower.inventory) + 4 + INPUT_COPIES * 4 * tower.inputWidth;
+  const weights = sum(tower.inventory.weights, (weight) => residentBytes(checkpoint, weight, settings));
+  return tokens && weights + tokens * (tower.rowsPerToken * rowBytes + 4 * tower.outputWidth);
+}
+
 /** A long chunk comes first, since each reads most experts; the cache gets the rest. */
 function divide(
   budget: number,
@@ -135,7 +159,7 @@ function divide(
 }
 
 export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
-  const { expertLayers, states, scratchRowBytes } = checkpoint.inventory;
+  const { expertLayers, states } = checkpoint.inventory;
   const weights = checkpoint.inventory.weights.filter(({ kind }) => kind !== "table");
   const tables = checkpoint.inventory.weights.filter(({ kind }) => kind === "table");
   const context = chooseContext(checkpoint, settings.ctx);
@@ -150,18 +174,17 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
 
   const denseBytes = sum(weights, bytes);
   const stateBytes = sum(states, (state) => bytesOfState(state, context, settings.exact ?? false));
-  const widestInput = [...weights, ...expertLayers.flatMap(({ expert }) => expert(0))].reduce(
-    (widest, { columns }) => Math.max(widest, columns),
-    0,
-  );
-  const rowBytes =
-    sum([...scratchRowBytes.values()], Number) +
-    BATCH_ROW_BYTES +
-    Math.ceil(widestInput / LAYOUT.packedColumns) * LAYOUT.packedBytes;
+  const rowBytes = scratchRowBytes(checkpoint.inventory) + BATCH_ROW_BYTES;
+  const towers = towersOf(checkpoint).map((tower) => ({
+    bytes: towerBytes(checkpoint, tower, context, settings),
+    reserved: settings.serves || settings[`${tower.modality}Tokens`] !== undefined,
+  }));
+  const reservedTowerBytes = sum(towers, ({ bytes, reserved }) => (reserved ? bytes : 0));
   const foldsTokens = lackedDerived(checkpoint).some(({ derivation }) => derivation?.rule === "folded-tokens");
   const fixedBytes =
     denseBytes +
     stateBytes +
+    reservedTowerBytes +
     draftBytes(checkpoint, settings) +
     corpusBytes(settings) +
     overheadBytes(checkpoint, usesTokenizer || foldsTokens);
@@ -202,6 +225,8 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
       sum(states, (state) => (state.extent === "sequence" ? bytesOfState(state, context, true) : 0)),
     scratch_bytes: chunk * rowBytes,
     cache_bytes: cacheBytes(cap),
+    tower_bytes: sum(towers, ({ bytes }) => bytes),
+    reserved_tower_bytes: reservedTowerBytes,
     ram_bytes: ram,
     budget_bytes: budget,
     fits: ram <= budget,
@@ -215,5 +240,6 @@ export function shortfall(plan: Plan): string {
   const needed = Math.ceil(plan.ram_bytes / 1e7) / 100;
   const sessions = plan.slots > 1 ? " fewer --kv-slots," : "";
   const snapshots = plan.snapshot_bytes > 0 ? " a lower --snapshot-gb," : "";
-  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant,${sessions}${snapshots} a lower --ctx or a lower --cap.`;
+  const towers = plan.reserved_tower_bytes > 0 ? " fewer --image-tokens or --audio-tokens," : "";
+  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant,${sessions}${snapshots}${towers} a lower --ctx or a lower --cap.`;
 }

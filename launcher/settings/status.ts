@@ -19,6 +19,8 @@ const LACKS: Readonly<Record<Capability, string>> = {
   "stream-experts": "the model has no experts",
   thinking: "the model has no thinking",
   tools: "the model has no syntax for tools",
+  image: "the model takes no images",
+  audio: "the model takes no audio",
 };
 
 function rowOf(name: SettingName): Setting<unknown> {

@@ -9,7 +9,7 @@ import { readJsonObject, readText } from "../files.ts";
 import { LAYOUT } from "../limits.ts";
 import { describeConfig, familyOf } from "../model/checkpoint.ts";
 import { JsonConfig } from "../model/config-reader.ts";
-import { type Inventory, product, type Weight } from "../model/declarations.ts";
+import { product, type Weight } from "../model/declarations.ts";
 import {
   convertedName,
   type FloatFormat,
@@ -20,6 +20,7 @@ import {
   tiledShape,
 } from "../model/formats.ts";
 import { PublishedFormats } from "../model/published-formats.ts";
+import { describeTowers, towersOf } from "../model/towers.ts";
 import { createFolder } from "../new-folder.ts";
 import { configText, cutLayerLists, intendedKey, parseOverride, setKey } from "./overrides.ts";
 import { declareFormat, type PublishedFormat, scaledTensors, type Tensor } from "./published.ts";
@@ -35,6 +36,8 @@ export interface SynthOptions {
   readonly format?: Format | PublishedFormat;
   /** @default 0 */
   readonly seed?: number;
+  /** Whether it has the towers that the config describes, where they fit its text model. @default true */
+  readonly towers?: boolean;
 }
 
 const PIECE_BYTES = 4 << 20;
@@ -81,11 +84,11 @@ function tensorOf(weight: Weight, format: Format): Tensor {
 }
 
 /** Tiled tensors come first, which keeps them on cache lines. Several views may share one tensor. */
-function tensorsOf(inventory: Inventory, format: Format, config: JsonConfig): Tensor[] {
+function tensorsOf(weights: Iterable<Weight>, format: Format, config: JsonConfig): Tensor[] {
   const published = new PublishedFormats(config);
   const packed = config.find("quantization_config.quant_method").value === "compressed-tensors";
   const byName = new Map<string, Tensor>();
-  for (const weight of inventory.everyWeight()) {
+  for (const weight of weights) {
     const blocks = published.blocksOf(weight);
     const tensors = blocks
       ? scaledTensors(weight.view, blocks, distributionOf(weight), packed)
@@ -138,8 +141,11 @@ export async function synthesise(
   for (const key of ["dtype", ...("torch_dtype" in json ? ["torch_dtype"] : [])])
     json[key] = DTYPE_NAMES[isQuant(format) ? "bf16" : format];
 
-  const { inventory } = describeConfig(family, config, () => false);
-  const tensors = tensorsOf(inventory, format, config);
+  const { inventory, sizes } = describeConfig(family, config, () => false);
+  const towers =
+    options.towers === false ? [] : towersOf({ towers: describeTowers(family, config, sizes, () => false) });
+  const weights = [...inventory.everyWeight(), ...towers.flatMap((tower) => tower.inventory.weights)];
+  const tensors = tensorsOf(weights, format, config);
   const unread = added.find(
     ([key, value]) =>
       ![...(value === null ? config.asked : config.used), "eos_token_id"].some((read) =>

@@ -479,5 +479,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   if (!(c.tied && !headPresent)) {
     d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
   }
-  return { vocabulary: c.vocabulary, logits: c.vocabulary, defaultContext: 8192, maxContext: c.maxPositions };
+  return {
+    vocabulary: c.vocabulary,
+    logits: c.vocabulary,
+    embedding: c.hidden,
+    defaultContext: 8192,
+    maxContext: c.maxPositions,
+  };
 }

@@ -748,5 +748,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       rows: [0, c.scored, 1],
     });
   }
-  return { vocabulary: c.vocabulary, logits: c.scored, defaultContext: 8192, maxContext: c.maxPositions };
+  return {
+    vocabulary: c.vocabulary,
+    logits: c.scored,
+    embedding: c.hidden,
+    defaultContext: 8192,
+    maxContext: c.maxPositions,
+  };
 }

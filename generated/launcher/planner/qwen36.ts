@@ -330,5 +330,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   if (!(c.tied && !lmHeadPresent)) {
     d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
   }
-  return { vocabulary: c.vocabulary, logits: c.vocabulary, defaultContext: 8192, maxContext: c.maxPositions };
+  return {
+    vocabulary: c.vocabulary,
+    logits: c.vocabulary,
+    embedding: c.hidden,
+    defaultContext: 8192,
+    maxContext: c.maxPositions,
+  };
 }

@@ -82,6 +82,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->hash_layers = coli_config_int_or(json, "num_hash_layers", 0, 16777216, 3);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -89,6 +89,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->image_layers = coli_config_int_or(json, "vision_config.num_hidden_layers", 0, 16777216, 0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -80,6 +80,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
                                                             false, 0.0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 4096,
                           .max_context = c->max_positions};
 }

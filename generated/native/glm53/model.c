@@ -66,6 +66,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->feed_forward_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.5);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -53,6 +53,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->logit_divisor = coli_config_float_or(json, "logits_scaling", true, 1.0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 4096,
                           .max_context = c->max_positions};
 }

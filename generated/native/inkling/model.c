@@ -54,6 +54,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->shared = coli_config_int_or(json, "n_shared_experts", 1, 16384, 2);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->scored,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -51,6 +51,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->routed_scale = coli_config_float_or(json, "routed_scaling_factor", true, 2.446);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -48,6 +48,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->mlp_bias = coli_config_flag_or(json, "mlp_bias", false);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 4096,
                           .max_context = c->max_positions};
 }

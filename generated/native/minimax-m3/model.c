@@ -80,6 +80,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->activation_limit = coli_config_float_or(json, "swiglu_limit", true, 7.0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -51,6 +51,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->clip = coli_config_float_or(json, "clip_qkv", true, 0.0);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 4096,
                           .max_context = c->max_positions};
 }

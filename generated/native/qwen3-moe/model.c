@@ -54,6 +54,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   c->sparse_step = coli_config_int_or(json, "decoder_sparse_step", 1, 16777216, 1);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

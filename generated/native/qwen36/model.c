@@ -66,6 +66,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_list(json, "layer_types", "linear_attention|full_attention", &c->kinds);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -82,6 +82,7 @@ static ColiModelSizes configure(void *model, ColiConfig *json) {
   coli_config_list(json, "eos_token_id", NULL, &c->ngram_separators);
   return (ColiModelSizes){.vocabulary = c->vocabulary,
                           .logits = c->vocabulary,
+                          .embedding = c->hidden,
                           .default_context = 8192,
                           .max_context = c->max_positions};
 }

@@ -18,6 +18,12 @@ void coli_embed(ColiRun *run, float *out, const ColiMatrix *table) {
   coli_for_rows(run, run->rows, table->columns, embed_rows, &(Embedding){out, table, run->tokens});
 }
 
+void coli_splice(ColiRun *run, float *x, int64_t width) {
+  for (int64_t row = 0; row < run->rows; row++) {
+    if (run->embedded[row]) memcpy(x + row * width, run->embedded[row], (size_t)width * sizeof *x);
+  }
+}
+
 void coli_keep_outputs(ColiRun *run, int64_t count, const ColiCarried *carried) {
   for (int32_t row = 0; row < run->output_count; row++) {
     int32_t from = run->outputs[row];
@@ -27,6 +33,7 @@ void coli_keep_outputs(ColiRun *run, int64_t count, const ColiCarried *carried) 
     }
     run->tokens[row] = run->tokens[from];
     run->positions[row] = run->positions[from];
+    if (run->embedded) run->embedded[row] = run->embedded[from];
     run->outputs[row] = row;
   }
   run->rows = run->output_count;

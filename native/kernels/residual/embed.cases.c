@@ -14,3 +14,11 @@ COLI_CASES(coli_embed, 0, (rows, width, format), COLI_EACH_FORMAT(WIDTHS), COLI_
 COLI_CASES(coli_keep_outputs, 0, (rows, width), {2, 3}, {5, 16}, {70, 523}, COLI_BENCH(64, 4096)) {
   COLI_CALL(run, 2, (ColiCarried[]){{case_outputs(s.rows * s.width), s.width}, {case_outputs(s.rows), 1}});
 }
+
+COLI_CASES(coli_splice, 0, (rows, width), {2, 3}, {70, 523}, COLI_BENCH(64, 4096)) {
+  const float *rows = case_inputs(s.rows * s.width);
+  float *x = case_outputs(s.rows * s.width);
+  run->embedded = case_scratch(s.rows * (int64_t)sizeof *run->embedded);
+  for (int64_t row = 0; row < s.rows; row++) run->embedded[row] = row % 3 ? rows + row * s.width : NULL;
+  COLI_CALL(run, x, s.width);
+}

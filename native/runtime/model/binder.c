@@ -165,7 +165,7 @@ void coli_bind_expert(ColiBinder *binder, ColiExperts *experts, int part, ColiVi
   }
 }
 
-static bool matches(const char *pattern, const char *name) {
+bool coli_name_matches(const char *pattern, const char *name) {
   const char *star = NULL, *retry = NULL;
   while (*name) {
     if (*pattern == '*') {
@@ -188,7 +188,7 @@ void coli_bind_unused(ColiBinder *binder, const char *pattern) {
   expand(binder, pattern, expanded);
   for (int64_t i = 0; i < binder->catalog->tensors.count; i++) {
     ColiTensor *tensor = &binder->catalog->tensors.items[i];
-    if (tensor->claimed || !matches(expanded, tensor->name)) continue;
+    if (tensor->claimed || !coli_name_matches(expanded, tensor->name)) continue;
     tensor->claimed = true;
     ColiFormat format;
     ColiTensor *scales = coli_float_format(tensor, &format) ? NULL : coli_scales_find(binder->catalog, tensor->name);

@@ -90,7 +90,9 @@ void coli_bind_integers(ColiBinder *binder, const int64_t **values, ColiView vie
 void coli_bind_table_part(ColiBinder *binder, ColiTable *table, ColiView view);
 void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count);
 void coli_bind_expert(ColiBinder *binder, ColiExperts *experts, int part, ColiView view);
-// Tensors that match the pattern, in which * is any text, may be present without being read.
+// In a pattern, * is any text.
+bool coli_name_matches(const char *pattern, const char *name);
+// Tensors that match the pattern may be present without being read.
 void coli_bind_unused(ColiBinder *binder, const char *pattern);
 void coli_bind_unused_layers(ColiBinder *binder, const char *pattern, int64_t first, int64_t count);
 

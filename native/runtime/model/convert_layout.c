@@ -1,6 +1,7 @@
 #include "runtime/model/convert_layout.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { LINE_BYTES = 64, NAME_BYTES = COLI_NAME_BYTES + 96 };
@@ -43,8 +44,7 @@ static void add_source(Listing *listing, const ColiSource *source) {
   }
 }
 
-static void list_items(Listing *listing, const ColiEngine *engine) {
-  const ColiBinder *binder = &engine->binder;
+static void list_experts(Listing *listing, const ColiEngine *engine) {
   for (int64_t i = 0; i < engine->experts.layers.count; i++) {
     ColiExperts *layer = engine->experts.layers.items[i];
     for (int64_t expert = 0; expert < coli_experts_count(layer); expert++) {
@@ -53,6 +53,9 @@ static void list_items(Listing *listing, const ColiEngine *engine) {
         add_source(listing, &coli_expert_sources(layer, expert)[part]);
     }
   }
+}
+
+static void list_dense(Listing *listing, const ColiBinder *binder) {
   for (int64_t i = 0; i < binder->weights.count; i++) {
     start_group(listing);
     add_source(listing, &binder->weights.items[i].source);
@@ -65,6 +68,19 @@ static void list_items(Listing *listing, const ColiEngine *engine) {
     for (int64_t part = 0; part < binder->tables.items[i]->parts.count; part++) {
       start_group(listing);
       add_source(listing, &binder->tables.items[i]->parts.items[part]);
+    }
+  }
+}
+
+static void list_items(Listing *listing, ColiEngine *engine) {
+  list_experts(listing, engine);
+  list_dense(listing, &engine->binder);
+  for (ColiTower *tower = engine->towers; tower < engine->towers + COLI_MODALITIES; tower++) {
+    if (!coli_tower_is_stored(tower, &engine->catalog)) continue;
+    if (coli_tower_bind(tower, &engine->binder)) {
+      list_dense(listing, &tower->binder);
+    } else {
+      fprintf(stderr, "The %s tower is left out. %s\n", tower->name, tower->fault.message);
     }
   }
 }

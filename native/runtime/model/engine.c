@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "runtime/model/placement.h"
+
 // The launcher dispatches on the trimmed, lower-case model_type, so the engine's own check must read it so too.
 static void normalise_model_type(ColiJsonDocument *document) {
   ColiJson *type = (ColiJson *)coli_json_member(document->values.items, "model_type");
@@ -27,6 +29,8 @@ static bool configure(ColiEngine *engine, const char *folder, ColiError *error) 
     ColiConfig fallback = {.root = meta.values.items, .path = meta_path, .error = error};
     if (has_meta) config.fallback = &fallback;
     engine->sizes = engine->family->configure(engine->model, &config);
+    for (int modality = 0; modality < COLI_MODALITIES; modality++)
+      coli_tower_configure(&engine->towers[modality], engine->family, modality, &engine->sizes, config);
   }
   free(meta_path);
   coli_json_free(&meta);
@@ -83,35 +87,6 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   return NULL;
 }
 
-static int64_t integer_bytes(const ColiIntegers *integers) {
-  return coli_shape_size(&integers->tensor->shape) * (int64_t)sizeof(int64_t);
-}
-
-static bool load_weights(ColiEngine *engine, ColiError *error) {
-  const ColiBinder *binder = &engine->binder;
-  for (int64_t i = 0; i < binder->weights.count; i++) {
-    coli_arena_reserve(&engine->weights, coli_source_bytes(&binder->weights.items[i].source));
-  }
-  for (int64_t i = 0; i < binder->integers.count; i++)
-    coli_arena_reserve(&engine->weights, integer_bytes(&binder->integers.items[i]));
-  if (!coli_arena_commit(&engine->weights, "the dense weights", error)) return false;
-  for (int64_t i = 0; i < binder->integers.count; i++) {
-    int64_t *values = coli_arena_take(&engine->weights, integer_bytes(&binder->integers.items[i]));
-    if (!coli_integers_load(binder->integers.items[i].tensor, values, error)) return false;
-    *binder->integers.items[i].values = values;
-  }
-  for (int64_t i = 0; i < binder->tables.count; i++) binder->tables.items[i]->loader = &engine->loader;
-  for (int64_t i = 0; i < binder->weights.count; i++) {
-    const ColiWeight *weight = &binder->weights.items[i];
-    int64_t bytes = coli_source_bytes(&weight->source);
-    void *memory = coli_arena_take(&engine->weights, bytes);
-    if (!coli_source_load(&engine->loader, &weight->source, memory, error)) return false;
-    if (weight->matrix) *weight->matrix = coli_source_matrix(&weight->source, memory);
-    if (weight->vector) *weight->vector = memory;
-  }
-  return true;
-}
-
 // Training moves every weight, so the start of each tensor tells models apart at no cost.
 enum { SAMPLE_BYTES = 4096 };
 
@@ -137,7 +112,7 @@ static bool fingerprint(ColiEngine *engine, ColiError *error) {
         coli_min(coli_source_bytes(&weight->source), SAMPLE_BYTES));
   }
   for (int64_t i = 0; i < binder->integers.count; i++)
-    mix(engine, *binder->integers.items[i].values, integer_bytes(&binder->integers.items[i]));
+    mix(engine, *binder->integers.items[i].values, coli_integer_bytes(&binder->integers.items[i]));
   for (int64_t i = 0; i < binder->tables.count; i++)
     mix_from_disk(engine, binder->tables.items[i]->parts.items[0].tensor, error);
   for (int64_t i = 0; i < engine->experts.layers.count; i++)
@@ -151,16 +126,9 @@ static bool allocate_scratch(ColiEngine *engine, ColiError *error) {
   coli_bind_scratch(binder, &engine->batch.positions, sizeof(int32_t));
   coli_bind_scratch(binder, &engine->batch.outputs, sizeof(int32_t));
   coli_bind_scratch(binder, &engine->batch.spans, sizeof(ColiSpan));
-  coli_bind_scratch(binder, &engine->batch.packed,
-                    coli_ceil_div(binder->widest_input, COLI_PACKED_COLUMNS) * COLI_PACKED_BYTES);
-  for (int64_t i = 0; i < binder->scratch.count; i++)
-    coli_arena_reserve(&engine->scratch, binder->scratch.items[i].bytes);
-  if (!coli_ok(error) || !coli_arena_commit(&engine->scratch, "a chunk's activations", error)) return false;
-  for (int64_t i = 0; i < binder->scratch.count; i++) {
-    void *memory = coli_arena_take(&engine->scratch, binder->scratch.items[i].bytes);
-    memcpy(binder->scratch.items[i].pointer, &memory, sizeof memory);
-  }
-  return true;
+  coli_bind_scratch(binder, &engine->batch.embedded, sizeof(float *));
+  coli_bind_scratch(binder, &engine->batch.packed, coli_packed_row_bytes(binder));
+  return coli_place_scratch(binder, 1, &engine->scratch, "a chunk's activations", error);
 }
 
 // Its tensors are in memory by now, and Windows can't remove the launcher's temporary folder while it is open.
@@ -172,8 +140,9 @@ static void close_derived(ColiCatalog *catalog) {
 
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
-  if (engine && allocate_scratch(engine, error) && load_weights(engine, error) && fingerprint(engine, error) &&
-      coli_store_open(&engine->experts, &engine->loader, options->store, error)) {
+  if (engine && allocate_scratch(engine, error) &&
+      coli_load_weights(&engine->binder, &engine->loader, &engine->weights, "the dense weights", error) &&
+      fingerprint(engine, error) && coli_store_open(&engine->experts, &engine->loader, options->store, error)) {
     if (options->derived) close_derived(&engine->catalog);
     return engine;
   }
@@ -184,6 +153,7 @@ ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *option
 void coli_engine_close(ColiEngine *engine) {
   if (!engine) return;
   coli_pool_stop(engine->loader.pool);
+  for (int modality = 0; modality < COLI_MODALITIES; modality++) coli_tower_close(&engine->towers[modality]);
   coli_arena_free(&engine->scratch);
   coli_arena_free(&engine->weights);
   coli_binder_free(&engine->binder);

@@ -1,7 +1,7 @@
 // An Engine owns the weights, the storage and the expert cache. Sessions borrow it. One thread at a time uses it.
 #pragma once
 
-#include "runtime/model/family.h"
+#include "runtime/model/tower.h"
 
 typedef struct {
   const char *folder;
@@ -33,9 +33,11 @@ typedef struct {
   ColiMeter meter;
   ColiBinder binder;
   ColiArena weights, scratch;
+  ColiTower towers[COLI_MODALITIES];
   struct {
     int32_t *tokens, *positions, *outputs;
     ColiSpan *spans;
+    const float **embedded;
     void *packed;
   } batch;
 } ColiEngine;

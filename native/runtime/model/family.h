@@ -8,10 +8,25 @@
 typedef struct {
   int64_t vocabulary; // token ids that the model reads
   int64_t logits;     // and that it scores
+  int64_t embedding;  // the width of the rows that it takes from towers
   int64_t default_context, max_context;
 } ColiModelSizes;
 
 typedef void ColiForward(const void *model, ColiRun *run);
+
+typedef struct {
+  int64_t placeholder; // the token of its rows
+  int64_t input_width, output_width, rows_per_token;
+} ColiTowerSizes;
+
+typedef struct {
+  const char *when;           // the config key without which a checkpoint has no such tower
+  const char *const *tensors; // patterns, up to a NULL
+  size_t model_bytes;
+  ColiTowerSizes (*configure)(void *model, ColiConfig *config);
+  void (*bind)(void *model, ColiBinder *binder);
+  ColiForward *const *forward;
+} ColiTowerProgram;
 
 typedef struct {
   const char *id;
@@ -22,7 +37,8 @@ typedef struct {
   size_t config_bytes;      // of the config values at its start
   ColiModelSizes (*configure)(void *model, ColiConfig *config);
   void (*bind)(void *model, ColiBinder *binder);
-  ColiForward *const *forward; // by instruction set
+  ColiForward *const *forward;                     // by instruction set
+  const ColiTowerProgram *towers[COLI_MODALITIES]; // or NULL
 } ColiFamily;
 
 extern const ColiFamily coli_family;

@@ -35,8 +35,21 @@ ColiSession *coli_session_open(ColiEngine *engine, ColiError *error) {
   return session;
 }
 
+void coli_media_release(ColiMedia *item) {
+  free(item->input);
+  free(item->output);
+  item->input = item->output = NULL;
+}
+
+void coli_media_clear(ColiMediaList *list) {
+  for (int64_t i = 0; i < list->count; i++) coli_media_release(&list->items[i]);
+  free(list->items);
+  *list = (ColiMediaList){0};
+}
+
 void coli_session_close(ColiSession *session) {
   if (!session) return;
+  coli_media_clear(&session->media);
   coli_arena_free(&session->arena);
   free(session->state);
   free(session->tokens);
@@ -89,6 +102,16 @@ void coli_session_undo(ColiSession *session, int64_t length) {
   session->length = session->marked_length;
 }
 
+// The encoded item that has a row at that position, or NULL.
+static const ColiMedia *item_at(const ColiSession *session, int64_t position) {
+  for (int64_t i = 0; i < session->media.count; i++) {
+    const ColiMedia *item = &session->media.items[i];
+    if (item->output && position >= item->position && position < item->position + coli_grid_cells(item->layout))
+      return item;
+  }
+  return NULL;
+}
+
 static bool check_append(const ColiEngine *engine, const ColiAppend *append, const ColiRun *run) {
   const ColiSession *session = append->session;
   bool valid = session->engine == engine && append->count > 0 && append->count <= engine->chunk - run->rows &&
@@ -102,7 +125,8 @@ static bool check_append(const ColiEngine *engine, const ColiAppend *append, con
                      (long long)engine->context);
   }
   for (int64_t i = 0; i < append->count; i++) {
-    if (append->tokens[i] >= 0 && append->tokens[i] < engine->sizes.vocabulary) continue;
+    if (append->tokens[i] < 0 ? !!item_at(session, session->length + i) : append->tokens[i] < engine->sizes.vocabulary)
+      continue;
     return coli_fail(run->error, COLI_ERROR_FORMAT, "Token id %d is out of range: the vocabulary has %lld.",
                      append->tokens[i], (long long)engine->sizes.vocabulary);
   }
@@ -111,10 +135,18 @@ static bool check_append(const ColiEngine *engine, const ColiAppend *append, con
 
 static void add_rows(ColiEngine *engine, const ColiAppend *append, ColiRun *run) {
   const ColiSession *session = append->session;
-  engine->batch.spans[run->span_count++] =
-      (ColiSpan){.state = session->state, .position = session->length, .row = run->rows, .rows = append->count};
+  engine->batch.spans[run->span_count++] = (ColiSpan){.state = session->state,
+                                                      .position = session->length,
+                                                      .row = run->rows,
+                                                      .rows = append->count,
+                                                      .media = session->media.items,
+                                                      .media_count = session->media.count};
   for (int64_t i = 0; i < append->count; i++, run->rows++) {
-    engine->batch.tokens[run->rows] = append->tokens[i];
+    const ColiMedia *item = append->tokens[i] < 0 ? item_at(session, session->length + i) : NULL;
+    engine->batch.tokens[run->rows] =
+        item ? (int32_t)engine->towers[item->modality].sizes.placeholder : append->tokens[i];
+    engine->batch.embedded[run->rows] =
+        item ? item->output + (session->length + i - item->position) * engine->sizes.embedding : NULL;
     engine->batch.positions[run->rows] = (int32_t)(session->length + i);
     if (i >= append->count - append->outputs) engine->batch.outputs[run->output_count++] = (int32_t)run->rows;
   }
@@ -131,6 +163,7 @@ static bool run_pass(ColiEngine *engine, const ColiAppend *appends, int64_t coun
                  .outputs = engine->batch.outputs,
                  .logits = logits,
                  .packed = engine->batch.packed,
+                 .embedded = engine->batch.embedded,
                  .tracer = tracer,
                  .meter = &engine->meter};
   coli_meter_lap(run.meter, COLI_PHASE_OTHER);

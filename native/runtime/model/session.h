@@ -3,6 +3,13 @@
 
 #include "runtime/model/engine.h"
 
+// By position. It owns its items' input and output.
+typedef COLI_ARRAY(ColiMedia) ColiMediaList;
+
+void coli_media_release(ColiMedia *item);
+// Leaves it empty.
+void coli_media_clear(ColiMediaList *list);
+
 typedef struct {
   ColiEngine *engine;
   int64_t length;
@@ -11,6 +18,7 @@ typedef struct {
   void **state;     // one buffer for each state that the blocks declared
   char *marked;     // with drafts: a copy of the recurrent state, if there is any
   int64_t marked_length;
+  ColiMediaList media; // of the sequence that it is reading. An item's rows have negative tokens.
   ColiArena arena;
 } ColiSession;
 

@@ -8,8 +8,9 @@
 static const struct {
   const char *name;
   int length_field, extension_field;
-} verbs[] = {{"SUBMIT", 3, 7}, {"RESTORE", 3, 0}, {"ALLOW", 2, 0}, {"FORCE", 2, 0}, {"MASK", 2, 0},   {"IMAGE", 2, 0},
-             {"DECIDE", 3, 0}, {"SAVE", 0, 0},    {"REACH", 0, 0}, {"STOP", 0, 0},  {"CANCEL", 0, 0}, {"OFFER", 2, 0}};
+} verbs[] = {{"SUBMIT", 3, 7}, {"RESTORE", 3, 0}, {"ALLOW", 2, 0},  {"FORCE", 2, 0}, {"MASK", 2, 0},
+             {"IMAGE", 2, 0},  {"MEDIA", 2, 0},   {"DECIDE", 3, 0}, {"SAVE", 0, 0},  {"REACH", 0, 0},
+             {"STOP", 0, 0},   {"CANCEL", 0, 0},  {"OFFER", 2, 0}};
 
 bool coli_parse_int(const char *text, int64_t min, int64_t max, int64_t *value) {
   char *end;
@@ -26,22 +27,30 @@ bool coli_parse_float(const char *text, double min, double max, double *value) {
   return end != text && !*end && *value >= min && *value <= max;
 }
 
-int64_t coli_parse_ids(const char *text, int64_t bytes, int64_t limit, int32_t *ids, int64_t capacity) {
-  int64_t count = 0, id = -1;
+int64_t coli_parse_signed_ids(const char *text, int64_t bytes, int64_t lowest, int64_t limit, int32_t *ids,
+                              int64_t capacity) {
+  int64_t count = 0, digits = -1, sign = 1;
   for (int64_t at = 0; at <= bytes; at++) {
     char c = at < bytes ? text[at] : ' ';
     if (c >= '0' && c <= '9') {
-      id = coli_max(id, 0) * 10 + (c - '0');
-      if (id >= limit) return -1;
-    } else if (!c || !strchr(" \t\r\n,", c)) {
+      digits = coli_max(digits, 0) * 10 + (c - '0');
+      if (sign * digits >= limit || sign * digits < lowest) return -1;
+    } else if (c == '-' && lowest < 0 && digits < 0 && sign > 0) {
+      sign = -1;
+    } else if (!c || !strchr(" \t\r\n,", c) || (digits < 0 && sign < 0)) {
       return -1;
-    } else if (id >= 0) {
-      if (count < capacity) ids[count] = (int32_t)id;
+    } else if (digits >= 0) {
+      if (count < capacity) ids[count] = (int32_t)(sign * digits);
       count++;
-      id = -1;
+      digits = -1;
+      sign = 1;
     }
   }
   return count;
+}
+
+int64_t coli_parse_ids(const char *text, int64_t bytes, int64_t limit, int32_t *ids, int64_t capacity) {
+  return coli_parse_signed_ids(text, bytes, 0, limit, ids, capacity);
 }
 
 static bool read_header(FILE *input, ColiFrame *frame) {

@@ -30,3 +30,6 @@ bool coli_parse_int(const char *text, int64_t min, int64_t max, int64_t *value);
 bool coli_parse_float(const char *text, double min, double max, double *value);
 // Decimal ids below `limit`, between spaces or commas. Stores up to `capacity`; answers how many there are, or -1.
 int64_t coli_parse_ids(const char *text, int64_t bytes, int64_t limit, int32_t *ids, int64_t capacity);
+// The same, from `lowest` up.
+int64_t coli_parse_signed_ids(const char *text, int64_t bytes, int64_t lowest, int64_t limit, int32_t *ids,
+                              int64_t capacity);

@@ -41,11 +41,11 @@ static void penalise(const ColiSampler *sampler, ColiSamplerRoom *room, const Co
   int64_t first = shrinks_repeats(sampler) ? 0 : choice->prompt_tokens;
   for (int64_t at = first; at < choice->length; at++) {
     int32_t token = choice->tokens[at];
-    if (token < room->count) room->seen[token] += !room->seen[token] + (at >= choice->prompt_tokens);
+    if (token >= 0 && token < room->count) room->seen[token] += !room->seen[token] + (at >= choice->prompt_tokens);
   }
   for (int64_t at = first; at < choice->length; at++) {
     int32_t token = choice->tokens[at];
-    if (token >= room->count || !room->seen[token]) continue;
+    if (token < 0 || token >= room->count || !room->seen[token]) continue;
     double score = room->scores[token], times = room->seen[token] - 1;
     if (shrinks_repeats(sampler)) score = score < 0 ? score * sampler->repetition : score / sampler->repetition;
     score -= times * sampler->frequency + (times > 0) * sampler->presence;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/serve/inbox.h"
+#include "runtime/serve/media.h"
 #include "runtime/serve/request.h"
 #include "runtime/serve/telemetry.h"
 #include "runtime/serve/watch.h"
@@ -17,6 +18,7 @@ typedef struct {
   ColiTelemetry telemetry;
   ColiGenerator generator;
   ColiInbox inbox;
+  ColiAttachments attachments;
   FILE *output;
   int32_t *ids; // a frame's tokens
   int64_t id_capacity;
@@ -131,8 +133,10 @@ static void submit(Server *server, const ColiFrame *frame, ColiTurn *turn) {
   const char *id = frame->fields[1];
   ColiRequest request;
   const char *bad_field = coli_request_parse(frame, &request);
-  int64_t count =
-      coli_parse_ids(frame->payload, frame->payload_bytes, engine->sizes.vocabulary, server->ids, server->id_capacity);
+  ColiAttachments *attachments = &server->attachments;
+  coli_attachments_keep(attachments, id);
+  int64_t count = coli_parse_signed_ids(frame->payload, frame->payload_bytes, attachments->sent ? INT32_MIN : 0,
+                                        engine->sizes.vocabulary, server->ids, server->id_capacity);
   if (bad_field) {
     REPLY(server, "ERROR %s BAD_REQUEST Bad %s.", id, bad_field);
   } else if (count < 0) {
@@ -141,8 +145,11 @@ static void submit(Server *server, const ColiFrame *frame, ColiTurn *turn) {
     REPLY(server, "ERROR %s EMPTY_PROMPT", id);
   } else if (count + (request.max_tokens > 0) > engine->context) {
     REPLY(server, "ERROR %s CONTEXT_EXCEEDED %lld %lld", id, (long long)count, (long long)engine->context);
+  } else if (!coli_attachments_fit(attachments, &request, server->ids, count)) {
+    REPLY(server, "ERROR %s BAD_REQUEST %s", id, attachments->fault.message);
   } else {
     REPLY(server, "ACCEPT %s %lld", id, (long long)count);
+    coli_attachments_give(attachments, turn->session);
     coli_turn_start(turn, &request, server->ids, count);
   }
 }
@@ -263,6 +270,10 @@ static void handle(Server *server, const ColiFrame *frame) {
     REPLY(server, "ERROR 0 BAD_REQUEST A request needs an id of at most %d bytes.", COLI_ID_BYTES - 1);
     return;
   }
+  if (strcmp(frame->fields[0], "MEDIA") == 0) {
+    coli_attach(&server->attachments, server->engine, frame);
+    return;
+  }
   const char *id = frame->fields[1], *fault = frame->fault;
   ColiTurn *running = running_turn(server, id);
   for (int64_t i = 0; !fault && i < COLI_COUNT(handlers); i++) {
@@ -305,6 +316,7 @@ static bool handle_frames(Server *server, bool wait) {
   for (; frame; frame = coli_inbox_peek(&server->inbox, false)) {
     lap(server, COLI_PHASE_OTHER);
     handle(server, frame);
+    if (strcmp(frame->fields[0], "SUBMIT") == 0) coli_attachments_keep(&server->attachments, NULL);
     coli_inbox_drop(&server->inbox);
   }
   return true;
@@ -322,6 +334,10 @@ static void serve_until_end(Server *server) {
   ColiGenerator *generator = &server->generator;
   generator->pass_error = &coli_watch.pass;
   for (bool more = true; more && !coli_watch.orphaned;) {
+    if (coli_encode_next(generator)) {
+      handle_frames(server, false);
+      continue;
+    }
     double started = coli_os_seconds();
     if (!coli_generator_step(generator)) {
       more = handle_frames(server, true);
@@ -349,6 +365,9 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
   server->ids = coli_allocate(server->id_capacity, sizeof *server->ids, error);
   // The largest payload is a full snapshot, or ids of up to 8 digits.
   int64_t max_payload = coli_session_memory(engine) + 16 * server->id_capacity + (16 << 20);
+  for (int modality = 0; modality < COLI_MODALITIES; modality++) {
+    if (coli_ok(&engine->towers[modality].fault)) max_payload = coli_max(max_payload, COLI_MAX_MEDIA_BYTES);
+  }
   ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace, on_passed, on_echo};
   // A mask, which may have been padded, or a short prompt.
   int64_t usual_payload = mask_bytes(server) + 4096;
@@ -360,6 +379,7 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
     serve_until_end(server);
     coli_inbox_close(&server->inbox);
   }
+  coli_attachments_keep(&server->attachments, NULL);
   coli_generator_close(&server->generator);
   coli_telemetry_close(&server->telemetry);
   free(server->ids);

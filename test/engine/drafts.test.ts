@@ -79,6 +79,28 @@ describe.each(["olmoe", "qwen36"])("within a draft of %s", async (id) => {
     expect(await serve(model, flags, converse)).toEqual(await serve(model, {}, converse));
   });
 
+  it("a turn that waits for a step can be stopped, cancelled or forced, and the session is left right", async () => {
+    const step = (served: Served, verb: string, payload: string) => served.ask(`${verb} t ${payload.length}`, payload);
+    const ends = [["STOP t"], ["CANCEL t"], ["FORCE t 3", "7 8"], ["OFFER t 2", "-5"]];
+    for (const [header, payload] of ends) {
+      const converse = async (served: Served) => {
+        await served.ask(submitFrame(prompt, { maxTokens: 20, keys: ["step=1"] }));
+        await step(served, "ALLOW", "1"); // a plain pass, to compare drafts with
+        served.engine.send("OFFER t 11", "2 3 4 5 6 7");
+        for (const token of "234") await step(served, "ALLOW", token);
+        const said = [await served.ask(header, payload)];
+        if (said[0] === "WAIT t") said.push(await served.ask("STOP t"));
+        const { accepted } = counts(served);
+        const next = await served.answer([...prompt, 1, 2, 3, 4, 7, 8, 9], { maxTokens: 1 });
+        return { said: said.map((line) => line.replace(/ STAT .*/, "")), next, accepted };
+      };
+      const [plain, drafted] = await Promise.all([0, 8].map((draft) => serve(model, { draft }, converse)));
+      expect([drafted.said, drafted.next]).toEqual([plain.said, plain.next]);
+      if (plain.said.includes("DONE t")) expect(drafted.accepted).toBe(2);
+      if (header.startsWith("OFFER")) expect(plain.said).toEqual(["ERROR t BAD_REQUEST The offer has bad token ids."]);
+    }
+  });
+
   it("a cancel leaves the next turn right, and batched turns get their own tokens", () =>
     serve(model, { ...flags, slots: 3, chunk: 12 }, async (served) => {
       served.engine.send(submitFrame(prompt, { ...SAMPLED, id: "c", maxTokens: 150 }));

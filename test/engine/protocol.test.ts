@@ -135,7 +135,7 @@ describe("the stream stays in step", () => {
         // A number straight after top_p would announce extension bytes.
         const keys = `seed=${count} ${mostly("step=1", "step=0")} ${mostly("top_k=3", "stop=1,2", "logits=1", "logprobs=32", "echo=3", "presence_penalty=2")}`;
         const submit = `SUBMIT ${id} ${slot} ${payload.length} ${mostly(0, 3, 99)} ${mostly(0, 1)} ${mostly(1, 0.5)} ${keys}`;
-        const step = `${pick("ALLOW", "FORCE", "MASK")} ${id} ${payload.length}`;
+        const step = `${pick("ALLOW", "FORCE", "MASK", "OFFER")} ${id} ${payload.length}`;
         const header = pick(submit, submit, step, step, `RESTORE ${id} ${slot} ${payload.length}`, undefined);
         if (header) served.engine.send(header, payload);
         else

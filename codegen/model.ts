@@ -98,6 +98,14 @@ export type Declaration =
   | { readonly kind: "require"; readonly condition: Term; readonly message: string }
   | { readonly kind: "context-limit"; readonly tokens: Term; readonly reason: string }
   | { readonly kind: "flag"; readonly member: Member; readonly tensor: string }
+  /** What follows is a draft head's, which reads `width` values of each token. It is there if `tensor` is. */
+  | {
+      readonly kind: "head";
+      readonly member: Member;
+      readonly tensor: string;
+      readonly layer: Term;
+      readonly width: Term;
+    }
   | ({ readonly kind: "containers" } & Containers)
   | { readonly kind: "root"; readonly candidates: readonly string[]; readonly tensor: string }
   | {
@@ -149,9 +157,12 @@ export type Action =
 
 export type StepOver<Leaf> =
   | Leaf
-  | { readonly kind: "layers"; readonly count: Term; readonly body: readonly StepOver<Leaf>[] }
+  /** From `first`, or 0, to under `count`. */
+  | { readonly kind: "layers"; readonly first?: Term; readonly count: Term; readonly body: readonly StepOver<Leaf>[] }
   | {
       readonly kind: "branch";
+      /** Its calls make up the draft head's pass, not the model's. */
+      readonly drafts?: true;
       readonly condition: Term;
       readonly yes: readonly StepOver<Leaf>[];
       readonly no: readonly StepOver<Leaf>[];

@@ -1,7 +1,8 @@
-import { count, defineFamily, flag, float, int, LIMITS, layer, layerKinds } from "coli";
+import { type BoolLike, count, defineFamily, flag, float, int, LIMITS, layer, layerKinds } from "coli";
 import { decoder } from "coli/blocks/decoder";
 import { denseThenExperts, denseThenExpertsConfig } from "coli/blocks/dense-then-experts";
 import { latentAttention, latentConfig } from "coli/blocks/latent-attention";
+import { joinedInput, multiTokenHead } from "coli/blocks/multi-token-head";
 import { preNorm } from "coli/blocks/pre-norm";
 import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
 import { rope, ropeConfig, yarnScoreGain } from "coli/blocks/rope";
@@ -43,14 +44,9 @@ export default defineFamily({
   model: (c) => {
     const rotary = { ...c.rope, dims: c.latent.slice, pairs: "adjacent" } as const;
     const betweenIndexers = layer.plus(1).minus(c.indexOffset).max(0).isMultipleOf(c.indexEvery).not();
-    return decoder({
-      vocabulary: c.vocabulary,
-      hidden: c.hidden,
-      layers: c.layers,
-      draftLayers: c.draftLayers,
-      tied: c.tied,
-      residual: preNorm({ norm: rmsNorm({ eps: c.eps }) }),
-      mixer: latentAttention({
+    const norm = rmsNorm({ eps: c.eps });
+    const attention = (reuses: BoolLike): ReturnType<typeof latentAttention> =>
+      latentAttention({
         at: "self_attn",
         ...c.latent,
         norm: rmsNorm({ eps: 1e-6 }),
@@ -62,10 +58,26 @@ export default defineFamily({
           keyNorm: layerNorm({ eps: 1e-6 }),
           positions: rope(rotary),
           optionalBeside: "kv_b_proj.weight",
-          reuses: c.indexerKinds.is("shared", betweenIndexers),
+          reuses,
         }),
+      });
+    const feedForward = denseThenExperts(c.feedForward);
+    return decoder({
+      vocabulary: c.vocabulary,
+      hidden: c.hidden,
+      layers: c.layers,
+      draftLayers: c.draftLayers,
+      tied: c.tied,
+      residual: preNorm({ norm }),
+      mixer: attention(c.indexerKinds.is("shared", betweenIndexers)),
+      feedForward,
+      draftHead: multiTokenHead({
+        at: "model.layers.{layer}",
+        input: joinedInput({ norm }),
+        residual: preNorm({ norm, names: { final: "shared_head.norm" } }),
+        mixer: attention(false),
+        feedForward,
       }),
-      feedForward: denseThenExperts(c.feedForward),
     });
   },
   replies: {

@@ -22,7 +22,6 @@ export const FOREIGN: readonly Foreign[] = [
   },
   { what: "a GPU back end", variables: "COLI_VK_DEV", harmless: [] },
   { what: "another way of reading experts", variables: "URING|COLI_MMAP", instead: "Use --readers and --direct." },
-  { what: "drafts from a model's own head", variables: "MTP", instead: "--draft guesses from earlier text." },
   { what: "compressing the KV cache", variables: "KV8|KV_TQ" },
   { what: "running past the memory budget", variables: "COLI_RAM_OVERCOMMIT", instead: "Raise --ram." },
   { what: "running without a sized thread pool", variables: "COLI_NO_OMP_TUNE", instead: "Use --threads." },
@@ -50,7 +49,7 @@ export const FOREIGN: readonly Foreign[] = [
   { what: "a setting for one family", variables: "(K3|V4|V41|DSV4|MIMO)_\\w+" },
 ];
 
-/** Flags that ask for what we do anyway: the plan always applies, and there are no draft heads. */
+/** The first asks for what we do anyway, as the plan always applies. Commander reads the second as `--mtp off`. */
 export const SATISFIED = ["--auto-tier", "--no-mtp"];
 
 /** Colibrì's, and of no consequence for an answer. Each gets a warning, unless a setting reads it. */

@@ -13,6 +13,7 @@ export const CAPABILITIES = [
   "snapshot",
   "truncate",
   "stream-experts",
+  "draft-head",
   "thinking",
   "tools",
   "image",
@@ -23,8 +24,11 @@ export type Capability = (typeof CAPABILITIES)[number];
 /** How far `--quant` may go for a matrix. `floats` must be row-major in memory: floats, or codes with their scales. */
 export type Precision = "any" | "at-least-int8" | "as-stored" | "floats";
 
-/** How much of a sequence a block's state covers. A history is a window in float32; so is a sequence's one entry. */
-export type StateExtent = "context" | "window" | "history" | "sequence";
+/**
+ * How much of a sequence a block's state covers. A history is a window in float32; so is a sequence's one entry. What
+ * is recent is a history that only drafts need, so it never keeps a session from going back.
+ */
+export type StateExtent = "context" | "window" | "history" | "sequence" | "recent";
 
 /** What a checkpoint may have beside its config and shards. */
 export interface Companions {
@@ -142,6 +146,9 @@ export interface Declarations {
   root(candidates: readonly string[], tensor: string): void;
   primeSum(start: number, skip: number, count: number): number;
   eachLayer(count: number, body: (layer: number) => void): void;
+  atLayer(number: number, body: (layer: number) => void): void;
+  /** Whether the draft head is to be declared. All that follows is the head's. */
+  head(tensor: string, layer: number, width: number): boolean;
   /** Of a `lookup` matrix, a token reads one row. */
   matrix(precision: Precision, view: View, extras?: { random?: Distribution; lookup?: boolean }): void;
   vector(view: View, random: Distribution): void;

@@ -157,6 +157,7 @@ export const LOAD_SETTINGS = [
   "numa",
   "draft",
   "draftCorpus",
+  "mtp",
   "imageTokens",
   "audioTokens",
   "backend",

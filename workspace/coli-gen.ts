@@ -132,6 +132,7 @@ export async function main(): Promise<void> {
         oneOf("bf16", "f16", "f32", "fp8", "mxfp4", "int8", "int4"),
       ).default("bf16"),
     )
+    .option("--draft-head", "write the family's draft head too")
     .addOption(typedOption("--seed <N>", "the same seed gives the same bytes", whole(0)).default(0))
     .option("--no-towers", "leave out the towers for images and audio")
     .action(async (options: SynthOptions & Printing) => {

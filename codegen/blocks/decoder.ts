@@ -7,22 +7,18 @@ import {
   kernel,
   LOGITS,
   layer,
-  listOf,
   type Matrix,
   modelRole,
   option,
   type Rows,
-  struct,
 } from "../index.ts";
 import { scaleBy, squash } from "./elementwise.ts";
-import { project } from "./linear.ts";
-import { normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
+import { keepOutputs } from "./keep-outputs.ts";
+import { type Linear, project } from "./linear.ts";
+import { draftHeadRole, normRole, residualRole, streamEditRole, sublayerRole } from "./roles.ts";
 
 const embedKernel = kernel("coli_embed", "residual/embed.h", { out: "floats", table: "matrix" });
 const spliceKernel = kernel("coli_splice", "residual/embed.h", { x: "floats", width: "int" });
-const keepOutputsKernel = kernel("coli_keep_outputs", "residual/embed.h", {
-  carried: listOf(struct("ColiCarried", { x: "floats", width: "int" })),
-});
 const traceKernel = kernel("coli_trace", "residual/embed.h", {
   layer: "int",
   point: "word",
@@ -57,8 +53,10 @@ export const decoder = defineBlock({
     logitCap: option.float.prefault(0),
     /** Rows of the head that are scored, if the rest are padding. */
     scored: option.size.optional(),
-    /** Layers of a draft head that are numbered on from the last one. They aren't read. */
+    /** Layers of a draft head that are numbered on from the last one. What `draftHead` doesn't read of them is unused. */
     draftLayers: option.int.optional(),
+    /** Guesses tokens ahead, where the checkpoint has it. */
+    draftHead: draftHeadRole.option.optional(),
     beforeMixer: z.strictObject({ when: option.bool, use: streamEditRole.option }).optional(),
     residual: residualRole.option,
     mixer: sublayerRole.option,
@@ -87,17 +85,25 @@ export const decoder = defineBlock({
     b.require(o.tied.not().or(scored.eq(o.vocabulary)), "a tied head can't score fewer ids than", o.vocabulary);
     const root = typeof names.root === "string" ? names.root : b.root(names.root, `${names.embedding}.weight`);
 
-    const { table, last } = b.within(root, () => {
-      const table = b.matrix({ name: `${names.embedding}.weight`, shape }, { precision, random, lookup: o.tied.not() });
-      const x = b.scratch("x", o.hidden);
+    const table = b.within(root, () =>
+      b.matrix({ name: `${names.embedding}.weight`, shape }, { precision, random, lookup: o.tied.not() }),
+    );
+    const embed = (name: string): Rows => {
+      const x = b.scratch(name, o.hidden);
       b.call(embedKernel, { out: x, table });
       scaleBy(b, x, o.hidden, o.embeddingScale);
       o.embeddingNorm?.norm.build(b, { name: o.embeddingNorm.at, out: x, x });
+      return x;
+    };
+    const draftHead = o.draftHead?.build(b, undefined);
+    const alone = draftHead?.on.not() ?? true;
+
+    const { last, declareHead } = b.within(root, () => {
+      const x = embed("x");
       if (towers) b.call(spliceKernel, { x, width: o.hidden });
       trace(b, 0, "embedding", "decoder", x);
       const stream = o.residual.build(b, { embedded: x, layers: o.layers });
-      const keepOutputs = (): void =>
-        b.call(keepOutputsKernel, { carried: stream.carried.map((x) => ({ x, width: x.width })) });
+      const narrow = (): void => keepOutputs(b, stream.carried);
 
       const sublayer = (slot: "mixer" | "feedForward", note: string): void => {
         b.note(note);
@@ -113,7 +119,7 @@ export const decoder = defineBlock({
       let narrowed = false;
       const narrowEarly = (): void => {
         b.note("From here on, only the rows that want logits matter.");
-        b.when(layer.eq(o.layers.minus(1)), keepOutputs);
+        b.when(layer.eq(o.layers.minus(1)).and(alone), narrow);
         narrowed = true;
       };
       b.eachLayer(o.layers, () =>
@@ -132,31 +138,39 @@ export const decoder = defineBlock({
       );
       if (o.draftLayers) b.unused(`${names.layers}.{layer}.*`, { first: o.layers, count: o.draftLayers });
       b.note("Head");
-      if (!narrowed) keepOutputs();
+      if (!narrowed) b.when(alone, narrow);
       const last = stream.merge();
+      const declareHead = draftHead?.follow({ layers: o.layers, stream: stream.carried[0], merged: last });
+      b.when(draftHead?.on ?? false, () => keepOutputs(b, [last]));
       trace(b, o.layers, "final", o.residual.name, last);
-      return { table, last };
+      return { last, declareHead };
     });
 
     const [head, otherHead] = [names.head].flat() as [string, string?];
-    const scoreWith = (module: string, tied?: Matrix): void => {
+    const hasOther = otherHead ? b.hasTensor(`${otherHead}.weight`) : false;
+    const isTied = o.tied.constant === false ? false : o.tied.and(b.hasTensor(`${head}.weight`).not());
+    const declare = (module: string, tied?: Matrix): Linear => {
       const rows = o.scored && { rows: { first: 0, count: scored } };
-      const matrix = tied ?? b.matrix({ name: `${module}.weight`, shape, ...rows }, { precision });
-      const bias = b.vectorIf(o.headBias, { name: `${module}.bias`, shape: [o.vocabulary] }, { spread: 0.2 });
-      project(b, last, [LOGITS, { matrix, bias }]);
+      return {
+        matrix: tied ?? b.matrix({ name: `${module}.weight`, shape, ...rows }, { precision }),
+        bias: b.vectorIf(o.headBias, { name: `${module}.bias`, shape: [o.vocabulary] }, { spread: 0.2 }),
+      };
     };
-    b.when(
-      otherHead ? b.hasTensor(`${otherHead}.weight`) : false,
-      () => scoreWith(otherHead as string),
-      () =>
-        b.when(
-          o.tied.constant === false ? false : o.tied.and(b.hasTensor(`${head}.weight`).not()),
-          () => scoreWith(head, table),
-          () => scoreWith(head),
-        ),
-    );
-    scaleBy(b, LOGITS, scored, o.logitScale);
-    squash(b, LOGITS, scored, o.logitCap);
+    // A draft head scores through what the model has declared.
+    const declared: Partial<Record<"other" | "tied" | "own", Linear>> = {};
+    const score = (x: Rows): void => {
+      const through = (kind: keyof typeof declared, module: string, tied?: Matrix) => (): void => {
+        declared[kind] ??= declare(module, tied);
+        project(b, x, [LOGITS, declared[kind]]);
+      };
+      b.when(hasOther, through("other", otherHead as string), () =>
+        b.when(isTied, through("tied", head, table), through("own", head)),
+      );
+      scaleBy(b, LOGITS, scored, o.logitScale);
+      squash(b, LOGITS, scored, o.logitCap);
+    };
+    score(last);
+    declareHead?.({ embed: () => b.within(root, () => embed("embedded")), score });
     return { vocabulary: o.vocabulary, logits: scored, embedding: o.hidden };
   },
 });

@@ -1,5 +1,5 @@
 // The places in a decoder that blocks fill.
-import { defineRole, type Int, type Rows } from "../index.ts";
+import { type Bool, defineRole, type Int, type Rows } from "../index.ts";
 import type { Routes } from "./scoring.ts";
 
 /** Normalises `groups` groups a row, of equal width, with the tensors of module `name`. `out` may be `x`. */
@@ -44,6 +44,24 @@ export interface Stream {
   /** What the head reads. */
   merge(): Rows;
 }
+
+/** A decoder's two ends, which it lends to its draft head. */
+export interface Ends {
+  embed(): Rows;
+  score(last: Rows): void;
+}
+
+/** Guesses tokens ahead. While it is `on`, every row goes through all layers. */
+export interface DraftHead {
+  readonly on: Bool;
+  /**
+   * Keeps the residual after the last layer, or what the output matrix reads. What it answers declares the head's
+   * own pass, once the model's is complete.
+   */
+  follow(model: { layers: Int; stream: Rows; merged: Rows }): (ends: Ends) => void;
+}
+
+export const draftHeadRole = defineRole<undefined, DraftHead>()("draft head");
 
 /** Expands the embedded tokens into a stream. */
 export const residualRole = defineRole<{ embedded: Rows; layers: Int }, Stream>()("residual");

@@ -1,5 +1,5 @@
 // An engine's forward pass: direct kernel calls, top to bottom.
-import { type Action, type Argument, leaves, type Program } from "../model.ts";
+import { type Action, type Argument, leaves, type Program, type StepOver } from "../model.ts";
 import { braces, call, comment, indent, type Piece, statement } from "./c-layout.ts";
 import { printSteps } from "./c-steps.ts";
 import { C, memberInC, print } from "./terms.ts";
@@ -43,14 +43,21 @@ function action(step: Action, depth: number): string[] {
   return [statement(call(step.kernel, "run", ...step.args.flatMap(argument)), depth)];
 }
 
-export function forwardPass({ forward }: Program): { headers: string[]; body: string } {
-  const headers = leaves(forward).flatMap((step) => (step.kind === "call" ? [step.header] : []));
-  const lines = printSteps(forward, {
+function passBody(steps: readonly StepOver<Action>[]): string {
+  return printSteps(steps, {
     layerCondition: (count) => `layer < ${count} && coli_ok(run->error)`,
     currentLayer: "const Layer *w = &m->layers[layer];",
     // The last layer narrows the batch, and without that the head would write more rows than the logits have.
     afterLayers: "if (!coli_ok(run->error)) return;",
     leaf: action,
-  });
-  return { headers: [...new Set(headers)].sort(), body: lines.join("\n") };
+  }).join("\n");
+}
+
+export function forwardPass({ forward }: Program): { headers: string[]; body: string; draft: string } {
+  const headers = leaves(forward).flatMap((step) => (step.kind === "call" ? [step.header] : []));
+  return {
+    headers: [...new Set(headers)].sort(),
+    body: passBody(forward.filter((step) => step.kind !== "branch" || !step.drafts)),
+    draft: passBody(forward.flatMap((step) => (step.kind === "branch" && step.drafts ? step.yes : []))),
+  };
 }

@@ -90,6 +90,8 @@ function declaration(step: Declaration, depth: number): string[] {
       return line("coli_limit_context", c(step.tokens), cString(step.reason));
     case "flag":
       return line(`${memberInC(step.member)} = coli_has_tensor`, cString(step.tensor));
+    case "head":
+      return line(`${memberInC(step.member)} = coli_bind_head`, cString(step.tensor), c(step.layer), c(step.width));
     case "unused":
       return step.layers
         ? line("coli_bind_unused_layers", cString(step.pattern), c(step.layers.first), c(step.layers.count))
@@ -183,6 +185,7 @@ function programGlue(program: Program, sizesType: string): Record<string, string
     return `  ${type} ${snakeCase(field.name)};`;
   });
   return {
+    drafts: leaves(program.declarations).some(({ kind }) => kind === "head"),
     routes: leaves(program.declarations).some((step) => step.kind === "scratch" && step.member.type === "route"),
     configMembers: fields.join("\n"),
     layerMembers: members(program, "layer"),

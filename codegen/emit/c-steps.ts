@@ -22,7 +22,8 @@ export function printSteps<Leaf extends Declaration | Action>(
   const inner = (body: readonly StepOver<Leaf>[]): string[] => printSteps(body, printer, depth + 1);
   const lines = steps.flatMap((step) => {
     if (step.kind === "layers") {
-      const head = `${pad}for (int64_t layer = 0; ${printer.layerCondition(print(step.count, C))}; layer++) {`;
+      const first = step.first ? print(step.first, C) : "0";
+      const head = `${pad}for (int64_t layer = ${first}; ${printer.layerCondition(print(step.count, C))}; layer++) {`;
       const after = printer.afterLayers ? [pad + printer.afterLayers] : [];
       return ["", head, `${pad}  ${printer.currentLayer}`, "", ...inner(step.body), `${pad}}`, ...after, ""];
     }

@@ -65,6 +65,7 @@ function declaration(step: StepOver<Declaration>): string {
   const block = (steps: readonly StepOver<Declaration>[]): string => `{\n${declarations(steps).join("\n")}\n}`;
   switch (step.kind) {
     case "layers":
+      if (step.first) return `d.atLayer(${ts(step.first)}, ${over("layer", block(step.body))});`;
       return `d.eachLayer(${ts(step.count)}, ${over("layer", block(step.body))});`;
     case "branch":
       if (declarations([...step.yes, ...step.no]).length === 0) return "";
@@ -73,6 +74,8 @@ function declaration(step: StepOver<Declaration>): string {
       return `d.require(${ts(step.condition)}, ${quote(step.message)});`;
     case "flag":
       return `const ${camelCase(step.member.name)} = d.hasTensor(${quote(step.tensor)});`;
+    case "head":
+      return `const ${camelCase(step.member.name)} = d.head(${quote(step.tensor)}, ${ts(step.layer)}, ${ts(step.width)});`;
     case "matrix": {
       const extras = [
         step.random && `random: ${distribution(step.random)}`,

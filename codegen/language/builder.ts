@@ -41,6 +41,21 @@ export class Builder extends Recorder {
     return new Bool({ kind: "flag", member });
   }
 
+  /** Whether the engine drafts with a head. Only calls may depend on it ahead of `headPass`. */
+  headFlag(): Bool {
+    return new Bool({ kind: "flag", member: this.headMember() });
+  }
+
+  /**
+   * Declares a draft head, after all else. `body` is its pass, which reads `width` values of each token's state. Its
+   * matrices stay at int8 or better. A checkpoint has it if it has `tensor`, in which {layer} is `layer`.
+   */
+  headPass({ tensor, layer, width }: { tensor: string; layer: Int; width: Int }, body: () => void): void {
+    const sizes = { layer: this.int(layer), width: this.int(width) };
+    this.current.push({ kind: "head", member: this.headMember(), tensor: this.path(tensor, ["{layer}"]), ...sizes });
+    this.draftPass(this.headFlag(), body);
+  }
+
   /** From now on, matrices, vectors, integers and experts are looked for under their other names in such a container. */
   allowRenaming(rules: Renaming): void {
     this.renaming = { rules, applies: this.hasTensor(rules.when) };
@@ -166,6 +181,10 @@ export class Builder extends Recorder {
     const rowBytes = this.int(Int.of(width).times(ELEMENT_BYTES[type]));
     this.current.push({ kind: "scratch", member, width: this.int(width), rowBytes });
     return { member, width: Int.of(width) };
+  }
+
+  private headMember(): Member {
+    return this.members.named("model", "flag", "draft_head");
   }
 
   private state(

@@ -223,6 +223,7 @@ function capabilitiesOf(declarations: readonly Declaration[], { thinking, tools 
   const optional = [
     truncates && "truncate",
     streams && "stream-experts",
+    declarations.some(({ kind }) => kind === "head") && "draft-head",
     !!thinking && "thinking",
     !!tools && "tools",
   ] as const;

@@ -55,14 +55,16 @@ export class Recorder {
   }
 
   eachLayer(count: IntLike, body: () => void): void {
-    if (this.prologue) throw new Mistake("", "layers can't be nested");
     const total = this.int(count);
-    this.prologue = this.current;
     const inner: Outline[] = [];
     this.inside.push({ kind: "layers", count: total, inner });
-    const steps = this.outlining(inner, () => this.record(body));
-    this.prologue = undefined;
-    this.current.push({ kind: "layers", count: total, body: steps });
+    this.current.push({ kind: "layers", count: total, body: this.outlining(inner, () => this.recordLayer(body)) });
+  }
+
+  /** One more layer, in which `layer` is `number`. */
+  atLayer(number: Int, body: () => void): void {
+    const range = { first: this.int(number), count: this.int(number.plus(1)) };
+    this.current.push({ kind: "layers", ...range, body: this.recordLayer(body) });
   }
 
   /** A choice that the config makes at load time, perhaps for each layer. */
@@ -126,6 +128,24 @@ export class Recorder {
 
   protected get scope(): Exclude<Member["scope"], "scratch"> {
     return this.prologue ? "layer" : "model";
+  }
+
+  /** A branch whose calls are a pass of their own, so it shares no result with the layers before it. */
+  protected draftPass(condition: Bool, body: () => void): void {
+    this.shared.clear();
+    this.when(condition, body);
+    const branch = this.current.pop() as Step & { kind: "branch" };
+    if (leaves<Declaration | Action>(branch.yes).some((step) => step.kind === "state" && step.extent === "sequence"))
+      throw new Mistake("", "a draft head can't keep recurrent state, as its guesses must be undone");
+    this.current.push({ ...branch, drafts: true });
+  }
+
+  private recordLayer(body: () => void): Step[] {
+    if (this.prologue) throw new Mistake("", "layers can't be nested");
+    this.prologue = this.current;
+    const steps = this.record(body);
+    this.prologue = undefined;
+    return steps;
   }
 
   private outlining<T>(inner: Outline[], body: () => T): T {

@@ -1,3 +1,4 @@
+import { asLoaded } from "../../launcher/drafts.ts";
 import { type EngineClient, remarkOnDirect, startEngine } from "../../launcher/engine/client.ts";
 import type { Host } from "../../launcher/host.ts";
 import { absolutePath } from "../../launcher/hub/environment.ts";
@@ -13,8 +14,9 @@ import { Sessions } from "./sessions.ts";
 import { Snapshots } from "./snapshots.ts";
 
 /** Tunes, plans and loads the model, and restores the sessions that its last server saved. */
-export async function openService(host: Host, checkpoint: Checkpoint, given: Settings): Promise<Service> {
-  const settings = withTuning(checkpoint, { ...given, serves: true }, true);
+export async function openService(host: Host, opened: Checkpoint, given: Settings): Promise<Service> {
+  const settings = withTuning(opened, { ...given, serves: true }, true);
+  const checkpoint = asLoaded(opened, settings);
   const plan = planModel(checkpoint, settings, true);
   const { kvSave = true, kvDir } = settings;
   if (kvDir && !kvSave) log("--kv-save (KVSAVE) is off, so --kv-dir changes nothing.");

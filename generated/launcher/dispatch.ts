@@ -84,7 +84,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-glm",
     historyName: "glm_moe_dsa",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "draft-head", "thinking", "tools"],
     layerKeys: ["num_hidden_layers"],
     replies: {
       thinking: {

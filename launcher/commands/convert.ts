@@ -42,8 +42,8 @@ async function convert(host: Host, options: ConvertOptions): Promise<void> {
   const checkpoint =
     described.folder === resolve(source ?? "") ? described : await openModel(host, source, "all", options);
 
-  const { shardSize = SHARD_GB, threads, restart = false } = options;
-  const bytes = await convertInto(host, checkpoint, destination, { quant, shardSize, threads, restart });
+  const { shardSize = SHARD_GB, threads, restart = false, mtp = true } = options;
+  const bytes = await convertInto(host, checkpoint, destination, { quant, shardSize, threads, restart, mtp });
   if (options.json) printJson({ family: plan.family, out: destination.folder, quant, bytes });
   else print(`Wrote ${destination.folder}: ${quant}, ${formatBytes(bytes)}.`);
 }
@@ -54,6 +54,7 @@ export function addConvert(program: Command, host: Host): void {
     "modelDirs",
     "quant",
     "threads",
+    "mtp",
   ])
     .option("--out <FOLDER>", "the folder to create, or that of an unfinished conversion to resume")
     .addOption(typedOption("--shard-size <GB>", `of each file, in 10⁹ bytes; by default ${SHARD_GB}`, GIGABYTES))

@@ -30,6 +30,7 @@ function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
       ["Scratch", ram.scratch, ` for chunks of ${plan.chunk}`],
       ["Towers", ram.towers, ", from their first use"],
       ["Expert cache", ram.cache, `: ${cached}`],
+      ["Draft head", ram.head],
       ["The programs", ram.other],
     ]),
     ...(onDisk.length > 0 ? [["On disk", formatBytes(disk.experts + disk.tables)], ...onDisk] : []),

@@ -21,6 +21,8 @@ export interface ConversionOptions {
   readonly shardSize: number;
   readonly threads: number | undefined;
   readonly restart: boolean;
+  /** Keeps the draft head, if there is one. */
+  readonly mtp: boolean;
 }
 
 interface Layout {
@@ -114,7 +116,7 @@ export async function convertInto(
   host: Host,
   checkpoint: Checkpoint,
   destination: Destination,
-  { quant, shardSize, threads, restart }: ConversionOptions,
+  { quant, shardSize, threads, restart, mtp }: ConversionOptions,
 ): Promise<number> {
   const executable = await host.engine(checkpoint.family);
   const source = sourceStamps(checkpoint);
@@ -122,6 +124,7 @@ export async function convertInto(
     model: checkpoint.folder,
     quant,
     threads,
+    ...(mtp && { mtp, draft: 1 }),
     out: destination.unfinished,
     "shard-bytes": Math.ceil(shardSize * 1e9),
   });

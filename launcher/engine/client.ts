@@ -1,5 +1,5 @@
 import { withDerived } from "../derived/shard.ts";
-import { draftFlags } from "../drafts.ts";
+import { draftFlags, idleHead } from "../drafts.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import type { Placed } from "../media/media.ts";
@@ -8,7 +8,7 @@ import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, shortfall } from "../model/plan.ts";
 import { log } from "../output.ts";
 import { registerProcess } from "../processes.ts";
-import { sayIdleSettings } from "../settings/status.ts";
+import { sayIdleSettings, sayNoEffect } from "../settings/status.ts";
 import type { Settings } from "../settings.ts";
 import { driveFlags, driveStats } from "../streaming/drives.ts";
 import { historyFlags } from "../streaming/history-flags.ts";
@@ -222,6 +222,8 @@ export function engineFlags(values: Readonly<Record<string, string | number | bo
 export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Settings): string[] {
   if (!plan.fits) throw new Refusal(shortfall(plan));
   sayIdleSettings(plan, settings);
+  const obstacle = idleHead(checkpoint, settings);
+  if (obstacle) sayNoEffect(settings, ["mtp"], obstacle);
   const { threads, quant, exact, numa } = settings;
   const flags = engineFlags({
     model: checkpoint.folder,
@@ -233,7 +235,7 @@ export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Setting
     quant,
     exact,
     numa,
-    ...draftFlags(settings),
+    ...draftFlags(checkpoint, settings),
     ...pipelineFlags(settings),
     ...historyFlags(checkpoint.folder, plan, settings),
   });

@@ -8,7 +8,7 @@ export interface Frame {
 }
 
 /** These have the payload's length in their third field. */
-const WITH_PAYLOAD = new Set(["DATA", "ECHO", "LOGITS", "STATE", "TRACE"]);
+const WITH_PAYLOAD = new Set(["DATA", "ECHO", "GUESS", "LOGITS", "STATE", "TRACE"]);
 
 /** Bytes from a stream, joined only when they are asked for, so a large payload is copied once. */
 class Received {

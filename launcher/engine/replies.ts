@@ -6,6 +6,14 @@ import type { Frame } from "./frames.ts";
 import type { Routed, TelemetryStats } from "./telemetry.ts";
 import type { Logprobs, Sampling, TokenConstraint } from "./turn.ts";
 
+/** What a draft head expects at position `known + step`, after `known` tokens and its own earlier steps. */
+export interface Guess {
+  readonly known: number;
+  readonly step: number;
+  readonly id: number;
+  readonly logits: Float32Array;
+}
+
 /** A callback that throws cancels its turn, which fails with that error. */
 export interface Request extends Sampling {
   readonly prompt: readonly number[];
@@ -28,6 +36,8 @@ export interface Request extends Sampling {
   readonly onLogits?: ((logits: Float32Array) => void) | undefined;
   /** Asks for the prompt's activations. */
   readonly onTrace?: ((trace: Trace) => void) | undefined;
+  /** Asks for the draft head's guesses. It then drafts as deep as it may before each pass, whether or not that pays. */
+  readonly onGuess?: ((guess: Guess) => void) | undefined;
   /** Asks for the experts of each decode step. Turns that share a pass get the same object. */
   readonly onRouted?: ((step: Routed) => void) | undefined;
 }
@@ -118,6 +128,7 @@ export function requestFields(request: Request): string {
     draft: request.constraint && !request.constraint.forced ? 0 : undefined,
     logits: request.onLogits ? "all" : request.logits ? 1 : undefined,
     trace: request.onTrace ? 1 : undefined,
+    guesses: request.onGuess ? 1 : undefined,
     routes: request.onRouted ? 1 : undefined,
   };
   const options = Object.entries(keys).flatMap(([key, value]) => (value === undefined ? [] : [`${key}=${value}`]));
@@ -127,6 +138,11 @@ export function requestFields(request: Request): string {
 
 export function floatsOf({ payload }: Frame): Float32Array {
   return new Float32Array(new Uint8Array(payload).buffer);
+}
+
+export function guessOf(frame: Frame): Guess {
+  const [known, step, id] = frame.fields.slice(3).map(Number) as [number, number, number];
+  return { known, step, id, logits: floatsOf(frame) };
 }
 
 export function traceOf(frame: Frame): Trace {

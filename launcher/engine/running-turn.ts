@@ -1,7 +1,7 @@
 // The launcher's half of one turn: it gathers the turn's frames, and answers each token with the next mask.
 import type { Frame } from "./frames.ts";
 import type { EngineProcess } from "./process.ts";
-import { floatsOf, logprobsOf, type Reply, type Request, traceOf } from "./replies.ts";
+import { floatsOf, guessOf, logprobsOf, type Reply, type Request, traceOf } from "./replies.ts";
 import type { Routed } from "./telemetry.ts";
 import type { Logprobs } from "./turn.ts";
 
@@ -82,6 +82,9 @@ export class RunningTurn {
       case "LOGITS":
         request.onLogits?.(floatsOf(frame));
         if (request.logits) this.logits = [...floatsOf(frame)];
+        break;
+      case "GUESS":
+        request.onGuess?.(guessOf(frame));
         break;
       case "TRACE":
         request.onTrace?.(traceOf(frame));

@@ -5,7 +5,7 @@ import type { FamilyEntry, ModelSizes } from "../family-table.ts";
 import { readJsonObject } from "../files.ts";
 import { type Drives, ONE_DRIVE } from "../streaming/drives.ts";
 import { JsonConfig } from "./config-reader.ts";
-import { Inventory, type Weight } from "./declarations.ts";
+import { type HeadChoice, Inventory, type Weight } from "./declarations.ts";
 import type { Format, Scaled } from "./formats.ts";
 import { PublishedFormats } from "./published-formats.ts";
 import { findShards, type Shard } from "./shards.ts";
@@ -22,6 +22,8 @@ export interface Described {
 export interface Checkpoint extends Described {
   readonly folder: string;
   readonly drives: Drives;
+  /** The inventory with the draft head that the checkpoint stores. */
+  withHead(): Inventory;
   readonly towers: Towers;
   /** All that the engine would open. */
   shards(): Shard[];
@@ -49,8 +51,9 @@ export function describeConfig(
   family: FamilyEntry,
   config: JsonConfig,
   isStored: (tensor: string) => boolean,
+  head?: HeadChoice,
 ): Described {
-  const inventory = new Inventory(config.path, isStored);
+  const inventory = new Inventory(config.path, isStored, head);
   return { family, inventory, sizes: family.describe(config, inventory) };
 }
 
@@ -85,8 +88,10 @@ export function openCheckpoint(families: readonly FamilyEntry[], folder: string,
         );
     },
   );
+  let withHead: Inventory | undefined;
   return {
     ...described,
+    withHead: () => (withHead ??= describeConfig(family, config, (tensor) => stored.has(tensor), "stored").inventory),
     towers,
     folder,
     drives,

@@ -21,6 +21,7 @@ export interface Weight {
   readonly part?: number;
   /** Of integers that the launcher computes if the checkpoint lacks them. */
   readonly derivation?: Derivation;
+  readonly inHead: boolean;
 }
 
 export interface ExpertLayer {
@@ -28,6 +29,7 @@ export interface ExpertLayer {
   readonly layer: number;
   readonly count: number;
   readonly active: number;
+  readonly inHead: boolean;
   /** Gate, up and down. Experts are made on demand, since a large model has some 100,000. */
   expert(index: number): Weight[];
 }
@@ -54,6 +56,9 @@ export function product(numbers: readonly number[]): number {
   return numbers.reduce((total, number) => total * number, 1);
 }
 
+/** Whether a draft head is declared too: never, if the checkpoint has it, or regardless. */
+export type HeadChoice = "without" | "stored" | "assumed";
+
 /** Everything that a family declares for one config. The planner counts it, and `synth` writes it. */
 export class Inventory implements Declarations {
   readonly weights: Weight[] = [];
@@ -62,12 +67,15 @@ export class Inventory implements Declarations {
   readonly scratchRowBytes = new Map<string, number>();
   contextLimit: { readonly tokens: number; readonly reason: string } | undefined;
   layers = 0;
+  storesHead = false;
+  private inHead = false;
   private layer = 0;
   private chosenRoot = "";
 
   constructor(
     private readonly configPath: string,
     private readonly isStored: (tensor: string) => boolean,
+    private readonly headChoice: HeadChoice = "without",
   ) {}
 
   require(condition: boolean, message: string): void {
@@ -96,7 +104,23 @@ export class Inventory implements Declarations {
     for (this.layer = 0; this.layer < count; this.layer++) body(this.layer);
   }
 
-  matrix(precision: Precision, view: View, extras: Pick<Weight, "random" | "lookup"> = {}): void {
+  atLayer(number: number, body: (layer: number) => void): void {
+    this.layer = number;
+    body(number);
+  }
+
+  /** As coli_bind_head. */
+  head(tensor: string, layer: number, width: number): boolean {
+    this.storesHead = this.isStored(this.expand(tensor, layer));
+    this.inHead = this.headChoice === "assumed" || (this.headChoice === "stored" && this.storesHead);
+    if (!this.inHead) return false;
+    this.state("recent", width, 1, LAYOUT.undoTokens);
+    this.scratch("the head's states", 2 * 4 * width);
+    return true;
+  }
+
+  matrix(wanted: Precision, view: View, extras: Pick<Weight, "random" | "lookup"> = {}): void {
+    const precision = this.raised(wanted);
     this.weights.push({ ...this.locate(view, this.layer), kind: "matrix", precision, ...extras });
   }
 
@@ -106,15 +130,17 @@ export class Inventory implements Declarations {
 
   experts(count: number, active: number, parts: (expert: number) => readonly View[]): void {
     this.require(count <= LIMITS.expertsPerLayer, `the limit is ${LIMITS.expertsPerLayer} experts a layer`);
-    const { layer } = this;
+    const { layer, inHead } = this;
+    const precision = this.raised("any");
     const expert = (index: number): Weight[] =>
       parts(index).map((view, part) => ({
         ...this.locate(view, layer, index),
         kind: "matrix",
-        precision: "any",
+        precision,
+        inHead,
         part,
       }));
-    this.expertLayers.push({ layer, count, active, expert });
+    this.expertLayers.push({ layer, count, active, inHead, expert });
   }
 
   integers(view: View, below: number): void {
@@ -153,13 +179,18 @@ export class Inventory implements Declarations {
     }
   }
 
-  private locate(view: View, layer: number, expert = 0): Pick<Weight, "view" | "layer" | "rows" | "columns"> {
+  private raised(precision: Precision): Precision {
+    return this.inHead && precision === "any" ? "at-least-int8" : precision;
+  }
+
+  private locate(view: View, layer: number, expert = 0): Omit<Weight, "kind" | "precision"> {
     const name = this.expand(view.name, layer, expert);
     this.require(product(view.shape) > 0, `its sizes leave no values in tensor ${name}`);
     const isFilters = view.shape.length >= 4;
     const columns = isFilters ? product(view.shape.slice(1)) : (view.shape.at(view.transposed ? -2 : -1) as number);
     return {
       view: { ...view, name },
+      inHead: this.inHead,
       layer: view.name.includes("{layer}") ? layer : undefined,
       rows: view.rows?.[1] ?? product(view.shape) / columns,
       columns,

@@ -1,6 +1,6 @@
 // Predicts what the engine will allocate, from the declarations that the engine itself binds.
 import { lackedDerived } from "../derived/shard.ts";
-import { corpusBytes, draftBytes } from "../drafts.ts";
+import { asLoaded, corpusBytes, draftBytes } from "../drafts.ts";
 import { Refusal } from "../errors.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
@@ -25,6 +25,8 @@ export interface Plan {
   readonly dense_bytes: number;
   /** Lookup tables, which stay on disk. */
   readonly table_bytes: number;
+  /** A draft head's dense weights and cache, while it drafts. Of the other figures, only memory's include it. */
+  readonly head_bytes: number;
   /** Of one session. */
   readonly state_bytes: number;
   readonly slots: number;
@@ -83,7 +85,7 @@ export function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: 
 }
 
 /** A slot has room for the layer's largest gate, up and down. As coli_bind_expert chooses their formats. */
-function slotBytes(checkpoint: Checkpoint, { count, expert }: Omit<ExpertLayer, "layer">, settings: Settings): number {
+function slotBytes(checkpoint: Checkpoint, { count, expert }: ExpertLayer, settings: Settings): number {
   const largest = [0, 0, 0];
   const stored = [0, 0];
   let mixed = false;
@@ -103,7 +105,7 @@ function slotBytes(checkpoint: Checkpoint, { count, expert }: Omit<ExpertLayer, 
 /** What streaming takes beside the cache: the readers' staging, look-ahead's spare slots, and each slot's slack. */
 function streamingCost(
   checkpoint: Checkpoint,
-  layers: readonly { count: number; bytes: number }[],
+  layers: readonly { count: number; bytes: number; inHead: boolean }[],
   settings: Settings,
 ): (cap: number) => number {
   const staged = checkpoint.inventory.expertLayers
@@ -115,10 +117,10 @@ function streamingCost(
   const spares = readers > 0 && settings.pilot !== false ? LAYOUT.spareSlots : 0;
   return (cap) => {
     const streamed = layers.filter(({ count }) => cap < count);
-    const last = streamed.at(-1);
-    if (!last) return 0;
+    if (streamed.length === 0) return 0;
+    const spareBytes = streamed.findLast(({ inHead }) => !inHead)?.bytes ?? 0;
     const slack = (spares + cap * streamed.length) * 3 * LAYOUT.roomSlack;
-    return Math.max(0, readers * Math.max(...staged) + spares * last.bytes + slack - STREAMING_ALLOWANCE);
+    return Math.max(0, readers * Math.max(...staged) + spares * spareBytes + slack - STREAMING_ALLOWANCE);
   };
 }
 
@@ -158,21 +160,24 @@ function divide(
   return { cap, chunk };
 }
 
-export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
+export function planModel(opened: Checkpoint, settings: Settings, usesTokenizer: boolean): Plan {
+  const checkpoint = asLoaded(opened, settings);
   const { expertLayers, states } = checkpoint.inventory;
-  const weights = checkpoint.inventory.weights.filter(({ kind }) => kind !== "table");
+  const resident = checkpoint.inventory.weights.filter(({ kind }) => kind !== "table");
+  const weights = resident.filter(({ inHead }) => !inHead);
   const tables = checkpoint.inventory.weights.filter(({ kind }) => kind === "table");
   const context = chooseContext(checkpoint, settings.ctx);
   const params = (weight: Weight): number => (weight.kind === "integers" ? 0 : weight.rows * weight.columns);
   const bytes = (weight: Weight): number => residentBytes(checkpoint, weight, settings);
-  const layers = expertLayers.map(({ count, active, expert }) => ({
-    count,
-    active,
-    params: sum(expert(0), params),
-    bytes: slotBytes(checkpoint, { count, active, expert }, settings),
+  const cached = expertLayers.map((layer) => ({
+    ...layer,
+    params: sum(layer.expert(0), params),
+    bytes: slotBytes(checkpoint, layer, settings),
   }));
+  const layers = cached.filter(({ inHead }) => !inHead);
 
   const denseBytes = sum(weights, bytes);
+  const denseHeadBytes = sum(resident, bytes) - denseBytes;
   const stateBytes = sum(states, (state) => bytesOfState(state, context, settings.exact ?? false));
   const rowBytes = scratchRowBytes(checkpoint.inventory) + BATCH_ROW_BYTES;
   const towers = towersOf(checkpoint).map((tower) => ({
@@ -183,14 +188,15 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
   const foldsTokens = lackedDerived(checkpoint).some(({ derivation }) => derivation?.rule === "folded-tokens");
   const fixedBytes =
     denseBytes +
+    denseHeadBytes +
     stateBytes +
     reservedTowerBytes +
     draftBytes(checkpoint, settings) +
     corpusBytes(settings) +
     overheadBytes(checkpoint, usesTokenizer || foldsTokens);
-  const cacheBytes = (cap: number): number => sum(layers, (layer) => Math.min(cap, layer.count) * layer.bytes);
-  const perLayer = Math.max(0, ...layers.map(({ count }) => count));
-  const streamingBytes = streamingCost(checkpoint, layers, settings);
+  const cacheBytes = (cap: number, of = cached): number => sum(of, (layer) => Math.min(cap, layer.count) * layer.bytes);
+  const perLayer = Math.max(0, ...cached.map(({ count }) => count));
+  const streamingBytes = streamingCost(checkpoint, cached, settings);
   const budget = budgetBytes(settings.ram);
   const divideWith = (serving: Serving): { cap: number; chunk: number; ram: number } => {
     const taken = fixedBytes + servingBytes(checkpoint, context, settings, serving);
@@ -213,9 +219,10 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
     params_total: sum([...weights, ...tables], params) + sum(layers, (layer) => layer.count * layer.params),
     params_active: sum(weights, params) + sum(layers, (layer) => layer.active * layer.params),
     experts: sum(layers, ({ count }) => count),
-    expert_bytes: cacheBytes(perLayer),
+    expert_bytes: cacheBytes(perLayer, layers),
     dense_bytes: denseBytes,
     table_bytes: sum(tables, bytes),
+    head_bytes: denseHeadBytes + cacheBytes(cap) - cacheBytes(cap, layers),
     state_bytes: stateBytes,
     slots: serving.slots,
     snapshot_bytes: serving.snapshotBytes,
@@ -224,7 +231,7 @@ export function planModel(checkpoint: Checkpoint, settings: Settings, usesTokeni
       sum(layers, (layer) => layer.active * layer.bytes) +
       sum(states, (state) => (state.extent === "sequence" ? bytesOfState(state, context, true) : 0)),
     scratch_bytes: chunk * rowBytes,
-    cache_bytes: cacheBytes(cap),
+    cache_bytes: cacheBytes(cap, layers),
     tower_bytes: sum(towers, ({ bytes }) => bytes),
     reserved_tower_bytes: reservedTowerBytes,
     ram_bytes: ram,
@@ -241,5 +248,6 @@ export function shortfall(plan: Plan): string {
   const sessions = plan.slots > 1 ? " fewer --kv-slots," : "";
   const snapshots = plan.snapshot_bytes > 0 ? " a lower --snapshot-gb," : "";
   const towers = plan.reserved_tower_bytes > 0 ? " fewer --image-tokens or --audio-tokens," : "";
-  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant,${sessions}${snapshots}${towers} a lower --ctx or a lower --cap.`;
+  const head = plan.head_bytes > 0 ? " --no-mtp," : "";
+  return `The model needs ${formatBytes(plan.ram_bytes)}, but the budget is ${formatBytes(plan.budget_bytes)}. Pass --ram ${needed}, or use --quant,${head}${sessions}${snapshots}${towers} a lower --ctx or a lower --cap.`;
 }

@@ -30,7 +30,10 @@ export function snapshotBytes(states: readonly State[], tokens: number, exact = 
 export function goesBack(states: readonly State[], from: number, to: number): boolean {
   return states.every(
     ({ extent, window }) =>
-      to >= from || extent === "context" || (extent !== "sequence" && from <= Math.max(to, window) + LAYOUT.undoTokens),
+      to >= from ||
+      extent === "context" ||
+      extent === "recent" ||
+      (extent !== "sequence" && from <= Math.max(to, window) + LAYOUT.undoTokens),
   );
 }
 

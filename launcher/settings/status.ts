@@ -17,6 +17,7 @@ const LACKS: Readonly<Record<Capability, string>> = {
   snapshot: "the model's state can't be saved",
   truncate: "the model's state can't go back",
   "stream-experts": "the model has no experts",
+  "draft-head": "the model has no draft head",
   thinking: "the model has no thinking",
   tools: "the model has no syntax for tools",
   image: "the model takes no images",

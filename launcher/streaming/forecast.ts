@@ -9,7 +9,9 @@ import { hitRate, type Overlap, type TokenTime, type TokenWork, tokenTime } from
 import type { Usage } from "./usage-file.ts";
 
 export interface Tiers {
-  readonly ram: Readonly<Record<"dense" | "state" | "snapshots" | "scratch" | "towers" | "cache" | "other", number>>;
+  readonly ram: Readonly<
+    Record<"dense" | "state" | "snapshots" | "scratch" | "towers" | "cache" | "head" | "other", number>
+  >;
   /** The experts that the cache has no room for, as they are stored. */
   readonly disk: Readonly<Record<"experts" | "tables", number>>;
 }
@@ -82,7 +84,8 @@ export async function forecast(
       scratch,
       towers: plan.reserved_tower_bytes,
       cache,
-      other: plan.ram_bytes - dense - state - snapshots - scratch - plan.reserved_tower_bytes - cache,
+      head: plan.head_bytes,
+      other: plan.ram_bytes - plan.head_bytes - dense - state - snapshots - scratch - plan.reserved_tower_bytes - cache,
     },
     disk: { experts: Math.round(stored * (plan.expert_bytes - cache)), tables: plan.table_bytes },
   };

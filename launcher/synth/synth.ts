@@ -36,6 +36,7 @@ export interface SynthOptions {
   readonly format?: Format | PublishedFormat;
   /** @default 0 */
   readonly seed?: number;
+  readonly draftHead?: boolean | undefined;
   /** Whether it has the towers that the config describes, where they fit its text model. @default true */
   readonly towers?: boolean;
 }
@@ -129,6 +130,8 @@ export async function synthesise(
   const added = overrides.filter(([key, value]) => !setKey(json, key, value));
   const config = new JsonConfig(options.config, json);
   const family = familyOf(families, config);
+  if (options.draftHead && !family.capabilities.includes("draft-head"))
+    throw new Refusal(`--draft-head: the family ${family.id} has no draft head. Leave it out.`);
   if (options.layers !== undefined) {
     if (family.layerKeys.length === 0)
       throw new Refusal(`--layers: no config key counts the layers of ${family.id}. Use --set.`);
@@ -141,7 +144,7 @@ export async function synthesise(
   for (const key of ["dtype", ...("torch_dtype" in json ? ["torch_dtype"] : [])])
     json[key] = DTYPE_NAMES[isQuant(format) ? "bf16" : format];
 
-  const { inventory, sizes } = describeConfig(family, config, () => false);
+  const { inventory, sizes } = describeConfig(family, config, () => false, options.draftHead ? "assumed" : "without");
   const towers =
     options.towers === false ? [] : towersOf({ towers: describeTowers(family, config, sizes, () => false) });
   const weights = [...inventory.everyWeight(), ...towers.flatMap((tower) => tower.inventory.weights)];

@@ -384,10 +384,10 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.vector({ name: "{root}.output_attn_res_proj.weight", shape: [1, c.hidden] }, { mean: 0, spread: c.hidden ** -0.5 });
   d.vector({ name: "{root}.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
+  const languageModelLmHeadPresent = d.hasTensor("language_model.lm_head.weight");
   if (lmHeadPresent) {
     d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
   } else {
-    const languageModelLmHeadPresent = d.hasTensor("language_model.lm_head.weight");
     if (!(c.tied && !languageModelLmHeadPresent)) {
       d.matrix("at-least-int8", { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] });
     }

@@ -271,10 +271,10 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->output_attn_res_proj, COLI_TENSOR("{root}.output_attn_res_proj.weight", 1, c->hidden));
   coli_bind_vector(b, &m->norm, COLI_TENSOR("{root}.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
+  m->language_model_lm_head_present = coli_has_tensor(b, "language_model.lm_head.weight");
   if (m->lm_head_present) {
     coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   } else {
-    m->language_model_lm_head_present = coli_has_tensor(b, "language_model.lm_head.weight");
     if (!(c->tied && !m->language_model_lm_head_present)) {
       coli_bind_matrix(b, &m->language_model_lm_head, COLI_AT_LEAST_INT8,
                        COLI_TENSOR("language_model.lm_head.weight", c->vocabulary, c->hidden));

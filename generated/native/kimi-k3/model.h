@@ -133,7 +133,7 @@ typedef struct {
   const float *output_attn_res_proj;   // [1][hidden]
   const float *norm;                   // [hidden]
   bool lm_head_present;                // in the checkpoint
-  ColiMatrix lm_head;                  // [vocabulary][hidden]
   bool language_model_lm_head_present; // in the checkpoint
+  ColiMatrix lm_head;                  // [vocabulary][hidden]
   ColiMatrix language_model_lm_head;   // [vocabulary][hidden]
 } Model;

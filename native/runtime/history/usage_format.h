@@ -4,7 +4,7 @@
 
 #include "runtime/base/error.h"
 
-// A table of counts is [layers + 1][experts]. Its last row is a draft layer's: we count none, but keep Colibrì's.
+// A table of counts is [layers + 1][experts]. Its last row is a draft head's, and is kept while that is off.
 typedef struct {
   int64_t layers, experts;
   uint32_t engine;

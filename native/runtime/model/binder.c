@@ -5,8 +5,8 @@
 
 bool coli_each_layer(ColiBinder *binder, int64_t layer, int64_t layers) {
   binder->layer = layer;
-  binder->layers = coli_max(binder->layers, layers);
-  coli_require(binder, layers <= COLI_MAX_LAYERS, "the limit is " COLI_TEXT(COLI_MAX_LAYERS) " layers");
+  if (!binder->head.width) binder->layers = coli_max(binder->layers, layers);
+  coli_require(binder, binder->layers <= COLI_MAX_LAYERS, "the limit is " COLI_TEXT(COLI_MAX_LAYERS) " layers");
   return layer < layers && coli_ok(binder->error);
 }
 
@@ -48,6 +48,17 @@ bool coli_has_tensor(ColiBinder *binder, const char *pattern) {
   return coli_source_exists(binder->catalog, name);
 }
 
+bool coli_bind_head(ColiBinder *binder, const char *tensor, int64_t layer, int64_t width) {
+  ColiHeadBinding *head = &binder->head;
+  binder->layer = layer;
+  if (!head->wanted || !coli_ok(binder->error) || !coli_has_tensor(binder, tensor)) return false;
+  head->width = width;
+  coli_bind_state(binder, &head->recent, COLI_STATE_RECENT, width, 1, COLI_UNDO_TOKENS);
+  coli_bind_scratch(binder, &head->fresh, width * (int64_t)sizeof(float));
+  coli_bind_scratch(binder, &head->rows, width * (int64_t)sizeof(float));
+  return true;
+}
+
 void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *meta) {
   binder->catalog->nibbles = nibbles;
   if (*overrides) coli_catalog_override(binder->catalog, overrides, binder->error);
@@ -64,6 +75,12 @@ void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tens
   snprintf(binder->root, sizeof binder->root, "%.*s", (int)strcspn(candidates, "|"), candidates);
 }
 
+static ColiQuant quant_for(const ColiBinder *binder, ColiPrecision precision) {
+  if (precision >= COLI_AS_STORED) return COLI_QUANT_NONE;
+  bool needs_int8 = precision == COLI_AT_LEAST_INT8 || binder->head.width;
+  return needs_int8 && binder->quant == COLI_QUANT_INT4 ? COLI_QUANT_INT8 : binder->quant;
+}
+
 static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision, ColiView view) {
   if (!coli_ok(binder->error)) return false;
   char name[COLI_NAME_BYTES];
@@ -75,8 +92,7 @@ static bool find(ColiBinder *binder, ColiSource *source, ColiPrecision precision
     return coli_fail(binder->error, COLI_ERROR_FORMAT, "%s: its sizes leave no values in tensor %s.",
                      binder->config_path, name);
   }
-  ColiQuant quant = precision >= COLI_AS_STORED ? COLI_QUANT_NONE : binder->quant;
-  if (precision == COLI_AT_LEAST_INT8 && quant == COLI_QUANT_INT4) quant = COLI_QUANT_INT8;
+  ColiQuant quant = quant_for(binder, precision);
   if (!coli_source_find(source, binder->catalog, name, &view.shape, rows, view.transposed, quant, binder->error))
     return false;
   if (precision >= COLI_AS_STORED && coli_is_tiled(source->resident)) {
@@ -124,6 +140,7 @@ void coli_bind_experts(ColiBinder *binder, ColiExperts **experts, int64_t count)
   coli_require(binder, count <= COLI_MAX_EXPERTS_PER_LAYER,
                "the limit is " COLI_TEXT(COLI_MAX_EXPERTS_PER_LAYER) " experts a layer");
   if (coli_ok(binder->error)) *experts = coli_store_add_layer(binder->experts, binder->layer, count, binder->error);
+  if (coli_ok(binder->error) && binder->head.width) coli_store_set_apart(binder->experts);
 }
 
 // An expert with tensors of its own may have all three in one instead.
@@ -134,7 +151,8 @@ static bool find_merged(ColiBinder *binder, ColiSource *source, int part, ColiVi
   char pattern[COLI_NAME_BYTES], module[COLI_NAME_BYTES];
   snprintf(pattern, sizeof pattern, "%.*s{expert}", (int)(number - view.name), view.name);
   expand(binder, pattern, module);
-  if (!coli_source_find_merged(source, binder->catalog, module, part, &view.shape, binder->quant, binder->error))
+  if (!coli_source_find_merged(source, binder->catalog, module, part, &view.shape,
+                               quant_for(binder, COLI_ANY_PRECISION), binder->error))
     return false;
   binder->widest_input = coli_max(binder->widest_input, source->stored.columns);
   return true;
@@ -229,6 +247,11 @@ void coli_bind_scratch(ColiBinder *binder, void *pointer, int64_t row_bytes) {
 }
 
 bool coli_binder_finish(ColiBinder *binder) {
+  if (binder->head.width && !coli_ok(binder->error)) {
+    char *message = binder->error->message;
+    size_t length = strlen(message);
+    snprintf(message + length, sizeof binder->error->message - length, " --no-mtp leaves the draft head out.");
+  }
   for (int64_t i = 0; coli_ok(binder->error) && i < binder->catalog->tensors.count; i++) {
     const ColiTensor *tensor = &binder->catalog->tensors.items[i];
     if (tensor->claimed) continue;

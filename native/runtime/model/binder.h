@@ -47,6 +47,14 @@ typedef struct {
   int64_t bytes;
 } ColiBuffer;
 
+// A draft head's link to its model.
+typedef struct {
+  bool wanted;
+  int64_t width;       // of a token's state; 0 until a head is bound
+  ColiState recent;    // the last tokens' states
+  float *fresh, *rows; // [chunk][width] those of the model's last pass, and of the head's
+} ColiHeadBinding;
+
 typedef struct {
   ColiCatalog *catalog;
   ColiExpertStore *experts;
@@ -65,6 +73,7 @@ typedef struct {
   COLI_ARRAY(ColiBuffer) scratch;
   COLI_ARRAY(ColiState) states;
   int64_t widest_input;
+  ColiHeadBinding head;
 } ColiBinder;
 
 // Loop conditions: they set the current layer or expert, and stop at the first error.
@@ -76,6 +85,10 @@ void coli_require(ColiBinder *binder, bool condition, const char *message);
 // Refuses a context of more than `tokens`.
 void coli_limit_context(ColiBinder *binder, int64_t tokens, const char *reason);
 bool coli_has_tensor(ColiBinder *binder, const char *name);
+
+// Whether a head is wanted and the checkpoint has the tensor, in which {layer} is `layer`. All that is bound from then
+// on is the head's, and stays at int8 or better.
+bool coli_bind_head(ColiBinder *binder, const char *tensor, int64_t layer, int64_t width);
 
 // What only the family knows of its Colibrì containers. `overrides` and `meta` are a folder and a file beside the
 // shards, or empty. It comes before any tensor.

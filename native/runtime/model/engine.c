@@ -55,6 +55,7 @@ static bool bind(ColiEngine *engine, const ColiOptions *options, ColiError *erro
                                 .exact = options->exact,
                                 .context = engine->context,
                                 .chunk = engine->chunk,
+                                .head.wanted = options->head && options->draft,
                                 .error = error};
   engine->family->bind(engine->model, &engine->binder);
   return coli_binder_finish(&engine->binder);

@@ -13,6 +13,7 @@ typedef struct {
   ColiDriveOptions drives;
   int64_t draft;      // tokens that a decode step may guess ahead
   const char *corpus; // a file of token ids to guess from, or NULL
+  bool head;          // guesses also come from the checkpoint's draft head, if it has one
   ColiQuant quant;
   bool exact;
   ColiStoreOptions store;

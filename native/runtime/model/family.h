@@ -38,6 +38,7 @@ typedef struct {
   ColiModelSizes (*configure)(void *model, ColiConfig *config);
   void (*bind)(void *model, ColiBinder *binder);
   ColiForward *const *forward;                     // by instruction set
+  ColiForward *const *draft;                       // the pass of its draft head, or NULL
   const ColiTowerProgram *towers[COLI_MODALITIES]; // or NULL
 } ColiFamily;
 

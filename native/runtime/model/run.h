@@ -14,6 +14,7 @@ typedef enum {
   COLI_STATE_WINDOW,   // a ring, for a window of tokens and COLI_UNDO_TOKENS more
   COLI_STATE_HISTORY,  // the same in float32 always
   COLI_STATE_SEQUENCE, // one entry, in float32. It holds anything at position 0, so kernels clear it there.
+  COLI_STATE_RECENT,   // a history that only drafts need, so it never keeps a session from going back
 } ColiStateExtent;
 
 // State that a block keeps in every session: entries of `entry_values` values, each for `entry_tokens` tokens.
@@ -75,6 +76,7 @@ typedef struct {
   int32_t *outputs; // the rows that want logits, ascending
   float *logits;    // [output_count][vocabulary]
   void *packed;     // room for the rows of the widest matrix's input, as int8
+  float *hidden;    // [rows][width] With a draft head: the states that go to it, and the one that it answers
   ColiTracer tracer;
   ColiMeter *meter; // or NULL
   // [rows] A tower's output for the row, or NULL for text. The token of such a row is its tower's placeholder.

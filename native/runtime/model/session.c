@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/model/head.h"
+
 static int64_t state_bytes(const ColiState *state) { return coli_size_mul(state->entries, coli_entry_bytes(state)); }
 
 int64_t coli_session_memory(const ColiEngine *engine) {
@@ -56,11 +58,14 @@ void coli_session_close(ColiSession *session) {
   free(session);
 }
 
-void coli_session_reset(ColiSession *session) { session->length = session->furthest = 0; }
+void coli_session_reset(ColiSession *session) {
+  session->length = session->furthest = 0;
+  session->head = (ColiHeadCursor){0};
+}
 
 static bool can_undo(const ColiState *state, int64_t furthest, int64_t length) {
-  if (state->extent == COLI_STATE_CONTEXT || state->extent == COLI_STATE_SEQUENCE)
-    return state->extent == COLI_STATE_CONTEXT;
+  if (state->extent == COLI_STATE_CONTEXT || state->extent == COLI_STATE_RECENT) return true;
+  if (state->extent == COLI_STATE_SEQUENCE) return false;
   return furthest - length <= COLI_UNDO_TOKENS || furthest <= state->entries * state->entry_tokens;
 }
 
@@ -133,18 +138,37 @@ static bool check_append(const ColiEngine *engine, const ColiAppend *append, con
   return true;
 }
 
+ColiRun coli_empty_run(ColiEngine *engine, float *logits, ColiError *error) {
+  return (ColiRun){.pool = engine->loader.pool,
+                   .error = error,
+                   .exact = engine->binder.exact,
+                   .tokens = engine->batch.tokens,
+                   .positions = engine->batch.positions,
+                   .spans = engine->batch.spans,
+                   .outputs = engine->batch.outputs,
+                   .logits = logits,
+                   .packed = engine->batch.packed,
+                   .embedded = engine->batch.embedded,
+                   .hidden = engine->binder.head.fresh,
+                   .meter = &engine->meter};
+}
+
+ColiSpan coli_session_span(const ColiSession *session, int64_t position, int64_t row, int64_t rows) {
+  return (ColiSpan){session->state, position, row, rows, session->media.items, session->media.count};
+}
+
+int32_t coli_session_input(const ColiSession *session, int64_t position, int32_t token) {
+  if (token >= 0) return token;
+  const ColiMedia *item = item_at(session, position);
+  return item ? (int32_t)session->engine->towers[item->modality].sizes.placeholder : 0;
+}
+
 static void add_rows(ColiEngine *engine, const ColiAppend *append, ColiRun *run) {
   const ColiSession *session = append->session;
-  engine->batch.spans[run->span_count++] = (ColiSpan){.state = session->state,
-                                                      .position = session->length,
-                                                      .row = run->rows,
-                                                      .rows = append->count,
-                                                      .media = session->media.items,
-                                                      .media_count = session->media.count};
+  engine->batch.spans[run->span_count++] = coli_session_span(session, session->length, run->rows, append->count);
   for (int64_t i = 0; i < append->count; i++, run->rows++) {
     const ColiMedia *item = append->tokens[i] < 0 ? item_at(session, session->length + i) : NULL;
-    engine->batch.tokens[run->rows] =
-        item ? (int32_t)engine->towers[item->modality].sizes.placeholder : append->tokens[i];
+    engine->batch.tokens[run->rows] = coli_session_input(session, session->length + i, append->tokens[i]);
     engine->batch.embedded[run->rows] =
         item ? item->output + (session->length + i - item->position) * engine->sizes.embedding : NULL;
     engine->batch.positions[run->rows] = (int32_t)(session->length + i);
@@ -154,18 +178,8 @@ static void add_rows(ColiEngine *engine, const ColiAppend *append, ColiRun *run)
 
 static bool run_pass(ColiEngine *engine, const ColiAppend *appends, int64_t count, ColiTracer tracer, float *logits,
                      ColiError *error) {
-  ColiRun run = {.pool = engine->loader.pool,
-                 .error = error,
-                 .exact = engine->binder.exact,
-                 .tokens = engine->batch.tokens,
-                 .positions = engine->batch.positions,
-                 .spans = engine->batch.spans,
-                 .outputs = engine->batch.outputs,
-                 .logits = logits,
-                 .packed = engine->batch.packed,
-                 .embedded = engine->batch.embedded,
-                 .tracer = tracer,
-                 .meter = &engine->meter};
+  ColiRun run = coli_empty_run(engine, logits, error);
+  run.tracer = tracer;
   coli_meter_lap(run.meter, COLI_PHASE_OTHER);
   for (const ColiAppend *append = appends; append < appends + count; append++) {
     if (!check_append(engine, append, &run)) return false;
@@ -174,6 +188,8 @@ static bool run_pass(ColiEngine *engine, const ColiAppend *appends, int64_t coun
   engine->family->forward[engine->isa](engine->model, &run);
   coli_meter_lap(run.meter, COLI_PHASE_HEAD);
   run.meter->passes++;
+  for (int64_t i = 0, row = 0; coli_has_head(engine) && coli_ok(error) && i < count; row += appends[i++].count)
+    coli_head_follow(&appends[i], row, error);
   for (const ColiAppend *append = appends; append < appends + count; append++) {
     ColiSession *session = append->session;
     memmove(session->tokens + session->length, append->tokens, (size_t)append->count * sizeof *append->tokens);

@@ -10,6 +10,13 @@ void coli_media_release(ColiMedia *item);
 // Leaves it empty.
 void coli_media_clear(ColiMediaList *list);
 
+// How far a draft head has come. It may rest on `tokens` past the session's length, which last until others replace
+// them.
+typedef struct {
+  int64_t entries;      // that it has made
+  int64_t oldest, seen; // the model's states are kept from the one to under the other
+} ColiHeadCursor;
+
 typedef struct {
   ColiEngine *engine;
   int64_t length;
@@ -18,6 +25,7 @@ typedef struct {
   void **state;     // one buffer for each state that the blocks declared
   char *marked;     // with drafts: a copy of the recurrent state, if there is any
   int64_t marked_length;
+  ColiHeadCursor head;
   ColiMediaList media; // of the sequence that it is reading. An item's rows have negative tokens.
   ColiArena arena;
 } ColiSession;
@@ -52,6 +60,11 @@ bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, f
 
 // The same for one session, whose activations go to the tracer.
 bool coli_append_traced(const ColiAppend *append, ColiTracer tracer, float *logits, ColiError *error);
+
+// The parts of a pass, for a head's: a batch with no rows, a span, and the id that a row embeds for its token.
+ColiRun coli_empty_run(ColiEngine *engine, float *logits, ColiError *error);
+ColiSpan coli_session_span(const ColiSession *session, int64_t position, int64_t row, int64_t rows);
+int32_t coli_session_input(const ColiSession *session, int64_t position, int32_t token);
 
 // A snapshot is opaque, and fits any session of the same model and precision whose context holds it.
 int64_t coli_snapshot_bytes(const ColiSession *session);

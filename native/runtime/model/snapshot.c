@@ -1,5 +1,6 @@
-// A snapshot is a header, the tokens, the entries in use of each state, and a checksum of all that.
-#include "runtime/model/session.h"
+// A snapshot is a header, the tokens, the entries in use of each state, a draft head's cursor if there is a head, and a
+// checksum of all that.
+#include "runtime/model/head.h"
 
 typedef struct {
   char magic[8];
@@ -13,11 +14,15 @@ static int64_t live_bytes(const ColiState *state, int64_t length) {
   return coli_min(coli_ceil_div(length, state->entry_tokens), state->entries) * coli_entry_bytes(state);
 }
 
+static int64_t cursor_bytes(const ColiEngine *engine) {
+  return coli_has_head(engine) ? (int64_t)sizeof(ColiHeadCursor) : 0;
+}
+
 static int64_t bytes_at(const ColiEngine *engine, int64_t length) {
   int64_t bytes = (int64_t)(sizeof(Header) + (size_t)length * sizeof(int32_t) + sizeof(uint64_t));
   for (int64_t i = 0; i < engine->binder.states.count; i++)
     bytes += live_bytes(&engine->binder.states.items[i], length);
-  return bytes;
+  return bytes + cursor_bytes(engine);
 }
 
 int64_t coli_snapshot_bytes(const ColiSession *session) { return bytes_at(session->engine, session->length); }
@@ -38,6 +43,7 @@ void coli_snapshot(const ColiSession *session, void *snapshot) {
   for (int64_t i = 0; i < engine->binder.states.count; i++) {
     at = put(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));
   }
+  at = put(at, &session->head, cursor_bytes(engine));
   uint64_t checksum = coli_hash(0, snapshot, at - (char *)snapshot);
   put(at, &checksum, sizeof checksum);
 }
@@ -58,7 +64,7 @@ bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, Col
   const char *at = get(snapshot, &header, sizeof header);
   if (header.fingerprint != engine->fingerprint) {
     return coli_fail(error, COLI_ERROR_FORMAT,
-                     "The snapshot is from another model, or from other --quant or --exact settings.");
+                     "The snapshot is from another model, or from other --quant, --exact or --mtp settings.");
   }
   if (header.length > engine->context) {
     return coli_fail(error, COLI_ERROR_FORMAT, "The snapshot has %lld tokens, but the context is %lld. Raise --ctx.",
@@ -73,5 +79,11 @@ bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, Col
   for (int64_t i = 0; i < engine->binder.states.count; i++) {
     at = get(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));
   }
+  ColiHeadCursor cursor = {0};
+  get(at, &cursor, cursor_bytes(engine));
+  // What lay past the session's length is not in the snapshot.
+  session->head = (ColiHeadCursor){.entries = coli_max(coli_min(cursor.entries, header.length - 1), 0),
+                                   .oldest = coli_min(cursor.oldest, header.length),
+                                   .seen = header.length};
   return true;
 }

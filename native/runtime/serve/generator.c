@@ -3,6 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "runtime/model/head.h"
+#include "runtime/serve/head_draft.h"
+
 bool coli_generator_open(ColiGenerator *generator, ColiEngine *engine, int64_t slots, ColiListener listener,
                          ColiError *error) {
   *generator = (ColiGenerator){.engine = engine, .listener = listener, .slots = slots};
@@ -43,7 +46,8 @@ void coli_turn_start(ColiTurn *turn, const ColiRequest *request, const int32_t *
   coli_meter_lap(&session->engine->meter, COLI_PHASE_OTHER);
   int64_t shared = 0, most = coli_min(first_output(request, count), session->length);
   while (shared < most && session->tokens[shared] == prompt[shared]) shared++;
-  coli_session_truncate(session, watches_prompt(request) ? 0 : coli_session_reachable(session, shared));
+  shared = coli_head_reusable(session, coli_session_reachable(session, shared));
+  coli_session_truncate(session, watches_prompt(request) ? 0 : shared);
   memcpy(turn->tokens, prompt, (size_t)count * sizeof *prompt);
   *turn = (ColiTurn){.request = *request,
                      .phase = COLI_TURN_READING,
@@ -288,11 +292,13 @@ static ColiAppend next_append(const ColiTurn *turn, int64_t room, int64_t *spare
 enum { MOST_REREAD = 4 };
 
 // Adds a draft to a decode step.
-static void add_draft(ColiGenerator *generator, ColiTurn *turn, ColiAppend *append, int64_t room, int64_t *spare) {
+static void add_draft(ColiGenerator *generator, ColiTurn *turn, ColiAppend *append, int64_t room, int64_t *spare,
+                      ColiError *error) {
   if (!takes_drafts(generator, turn) || !turn->emitted || !append->outputs) return;
   room = coli_min(coli_min(room, COLI_UNDO_TOKENS) - append->count, *spare);
   room = append->count > MOST_REREAD ? 0 : coli_min(room, turn->request.max_tokens - turn->emitted - 1);
   turn->draft = coli_draft(&generator->drafter, turn->tokens, turn->length, &turn->offer, room);
+  if (coli_has_head(generator->engine)) coli_draft_by_head(generator, turn, room, error);
   turn->draft_start = turn->length;
   int64_t drafted = turn->draft.drafted;
   if (drafted == 0) return;
@@ -308,7 +314,7 @@ bool coli_generator_step(ColiGenerator *generator) {
   ColiAppend appends[COLI_MAX_SLOTS] = {0};
   int64_t reading = reading_turns(generator, turns), count = 0;
   if (reading == 0) return false;
-  double started = coli_os_seconds();
+  ColiError own = {0}, *error = generator->pass_error ? generator->pass_error : &own;
   bool wants_routes = false;
   for (int64_t room = generator->engine->chunk, spare = COLI_LOGIT_ROWS; count < reading && room > 0; count++) {
     ColiTurn *turn = turns[count];
@@ -316,12 +322,12 @@ bool coli_generator_step(ColiGenerator *generator) {
     appends[count] = next_append(turn, room, &spare);
     if (appends[count].count == 0) break;
     // Every other turn keeps a row.
-    add_draft(generator, turn, &appends[count], room - (reading - count - 1), &spare);
+    add_draft(generator, turn, &appends[count], room - (reading - count - 1), &spare, error);
     room -= appends[count].count;
     turn->last_pass = generator->engine->meter.passes + 1;
     wants_routes |= turn->request.wants_routes && turn->emitted > 0;
   }
-  ColiError own = {0}, *error = generator->pass_error ? generator->pass_error : &own;
+  double started = coli_os_seconds();
   ColiTracer tracer = {&(TracedTurn){&generator->listener, turns[0]}, pass_trace_on};
   bool ok = is_traced(turns[0]) ? coli_append_traced(appends, tracer, generator->logits, error)
                                 : coli_append(generator->engine, appends, count, generator->logits, error);

@@ -18,6 +18,7 @@ typedef struct {
   bool wants_all_logits; // and those after each of its earlier tokens
   bool wants_trace;      // the prompt's activations
   bool wants_routes;     // the experts of each decode step
+  bool wants_guesses;    // those of the draft head, which then drafts whether or not it pays
   bool refuses_drafts;   // so each token takes a pass of its own
   bool stepped;          // wait for coli_turn_allow or coli_turn_force before each token
   bool wants_logprobs;   // of each new token
@@ -62,6 +63,7 @@ typedef struct {
   // After each forward pass, and ahead of what comes of it.
   void (*passed)(void *context, bool wants_routes);
   void (*echo)(void *context, const ColiTurn *turn, int64_t position);
+  void (*guess)(void *context, const ColiTurn *turn, int64_t step, int32_t token, const float *logits);
 } ColiListener;
 
 typedef struct {

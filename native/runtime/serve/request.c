@@ -9,6 +9,7 @@ enum {
   TRACE,
   ROUTES,
   DRAFT,
+  GUESSES,
   PRESENCE,
   FREQUENCY,
   REPETITION,
@@ -25,6 +26,7 @@ static const char *const keys[KEYS] = {"top_k=",
                                        "trace=",
                                        "routes=",
                                        "draft=",
+                                       "guesses=",
                                        "presence_penalty=",
                                        "frequency_penalty=",
                                        "repetition_penalty=",
@@ -55,6 +57,7 @@ static bool parse_key(int key, const char *text, ColiRequest *request) {
   case TRACE: return parse_switch(text, &request->wants_trace);
   case ROUTES: return parse_switch(text, &request->wants_routes);
   case DRAFT: return (request->refuses_drafts = strcmp(text, "0") == 0) || strcmp(text, "1") == 0;
+  case GUESSES: return parse_switch(text, &request->wants_guesses);
   case PRESENCE: return coli_parse_float(text, -1e9, 1e9, &request->sampler.presence);
   case FREQUENCY: return coli_parse_float(text, -1e9, 1e9, &request->sampler.frequency);
   case REPETITION: return coli_parse_float(text, 1e-300, 1e9, &request->sampler.repetition);

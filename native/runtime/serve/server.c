@@ -36,6 +36,13 @@ static void on_logits(void *context, const ColiTurn *turn, const float *logits) 
   send_payload(server, "LOGITS", turn->request.id, logits, server->engine->sizes.logits * (int64_t)sizeof *logits);
 }
 
+static void on_guess(void *context, const ColiTurn *turn, int64_t step, int32_t token, const float *logits) {
+  Server *server = context;
+  int64_t bytes = server->engine->sizes.logits * (int64_t)sizeof *logits;
+  coli_frame_write(server->output, logits, bytes, "GUESS %s %lld %lld %lld %d", turn->request.id, (long long)bytes,
+                   (long long)turn->length, (long long)step, token);
+}
+
 static void send_trace(Server *server, const char *id, const ColiTrace *trace, const char *side, const float *values) {
   int64_t bytes = trace->rows * trace->width * (int64_t)sizeof *values;
   coli_frame_write(server->output, values, bytes, "TRACE %s %lld %lld %s %s %s %lld %lld", id, (long long)bytes,
@@ -368,7 +375,8 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
   for (int modality = 0; modality < COLI_MODALITIES; modality++) {
     if (coli_ok(&engine->towers[modality].fault)) max_payload = coli_max(max_payload, COLI_MAX_MEDIA_BYTES);
   }
-  ColiListener listener = {server, on_logits, on_token, on_waiting, on_done, on_failed, on_trace, on_passed, on_echo};
+  ColiListener listener = {server,    on_logits, on_token,  on_waiting, on_done,
+                           on_failed, on_trace,  on_passed, on_echo,    on_guess};
   // A mask, which may have been padded, or a short prompt.
   int64_t usual_payload = mask_bytes(server) + 4096;
   if (coli_telemetry_open(&server->telemetry, engine, output, error) &&

@@ -27,7 +27,7 @@ struct ColiExperts {
   ColiExperts *next;
   int64_t number, count, slot_count;
   int64_t part_bytes[COLI_EXPERT_PARTS]; // of the largest expert
-  bool mixed;
+  bool mixed, apart;
   ColiSlot **slots;
   uint64_t *usage;
   // The visit: requested[0, leased) are done with, [leased, placed) have a slot, and the rest wait for one.

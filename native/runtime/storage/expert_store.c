@@ -19,6 +19,8 @@ ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t number, int64_
   return *place = layer;
 }
 
+void coli_store_set_apart(ColiExpertStore *store) { store->layers.items[store->layers.count - 1]->apart = true; }
+
 int64_t coli_experts_count(const ColiExperts *layer) { return layer->count; }
 int64_t coli_experts_number(const ColiExperts *layer) { return layer->number; }
 ColiExpertStore *coli_experts_store(ColiExperts *layer) { return layer->store; }
@@ -82,8 +84,8 @@ static bool open_slots(ColiExpertStore *store, const ColiExperts *like, ColiErro
   if (like) reserve_rooms(like, spares);
   for (int64_t i = 0; i < store->layers.count; i++) {
     ColiExperts *layer = store->layers.items[i];
-    layer->fits_spares =
-        like && coli_layer_streams(layer) && !memcmp(layer->part_bytes, like->part_bytes, sizeof like->part_bytes);
+    layer->fits_spares = like && !layer->apart && coli_layer_streams(layer) &&
+                         !memcmp(layer->part_bytes, like->part_bytes, sizeof like->part_bytes);
     reserve_rooms(layer, layer->slot_count);
     count += layer->slot_count;
   }
@@ -98,10 +100,11 @@ static bool open_slots(ColiExpertStore *store, const ColiExperts *like, ColiErro
 
 bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, ColiStoreOptions options, ColiError *error) {
   store->options = options;
-  const ColiExperts *streamed = NULL; // the last layer that streams
+  const ColiExperts *streamed = NULL; // the last layer that streams, but rather none that is apart
   for (int64_t i = 0; i < store->layers.count; i++) {
-    measure(store->layers.items[i]);
-    if (coli_layer_streams(store->layers.items[i])) streamed = store->layers.items[i];
+    ColiExperts *layer = store->layers.items[i];
+    measure(layer);
+    if (coli_layer_streams(layer) && !(streamed && layer->apart)) streamed = layer;
   }
   store->loader = *loader;
   store->loader.direct = options.direct == COLI_DIRECT_ON || (options.direct == COLI_DIRECT_AUTO && streamed);

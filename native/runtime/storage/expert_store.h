@@ -45,6 +45,8 @@ typedef struct {
 
 // `number` counts dense layers too.
 ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t number, int64_t experts, ColiError *error);
+// The last layer is visited on its own, as a draft head's is, so look-ahead passes it by.
+void coli_store_set_apart(ColiExpertStore *store);
 int64_t coli_experts_count(const ColiExperts *layer);
 int64_t coli_experts_number(const ColiExperts *layer);
 // [COLI_EXPERT_PARTS], filled in before the store opens.

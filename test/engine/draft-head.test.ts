@@ -1,0 +1,197 @@
+// A draft head's guesses depend on the tokens alone, not on how a session came by them. `coli verify` holds them to
+// a reference's. With `guesses=1` the head drafts before every pass, so no count here depends on the clock.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { families } from "../../generated/launcher/dispatch.ts";
+import { type Frame, keyedFields } from "../../launcher/engine/frames.ts";
+import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
+import { planModel } from "../../launcher/model/plan.ts";
+import { casesOf } from "../../launcher/verify/cases.ts";
+import { coli, json, scratchFolder } from "../support/commands.ts";
+import { answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
+
+const scratch = scratchFolder();
+const HEAD = { mtp: true, draft: 3 };
+const headed = families.filter(({ capabilities }) => capabilities.includes("draft-head"));
+const modelOf = (id: string, options = {}) =>
+  makeModel(scratch, casesOf(host.oracles, id).at(-1), { draftHead: true, ...options });
+
+/** The bits of each guess's logits, by "known step". */
+function guessesIn(frames: Frame[], id = "t") {
+  const own = frames.filter(({ fields }) => fields[0] === "GUESS" && fields[1] === id);
+  return Object.fromEntries(own.map(({ fields, payload }) => [fields.slice(3, 5).join(" "), payload.toString("hex")]));
+}
+
+async function watch(served: Served, prompt: number[], maxTokens = 5) {
+  served.engine.send(submitFrame(prompt, { maxTokens, keys: ["guesses=1"] }));
+  const frames = await served.until(/^(DONE|ERROR) /);
+  const { draft_proposed, draft_accepted } = keyedFields(served.last);
+  const guesses = guessesIn(frames);
+  const first = [0, 1, 2].map((step) => guesses[`${prompt.length + 1} ${step}`]);
+  expect(first).not.toContain(undefined);
+  return { ...answerIn(frames), guesses, first, proposed: Number(draft_proposed), accepted: Number(draft_accepted) };
+}
+
+describe.each(headed)("the head of $id", async ({ id }) => {
+  const model = await modelOf(id);
+  const prompt = randomIds(model, 90);
+  const afresh = async (tokens: number[]) => (await serve(model, HEAD, (served) => watch(served, tokens))).first;
+
+  it("changes no logit and no token, and guesses the same in any chunks, with any cache", async () => {
+    const plain = await serve(model, {}, (served) => served.answer(prompt, { maxTokens: 12 }));
+    const whole = await serve(model, HEAD, (served) => watch(served, prompt, 12));
+    expect(whole).toMatchObject(plain);
+    expect(whole.proposed).toBeGreaterThan(whole.accepted);
+    for (const flags of [{ chunk: 4, cap: 1 }, { chunk: 37 }])
+      expect(await serve(model, { ...HEAD, ...flags }, (served) => watch(served, prompt, 12))).toMatchObject({
+        ...plain,
+        first: whole.first,
+      });
+    // Rejected drafts leave no trace.
+    const [known] = Object.keys(whole.guesses)
+      .findLast((key) => key.endsWith(" 2"))
+      .split(" ");
+    expect(Number(known)).toBeGreaterThan(prompt.length + 3);
+    const later = await afresh([...prompt, ...plain.ids].slice(0, Number(known) - 1));
+    expect([0, 1, 2].map((step) => whole.guesses[`${known} ${step}`])).toEqual(later);
+  });
+
+  it("follows forks, unwatched turns and snapshots", async () => {
+    const other = randomIds(model, 3, 1);
+    const longer = await serve(model, HEAD, async (served) => {
+      const { ids } = await served.answer(prompt, { maxTokens: 40 });
+      const longer = [...prompt, ...ids, ...other];
+      const snapshot = await served.save();
+      for (const tokens of [longer, [...longer.slice(0, -8), ...other], [...prompt.slice(0, 30), ...other]]) {
+        expect((await watch(served, tokens)).first).toEqual(await afresh(tokens));
+        if (model.family.capabilities.includes("truncate")) expect(served.reused).toBeGreaterThan(tokens.length - 6);
+      }
+      expect(await served.restore(snapshot)).toMatch(/^RESTORED /);
+      const { first } = await watch(served, longer);
+      expect(served.reused).toBeGreaterThan(prompt.length);
+      return { tokens: longer, first };
+    });
+    expect(longer.first).toEqual(await afresh(longer.tokens));
+  });
+
+  it("guesses for each session of a batch", async () => {
+    const prompts = [prompt, randomIds(model, 50, 2)];
+    const frames = await serve(model, { ...HEAD, slots: 2 }, async (served) => {
+      const submit = (tokens, slot) => submitFrame(tokens, { id: `s${slot}`, slot, keys: ["guesses=1"] });
+      served.engine.send(prompts.map(submit).join("\n"));
+      return [...(await served.until(/^DONE /)), ...(await served.until(/^DONE /))];
+    });
+    for (const [slot, tokens] of prompts.entries())
+      expect(guessesIn(frames, `s${slot}`)[`${tokens.length + 1} 0`]).toBe((await afresh(tokens))[0]);
+  });
+
+  it("takes the state that the planner predicts, and none when it is off", async () => {
+    for (const [flags, settings] of [
+      [HEAD, {}],
+      [{ draft: 3 }, { draft: 3, mtp: false }],
+    ]) {
+      const caps = await serve(model, flags, async (served) => served.caps);
+      expect(Number(caps.state_bytes)).toBe(planModel(model, { ctx: 192, ...settings }, false).state_bytes);
+    }
+  });
+});
+
+/** Of a float32 checkpoint. */
+function rewrite(folder: string, edit: (name: string, value: number, index: number, shape: number[]) => number) {
+  const path = join(folder, "model.safetensors");
+  const file = readFileSync(path);
+  const start = 8 + Number(file.readBigUInt64LE());
+  const { __metadata__, ...tensors } = JSON.parse(file.toString("utf8", 8, start));
+  for (const [name, { shape, data_offsets }] of Object.entries(tensors)) {
+    for (let at = start + data_offsets[0], index = 0; at < start + data_offsets[1]; at += 4)
+      file.writeFloatLE(edit(name, file.readFloatLE(at), index++, shape), at);
+  }
+  writeFileSync(path, file);
+}
+
+describe("a head that has learnt its model", () => {
+  const LAYERS = 12;
+  /** The head passes the embedding on, so it is right as far as the model's layers, times `gain`, change nothing. */
+  async function learnt(gain: number) {
+    const model = await modelOf("glm", { format: "f32", layers: LAYERS });
+    rewrite(model.folder, (name, value, index, [, columns]) => {
+      if (/(enorm|\.norm)\.weight/.test(name)) return 1;
+      if (name.includes("eh_proj")) return Number(index % columns === Math.floor(index / columns));
+      return /(o|down)_proj/.test(name) ? value * (name.includes(`layers.${LAYERS}.`) ? 0 : gain) : value;
+    });
+    return model;
+  }
+
+  it.each([
+    ["all", 0],
+    ["some", 0.08],
+  ])("has %s of its drafts accepted", async (share, gain) => {
+    const model = await learnt(gain);
+    const prompt = randomIds(model, 10);
+    const plain = await serve(model, {}, (served) => served.answer(prompt, { maxTokens: 41 }));
+    const drafted = await serve(model, HEAD, (served) => watch(served, prompt, 41));
+    expect(drafted).toMatchObject(plain);
+    expect(drafted.accepted).toBeGreaterThan(10);
+    expect(drafted.accepted === drafted.proposed).toBe(share === "all");
+  });
+
+  it("drafts by default, and not with --draft 0", async () => {
+    const { folder } = await learnt(0);
+    const run = (...flags) =>
+      json(coli(["run", "--model", folder, "--ids", "1,2", "--max-tokens", 8, "--ignore-eos", "--json", ...flags]));
+    const [on, off] = [await run(), await run("--draft", "0")];
+    expect(on.ids).toEqual(off.ids);
+    expect([on.stats.draft_accepted > 0, off.stats.draft_proposed]).toEqual([true, 0]);
+    expect(on.stats.state_bytes).toBeGreaterThan(off.stats.state_bytes);
+  });
+});
+
+describe("a checkpoint with a head", async () => {
+  const model = await modelOf("glm");
+  const prompt = randomIds(model, 20);
+
+  it("stops drafting when the head is always wrong", async () => {
+    const { last } = await serve(model, HEAD, async (served) => {
+      await served.answer(prompt, { maxTokens: 160, temperature: 100, keys: ["seed=1"] });
+      return { last: served.last };
+    });
+    expect(Number(keyedFields(last).draft_proposed)).toBeLessThan(80);
+  });
+
+  it("counts the head in memory, and not among the parameters", async () => {
+    const bare = planModel(await modelOf("glm", { draftHead: false }), {}, false);
+    const [on, off] = [planModel(model, {}, false), planModel(model, { draft: 0 }, false)];
+    const { params_total, params_active, experts, expert_bytes, dense_bytes } = bare;
+    for (const plan of [on, off])
+      expect(plan).toMatchObject({ params_total, params_active, experts, expert_bytes, dense_bytes });
+    expect([on.head_bytes > 0, off.head_bytes]).toEqual([true, 0]);
+    expect(on.ram_bytes - off.ram_bytes).toBeGreaterThan(on.head_bytes);
+  });
+
+  it("gives the head's experts the last row of the maps", async () => {
+    const rows = (flags) => serve(model, flags, async ({ greeting }) => Number(greeting.at(-1).fields[1]));
+    expect(await rows(HEAD)).toBe((await rows({ draft: 3 })) + 1);
+  });
+
+  it("converts it to int8 where the model gets int4, or drops it with --no-mtp", async () => {
+    const convert = async (name: string, ...flags) => {
+      const out = join(scratch, name);
+      await json(coli(["convert", "--model", model.folder, "--out", out, "--quant", "int4", "--json", ...flags]));
+      return openCheckpoint(families, out);
+    };
+    const converted = await convert("kept");
+    const formats = (inHead: boolean) =>
+      new Set(
+        [...converted.withHead().everyWeight()].filter((each) => each.inHead === inHead).map(converted.storedFormat),
+      );
+    expect([formats(false).has("int4"), formats(true).has("int4"), formats(true).has("int8")]).toEqual([
+      true,
+      false,
+      true,
+    ]);
+    const guessed = (checkpoint, flags) => serve(checkpoint, { ...HEAD, ...flags }, (served) => watch(served, prompt));
+    expect(await guessed(converted, { cap: 2 })).toEqual(await guessed(model, { quant: "int4" }));
+    expect((await convert("dropped", "--no-mtp")).inventory.storesHead).toBe(false);
+  });
+});

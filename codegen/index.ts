@@ -2,6 +2,7 @@
 
 export { z } from "zod";
 export { LAYOUT, LIMITS } from "../launcher/limits.ts";
+export { CENTRED_COLOURS, CLIP_COLOURS } from "../launcher/media/processor.ts";
 export type { ReplySyntax, ThinkingSyntax, ToolSyntax } from "../launcher/reply-syntax.ts";
 export { type Block, type BlockOf, defineBlock, defineRole, option } from "./language/block.ts";
 export type { Builder, Random, Tensor } from "./language/builder.ts";

@@ -7,6 +7,7 @@ import { latentAttention, latentConfig } from "coli/blocks/latent-attention";
 import { mixedStreams } from "coli/blocks/mixed-streams";
 import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
 import { tokenIndexer } from "coli/blocks/token-indexer";
+import { glmVision } from "./shared/glm-vision.ts";
 import { keyValueTags, thinkTags } from "./shared/replies.ts";
 
 export default defineFamily({
@@ -86,7 +87,7 @@ export default defineFamily({
       feedForward: denseThenExperts(c.feedForward, { limit: c.limit }),
     });
   },
-  unused: ["model.visual.*"],
+  towers: { image: glmVision },
   replies: {
     thinking: {
       ...thinkTags,

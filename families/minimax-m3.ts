@@ -11,6 +11,7 @@ import { groupedAttention } from "coli/blocks/grouped-attention";
 import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope, rotatedDims } from "coli/blocks/rope";
+import { minimaxVision } from "./shared/minimax-vision.ts";
 
 const { attentionBias: _, ...common } = commonConfig({
   eps: 1e-6,
@@ -98,7 +99,8 @@ export default defineFamily({
       }),
     });
   },
-  unused: ["vision_tower.*", "multi_modal_projector.*", "patch_merge_mlp.*", "mtp.*", "*.mtp.*"],
+  towers: { image: minimaxVision },
+  unused: ["mtp.*", "*.mtp.*"],
   replies: {
     thinking: {
       open: "<mm:think>",

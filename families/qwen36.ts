@@ -7,6 +7,7 @@ import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope, rotatedDims } from "coli/blocks/rope";
 import { qwenConfig, qwenExperts, qwenPinned } from "./shared/qwen.ts";
+import { qwenVision } from "./shared/qwen-vision.ts";
 import { functionTags, thinkTagsOnLines } from "./shared/replies.ts";
 
 export default defineFamily({
@@ -49,7 +50,8 @@ export default defineFamily({
       feedForward: qwenExperts(c),
     });
   },
-  unused: ["model.visual.*", "mtp.*"],
+  towers: { image: qwenVision },
+  unused: ["mtp.*"],
   replies: { thinking: thinkTagsOnLines, tools: [functionTags] },
   colibri: { context: "Q36_MAXT" },
 });

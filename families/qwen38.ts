@@ -10,6 +10,7 @@ import { NGRAM_LIMITS } from "coli/blocks/ngrams";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope, rotatedDims } from "coli/blocks/rope";
 import { qwenConfig, qwenExperts, qwenPinned } from "./shared/qwen.ts";
+import { qwenVision } from "./shared/qwen-vision.ts";
 import { functionTags, thinkTagsOnLines } from "./shared/replies.ts";
 
 export default defineFamily({
@@ -82,7 +83,8 @@ export default defineFamily({
       feedForward: qwenExperts(c),
     });
   },
-  unused: ["model.visual.*", "mtp.*"],
+  towers: { image: qwenVision },
+  unused: ["mtp.*"],
   replies: {
     thinking: {
       ...thinkTagsOnLines,

@@ -4,16 +4,20 @@ import { describe as describeDeepseekV4 } from "./planner/deepseek-v4.ts";
 import { describe as describeDeepseekV41 } from "./planner/deepseek-v41.ts";
 import { describe as describeGlm } from "./planner/glm.ts";
 import { describe as describeGlm53 } from "./planner/glm53.ts";
+import { describe as describeGlm53Image } from "./planner/glm53/image.ts";
 import { describe as describeGranitemoe } from "./planner/granitemoe.ts";
 import { describe as describeInkling } from "./planner/inkling.ts";
 import { describe as describeKimiK3 } from "./planner/kimi-k3.ts";
 import { describe as describeKimiLinear } from "./planner/kimi-linear.ts";
 import { describe as describeLlama } from "./planner/llama.ts";
 import { describe as describeMinimaxM3 } from "./planner/minimax-m3.ts";
+import { describe as describeMinimaxM3Image } from "./planner/minimax-m3/image.ts";
 import { describe as describeOlmoe } from "./planner/olmoe.ts";
 import { describe as describeQwen3Moe } from "./planner/qwen3-moe.ts";
 import { describe as describeQwen36 } from "./planner/qwen36.ts";
+import { describe as describeQwen36Image } from "./planner/qwen36/image.ts";
 import { describe as describeQwen38 } from "./planner/qwen38.ts";
+import { describe as describeQwen38Image } from "./planner/qwen38/image.ts";
 export const families: readonly FamilyEntry[] = [
   {
     id: "deepseek-v4",
@@ -109,7 +113,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-glm53",
     historyName: "glm53",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "GLM53_MAXT" },
     replies: {
@@ -127,6 +131,7 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: {},
     describe: describeGlm53,
+    towers: { image: { when: "vision_config", describe: describeGlm53Image } },
   },
   {
     id: "granitemoe",
@@ -252,7 +257,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-minimax-m3",
     historyName: "minimax-m3",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     replies: {
       thinking: {
@@ -271,6 +276,7 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: {},
     describe: describeMinimaxM3,
+    towers: { image: { when: "vision_config", describe: describeMinimaxM3Image } },
   },
   {
     id: "olmoe",
@@ -315,7 +321,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen36",
     historyName: "qwen36",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "Q36_MAXT" },
     replies: {
@@ -329,6 +335,7 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: { meta: "qwen36_meta.json" },
     describe: describeQwen36,
+    towers: { image: { when: "vision_config", describe: describeQwen36Image } },
   },
   {
     id: "qwen38",
@@ -337,7 +344,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen38",
     historyName: "qwen38",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "Q38_MAXT" },
     replies: {
@@ -358,6 +365,7 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: { overrides: "experts-int4g64" },
     describe: describeQwen38,
+    towers: { image: { when: "vision_config", describe: describeQwen38Image } },
   },
 ];
 export const released: readonly FamilyEntry[] = families;

@@ -265,6 +265,7 @@ static void bind(void *model, ColiBinder *b) {
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+extern const ColiTowerProgram coli_image_tower;
 
 const ColiFamily coli_family = {
     .id = "minimax-m3",
@@ -276,4 +277,5 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .towers[COLI_IMAGE] = &coli_image_tower,
 };

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Refusal } from "../errors.ts";
 import type { Companions } from "../family-table.ts";
 import { readText } from "../files.ts";
+import { PROCESSOR_FILES } from "../media/media.ts";
 import { tokenizerFiles } from "../text/tokenizer-forms.ts";
 
 export type Need = "config" | "all";
@@ -17,6 +18,7 @@ const SETTINGS = [
   "special_tokens_map.json",
   "chat_template.jinja",
   "chat_template.json",
+  ...Object.values(PROCESSOR_FILES),
 ];
 
 const shardIndex = z.object({ weight_map: z.record(z.string(), z.string()) });

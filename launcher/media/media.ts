@@ -33,3 +33,6 @@ export interface Placed extends Prepared {
   /** Of its first token in the prompt. */
   readonly position: number;
 }
+
+/** Where a checkpoint may say how its media are prepared. */
+export const PROCESSOR_FILES = { combined: "processor_config.json", older: "preprocessor_config.json" } as const;

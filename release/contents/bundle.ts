@@ -46,13 +46,28 @@ export const grammarLibrary: Plugin = {
   },
 };
 
+/** So do the decoders of media. Each file that their list reads becomes a module of its bytes. */
+export const mediaLibraries: Plugin = {
+  name: "media-libraries",
+  setup(builder) {
+    builder.onLoad({ filter: /[\\/]media[\\/]decode[\\/]libraries\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, "utf8").replaceAll(/readFileSync\(require\.resolve(\(".+?"\))\)/g, "require$1"),
+      loader: "ts",
+    }));
+    builder.onLoad({ filter: /[\\/](@jsquash|@audio)[\\/].+\.(js|wasm)$/ }, ({ path }) => ({
+      contents: readFileSync(path),
+      loader: "binary",
+    }));
+  },
+};
+
 export async function bundleLauncher(workspace: string): Promise<Bundle> {
   const root = realpathSync(workspace);
   const base = packageOf(root);
   const dashboard = await bundleDashboard(base);
   const { metafile, outputFiles } = await build({
     absWorkingDir: base,
-    plugins: [familyTable(root), grammarLibrary],
+    plugins: [familyTable(root), grammarLibrary, mediaLibraries],
     tsconfigRaw: TSCONFIG,
     define: { BUNDLED_DASHBOARD: JSON.stringify(dashboard.files) },
     entryPoints: ["release/archive-main.ts"],

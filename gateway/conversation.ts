@@ -1,5 +1,6 @@
 // What the HTTP APIs and `coli chat` share: a conversation goes in, and the reply's parts come out.
 import type { Logprobs } from "../launcher/engine/turn.ts";
+import type { MediaFile, Modality } from "../launcher/media/media.ts";
 import type { Job, Outcome } from "./service.ts";
 
 export interface Tool {
@@ -15,9 +16,12 @@ export interface ToolCall {
   readonly arguments: Readonly<Record<string, unknown>>;
 }
 
+/** A list only where there is a file, which only the user and tools send. */
+export type Content = string | readonly (string | MediaFile)[];
+
 export interface Message {
   readonly role: "system" | "user" | "assistant" | "tool";
-  readonly content: string;
+  readonly content: Content;
   readonly reasoning?: string | undefined;
   readonly toolCalls?: readonly ToolCall[] | undefined;
   /** Of a tool's result. */
@@ -87,10 +91,12 @@ export interface Conversations {
     readonly switchThinking: boolean;
     readonly effort: boolean;
     readonly tools: boolean;
+    /** What a message may have beside text. */
+    readonly modalities: readonly Modality[];
   };
   chat(request: ChatRequest): Promise<Reply>;
   complete(request: CompletionRequest): Promise<Reply>;
-  countTokens(request: Omit<ChatRequest, keyof TextRequest>): number;
+  countTokens(request: Omit<ChatRequest, keyof TextRequest>, signal?: AbortSignal): Promise<number>;
   /** A token's own bytes, special ones spelt out. */
   tokenBytes(id: number): Uint8Array;
 }

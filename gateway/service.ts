@@ -2,11 +2,19 @@
 import type { Stats } from "../launcher/engine/client.ts";
 import type { Routed, Telemetry } from "../launcher/engine/telemetry.ts";
 import type { Logprobs, Sampling, TokenConstraint } from "../launcher/engine/turn.ts";
+import type { Placed } from "../launcher/media/media.ts";
 import type { Checkpoint } from "../launcher/model/checkpoint.ts";
 import type { Plan } from "../launcher/model/plan.ts";
 
+export interface JobMedia extends Omit<Placed, "values"> {
+  /** Asked for only if the engine has to read the item. */
+  values(): Promise<Float32Array>;
+}
+
 export interface Job {
   readonly prompt: readonly number[];
+  /** By position. Their rows have negative ids in the prompt (launcher/media/place.ts). */
+  readonly media?: readonly JobMedia[] | undefined;
   /** A ceiling, lowered to the room in the context. 0 only reads the prompt. */
   readonly maxTokens: number;
   readonly sampling?: Sampling | undefined;

@@ -2,7 +2,13 @@
 import { z } from "zod";
 import { number, ON_OR_OFF, oneOf, type Setting, whole } from "./setting-types.ts";
 
-export const SERVE_DEFAULTS = { host: "127.0.0.1", port: 8000, maxBody: 4 << 20, readTimeout: 30 } as const;
+export const SERVE_DEFAULTS = {
+  host: "127.0.0.1",
+  port: 8000,
+  maxBody: 4 << 20,
+  maxMediaBody: 64 << 20,
+  readTimeout: 30,
+} as const;
 export const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
 
 function listOf(item: z.ZodType<string, string>): z.ZodType<string[], string> {
@@ -64,7 +70,7 @@ export const SERVE_SETTING_ROWS = {
   maxBody: {
     flag: "--max-body <BYTES>",
     variables: ["COLI_MAX_BODY"],
-    help: `the largest request body; by default ${SERVE_DEFAULTS.maxBody}`,
+    help: `the largest request body; by default ${SERVE_DEFAULTS.maxBody}, or ${SERVE_DEFAULTS.maxMediaBody} for a model that takes images or audio`,
     ...whole(1, 256 << 20),
   },
   readTimeout: {

@@ -30,7 +30,8 @@ export interface ExpertMap {
 
 export interface ChatMessage {
   readonly role: "system" | "user" | "assistant";
-  readonly content: string;
+  /** Or OpenAI's content parts. */
+  readonly content: string | readonly object[];
 }
 
 export interface Chunk {

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { DashboardState } from "../gateway/dashboard/views.ts";
 import type { Api } from "./api.ts";
+import { AttachButton, FileList, useAttachments } from "./attachments.tsx";
 import { ChatSettingsForm } from "./chat-settings.tsx";
 import { count, seconds } from "./format.ts";
 import { Markdown } from "./markdown.tsx";
@@ -12,11 +13,12 @@ const REMARKS: Readonly<Record<string, string>> = { length: "Reached the token l
 const FOLLOW_PIXELS = 40;
 
 function ExchangeView({ exchange }: { exchange: Exchange }): VNode {
-  const { question, answer, reasoning, ending, problem, tokens, seconds: took } = exchange;
+  const { question, files, answer, reasoning, ending, problem, tokens, seconds: took } = exchange;
   const facts = [REMARKS[ending ?? ""], tokens !== undefined && `${count(tokens)} tokens`, took && seconds(took)];
   return (
     <article>
-      <p class="question plain">{question}</p>
+      <FileList files={files} />
+      {question && <p class="question plain">{question}</p>}
       <div class="answer">
         {reasoning && (
           <details>
@@ -40,6 +42,8 @@ function ExchangeView({ exchange }: { exchange: Exchange }): VNode {
 export function Chat({ api, state }: { api: Api; state: DashboardState }): VNode {
   const chat = useChat(api, state.model);
   const [draft, setDraft] = useState("");
+  const attachments = useAttachments(state.can.modalities);
+  const hasDraft = draft.trim() !== "" || attachments.files.length > 0;
   const [settings, setSettings] = useState<ChatSettings>({ system: "" });
   const [showsSettings, setShowsSettings] = useState(false);
   const log = useRef<HTMLDivElement>(null);
@@ -52,9 +56,10 @@ export function Chat({ api, state }: { api: Api; state: DashboardState }): VNode
 
   function submit(event: Event): void {
     event.preventDefault();
-    if (chat.isBusy || !draft.trim()) return;
+    if (chat.isBusy || !hasDraft) return;
     follows.current = true;
-    void chat.send(draft, settings);
+    void chat.send(draft, attachments.files, settings);
+    attachments.clear();
     setDraft("");
     input.current?.focus();
   }
@@ -66,7 +71,7 @@ export function Chat({ api, state }: { api: Api; state: DashboardState }): VNode
   }
 
   return (
-    <section class="card chat" aria-label="Chat">
+    <section class="card chat" aria-label="Chat" onDragOver={attachments.onDragOver} onDrop={attachments.onDrop}>
       <header>
         <h2>Chat</h2>
         <button
@@ -106,7 +111,14 @@ export function Chat({ api, state }: { api: Api; state: DashboardState }): VNode
           <ExchangeView key={at} exchange={exchange} />
         ))}
       </div>
+      {attachments.problem && (
+        <p class="problem" role="alert">
+          {attachments.problem}
+        </p>
+      )}
+      <FileList files={attachments.files} onRemove={attachments.remove} />
       <form class="composer" onSubmit={submit}>
+        <AttachButton modalities={state.can.modalities} onPick={attachments.add} />
         <textarea
           ref={input}
           rows={2}
@@ -117,13 +129,14 @@ export function Chat({ api, state }: { api: Api; state: DashboardState }): VNode
           value={draft}
           onInput={(event) => setDraft(event.currentTarget.value)}
           onKeyDown={onKeyDown}
+          onPaste={attachments.onPaste}
         />
         {chat.isBusy ? (
           <button key="stop" type="button" onClick={chat.stop}>
             Stop
           </button>
         ) : (
-          <button key="send" type="submit" class="primary" disabled={!draft.trim()}>
+          <button key="send" type="submit" class="primary" disabled={!hasDraft}>
             Send
           </button>
         )}

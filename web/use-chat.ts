@@ -1,6 +1,7 @@
 // One conversation, which lasts as long as the page.
 import { useRef, useState } from "preact/hooks";
 import type { Api, ChatMessage, Chunk } from "./api.ts";
+import { type Attached, contentOf } from "./attachments.tsx";
 import { messageOf } from "./format.ts";
 
 /** A number that is left out is the server's default. */
@@ -15,6 +16,7 @@ export interface ChatSettings {
 
 export interface Exchange {
   readonly question: string;
+  readonly files: readonly Attached[];
   readonly answer: string;
   readonly reasoning: string;
   /** The API's `finish_reason`, or "stopped" or "failed". Until then, the answer is still coming. */
@@ -27,7 +29,7 @@ export interface Exchange {
 export interface Conversation {
   readonly exchanges: readonly Exchange[];
   readonly isBusy: boolean;
-  send(question: string, settings: ChatSettings): Promise<void>;
+  send(question: string, files: readonly Attached[], settings: ChatSettings): Promise<void>;
   stop(): void;
   clear(): void;
 }
@@ -45,15 +47,15 @@ function withChunk(exchange: Exchange, { choices, usage, error }: Chunk): Exchan
 }
 
 /** Many templates insist that roles alternate, so a question without an answer is left out. */
-function messagesOf(system: string, earlier: readonly Exchange[], question: string): ChatMessage[] {
+function messagesOf(system: string, earlier: readonly Exchange[], last: Exchange): ChatMessage[] {
   const answered = earlier.filter(({ answer }) => answer !== "");
   return [
     ...(system.trim() ? [{ role: "system", content: system } as const] : []),
-    ...answered.flatMap(({ question, answer }): ChatMessage[] => [
-      { role: "user", content: question },
+    ...answered.flatMap(({ question, files, answer }): ChatMessage[] => [
+      { role: "user", content: contentOf(question, files) },
       { role: "assistant", content: answer },
     ]),
-    { role: "user", content: question },
+    { role: "user", content: contentOf(last.question, last.files) },
   ];
 }
 
@@ -61,17 +63,21 @@ export function useChat(api: Api, model: string): Conversation {
   const [exchanges, setExchanges] = useState<readonly Exchange[]>([]);
   const running = useRef<AbortController | null>(null);
 
-  async function send(question: string, { system, ...sampling }: ChatSettings): Promise<void> {
+  async function send(
+    question: string,
+    files: readonly Attached[],
+    { system, ...sampling }: ChatSettings,
+  ): Promise<void> {
     const abort = new AbortController();
     running.current = abort;
     const started = performance.now();
-    let exchange: Exchange = { question, answer: "", reasoning: "" };
+    let exchange: Exchange = { question, files, answer: "", reasoning: "" };
     const show = (): void => {
       if (running.current === abort) setExchanges([...exchanges, exchange]);
     };
     show();
     try {
-      const request = { model, messages: messagesOf(system, exchanges, question), ...sampling };
+      const request = { model, messages: messagesOf(system, exchanges, exchange), ...sampling };
       for await (const chunks of api.chat(request, abort.signal)) {
         exchange = chunks.reduce(withChunk, exchange);
         show();

@@ -49,7 +49,11 @@ export interface DashboardState {
   readonly parameters: { readonly total: number; readonly active: number };
   /** The layer of each of the map's rows. Dense layers have none. */
   readonly expertLayers: readonly number[];
-  readonly can: { readonly chat: boolean; readonly thinking: boolean };
+  readonly can: {
+    readonly chat: boolean;
+    readonly thinking: boolean;
+    readonly modalities: readonly ("image" | "audio")[];
+  };
   /** Bytes, as planned. */
   readonly memory: Readonly<Record<"budget" | "total" | "weights" | "cache" | "state" | "experts", number>>;
   readonly speed: Speed;

@@ -5,7 +5,7 @@ import { methodNotAllowed } from "hono/method-not-allowed";
 import { SERVE_DEFAULTS } from "../../launcher/serve-settings.ts";
 import { addScoring } from "../scoring/routes.ts";
 import { countTokens, createMessage } from "./anthropic/messages.ts";
-import { readBody } from "./body.ts";
+import { fewLargeBodies, readBody } from "./body.ts";
 import type { Env, Exchange, Gateway } from "./context.ts";
 import { ApiError, apiErrorOf, errorResponse, quoted } from "./errors.ts";
 import { checkHost, checkKey, checkOrigin } from "./guards.ts";
@@ -38,7 +38,9 @@ export function createApp(gateway: Gateway, more: Hono<Env>): Hono<Env> {
   app.use((c, next) => next().catch((error: unknown) => failed(error, c)));
   app.use(checkHost(options), checkOrigin(options), checkKey(options, openPaths));
   app.use(methodNotAllowed({ app, onMethodNotAllowed: wrongMethod }));
-  app.use(readBody(options.maxBody ?? SERVE_DEFAULTS.maxBody));
+  const takesFiles = gateway.conversations.can.modalities.length > 0;
+  if (takesFiles) app.use(fewLargeBodies(gateway.service, SERVE_DEFAULTS.maxBody));
+  app.use(readBody(options.maxBody ?? (takesFiles ? SERVE_DEFAULTS.maxMediaBody : SERVE_DEFAULTS.maxBody)));
 
   app.post("/v1/chat/completions", (c) => chatCompletion(c, gateway));
   app.post("/v1/completions", (c) => completion(c, gateway));

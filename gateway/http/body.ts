@@ -3,6 +3,7 @@ import type { MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { matchedRoutes } from "hono/route";
 import { messageOf } from "../../launcher/errors.ts";
+import type { Service } from "../service.ts";
 import type { Env } from "./context.ts";
 import { ApiError, quoted } from "./errors.ts";
 import { REQUEST_LIMITS } from "./limits.ts";
@@ -36,6 +37,20 @@ function decode(bytes: Uint8Array, charset: string): string {
   } catch {
     throw new ApiError(400, "invalid_json", `The body can't be read as ${quoted(charset)} text. Send JSON in UTF-8.`);
   }
+}
+
+/** No more bodies over `smallBytes`, or of unknown length, are held at once than the sessions and the queue take requests. */
+export function fewLargeBodies(service: Service, smallBytes: number): MiddlewareHandler<Env> {
+  const { capacity, max_queue } = service.status().scheduler;
+  let held = 0;
+  return async (c, next) => {
+    const bytes = c.req.header("transfer-encoding") ? Infinity : Number(c.req.header("content-length") ?? 0);
+    if (bytes <= smallBytes) return next();
+    if (held === capacity + max_queue)
+      throw new ApiError(429, "queue_full", `${held} large requests are open. Try again, or raise --max-queue.`);
+    held++;
+    await next().finally(() => held--);
+  };
 }
 
 export function readBody(maxBytes: number): MiddlewareHandler<Env> {

@@ -9,7 +9,11 @@ export function abilitiesOf({ conversations: { can }, service }: Gateway): objec
     ...(can.chat ? ["chat"] : []),
     ...(hasTokenizer(service.checkpoint.folder) ? ["systemone"] : []),
   ];
-  return { input_modalities: ["text"], capabilities, supports: { thinking: can.thinking, tools: can.tools } };
+  return {
+    input_modalities: ["text", ...can.modalities],
+    capabilities,
+    supports: { thinking: can.thinking, tools: can.tools },
+  };
 }
 
 export function addModels(app: Hono<Env>, gateway: Gateway): void {

@@ -58,12 +58,12 @@ export function thinkingOf(
 }
 
 /** A default that every request would be refused for is refused at the start. */
-export function checkThinkingDefaults(gateway: Pick<Gateway, "conversations" | "options">): void {
+export async function checkThinkingDefaults(gateway: Pick<Gateway, "conversations" | "options">): Promise<void> {
   const { effort } = gateway.options;
   const thinking = thinkingOf(gateway, undefined);
   if (thinking === undefined && !effort) return;
   try {
-    gateway.conversations.countTokens({ messages: [{ role: "user", content: "Hello" }], thinking, effort });
+    await gateway.conversations.countTokens({ messages: [{ role: "user", content: "Hello" }], thinking, effort });
   } catch (error) {
     const flag = effort ? `--effort ${effort}` : thinking ? "--think (COLI_THINK)" : "--no-think";
     throw new Refusal(`${flag} is refused: ${messageOf(error)}`);

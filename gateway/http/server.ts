@@ -50,10 +50,10 @@ async function load(host: Host, options: ServeOptions, address: Address, extend?
   const service = await openService(host, checkpoint, { ...options, learns: true });
   try {
     const hasText = hasTokenizer(checkpoint.folder);
-    const conversations = hasText ? openConversations(service) : withoutTokenizer(service);
+    const conversations = hasText ? openConversations(service, options) : withoutTokenizer(service);
     if (!hasText) log(`${checkpoint.folder} has no tokenizer, so it only completes token ids, at /v1/completions.`);
     else if (!conversations.can.chat) log(`${checkpoint.folder} has no chat template, so it serves no chat.`);
-    checkThinkingDefaults({ conversations, options });
+    await checkThinkingDefaults({ conversations, options });
     const context = { service, conversations, modelId: modelIdOf(options), openPaths: new Set<string>() };
     const more = new Hono<Env>();
     extend?.(more, context);

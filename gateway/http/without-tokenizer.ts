@@ -34,10 +34,10 @@ export function withoutTokenizer(service: Service): Conversations {
   }
 
   return {
-    can: { chat: false, thinking: false, switchThinking: false, effort: false, tools: false },
+    can: { chat: false, thinking: false, switchThinking: false, effort: false, tools: false, modalities: [] },
     chat: async () => refuse("Chat"),
     complete,
-    countTokens: () => refuse("Counting tokens"),
+    countTokens: async () => refuse("Counting tokens"),
     tokenBytes: (id) => Buffer.from(` ${id}`),
   };
 }

@@ -1,4 +1,5 @@
 // The lengths of a prompt that matter for reuse.
+import { cells } from "../../launcher/media/media.ts";
 import type { Job } from "../service.ts";
 
 export function sharedLength<Item>(a: ArrayLike<Item>, b: ArrayLike<Item>): number {
@@ -26,5 +27,8 @@ export function stemLength({ prompt, echoFrom = prompt.length, stableLength = ec
 export function forkPoints(job: Job): number[] {
   const most = reusableLength(job);
   const stable = Math.min(job.stableLength ?? most, most);
-  return (job.echoFrom !== undefined && stable < most ? [stable, most] : [stable]).filter((length) => length > 0);
+  const cutsItem = (length: number): boolean =>
+    (job.media ?? []).some(({ position, layout }) => position < length && length < position + cells(layout));
+  const lengths = job.echoFrom !== undefined && stable < most ? [stable, most] : [stable];
+  return lengths.filter((length) => length > 0 && !cutsItem(length));
 }

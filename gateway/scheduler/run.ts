@@ -2,10 +2,12 @@
 import type { EngineClient, Reply, Request, Turn } from "../../launcher/engine/client.ts";
 import type { Routed } from "../../launcher/engine/telemetry.ts";
 import type { TokenConstraint } from "../../launcher/engine/turn.ts";
+import { cells, type Placed } from "../../launcher/media/media.ts";
 import type { Generation, Job, Outcome, Token } from "../service.ts";
 import type { Exit } from "./admission.ts";
 import { asServiceError, isEngineGone } from "./faults.ts";
 import { outcomeOf } from "./outcome.ts";
+import { sharedLength } from "./prefixes.ts";
 import { Reuse } from "./reuse.ts";
 import type { Place } from "./sessions.ts";
 import type { Snapshots } from "./snapshots.ts";
@@ -140,7 +142,22 @@ export class Run implements Generation {
     return outcomeOf(pauses, last, prompt.length);
   }
 
+  /** An item that the session keeps goes without its values. */
+  private async mediaOf({ prompt, echoFrom = prompt.length }: Request): Promise<Placed[]> {
+    const { slot, tokens } = this.place.session;
+    const kept = await this.around.engine.reachable(slot, Math.min(sharedLength(tokens, prompt), echoFrom - 1));
+    const media: Placed[] = [];
+    for (const item of this.job.media ?? []) {
+      if (item.position >= prompt.length) break;
+      this.requireWanted();
+      const isKept = item.position + cells(item.layout) <= kept;
+      media.push({ ...item, values: isKept ? new Float32Array() : await item.values() });
+    }
+    return media;
+  }
+
   private async ask(request: Request): Promise<Reply> {
+    const media = this.job.media?.length ? await this.mediaOf(request) : [];
     this.requireWanted();
     const { session } = this.place;
     const onAccept = (): void => {
@@ -149,7 +166,8 @@ export class Run implements Generation {
       session.unsaved = true;
       this.acceptance.resolve(this);
     };
-    this.turn = this.around.engine.start(session.slot, { ...request, onAccept });
+    this.turn = this.around.engine.start(session.slot, { ...request, media, onAccept });
+    if (this.stopped) this.turn.stop();
     try {
       return await this.turn.done;
     } finally {

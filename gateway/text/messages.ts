@@ -1,7 +1,10 @@
 // A request's messages and tools, in the shape that chat templates read.
+import { templatePart } from "../../launcher/media/in-text.ts";
+import type { MediaFile } from "../../launcher/media/media.ts";
 import { fill, type ToolSyntax } from "../../launcher/reply-syntax.ts";
 import type { ChatMessage } from "../../launcher/text/chat-format.ts";
-import type { Message, Tool } from "../conversation.ts";
+import type { Content, Message, Tool } from "../conversation.ts";
+import type { Attachment } from "./attachments.ts";
 
 export function templateTool({ name, description, parameters }: Tool): unknown {
   return {
@@ -27,7 +30,24 @@ function inOrderOfCalls(messages: readonly Message[]): Message[] {
   });
 }
 
-export function templateMessages(messages: readonly Message[], syntax: ToolSyntax | undefined): ChatMessage[] {
+/** In the order that a template meets them. */
+export function filesOf(messages: readonly Message[]): MediaFile[] {
+  return inOrderOfCalls(messages)
+    .flatMap(({ content }) => content)
+    .filter((part) => typeof part !== "string");
+}
+
+/** `attached` has an item for each of `filesOf(messages)`. */
+export function templateMessages(
+  messages: readonly Message[],
+  syntax: ToolSyntax | undefined,
+  attached: readonly Attachment[],
+): ChatMessage[] {
+  const parts = attached.map(templatePart);
+  const shown = (content: Content): ChatMessage["content"] =>
+    typeof content === "string"
+      ? content
+      : content.flatMap((part) => (typeof part === "string" ? { type: "text", text: part } : parts.splice(0, 1)));
   const ids = new Map<string, string>();
   let count = 0;
   return inOrderOfCalls(messages).map(({ role, content, reasoning, toolCalls = [], toolCallId }) => {
@@ -37,7 +57,7 @@ export function templateMessages(messages: readonly Message[], syntax: ToolSynta
     });
     return {
       role,
-      content,
+      content: shown(content),
       ...(reasoning && { reasoning_content: reasoning }),
       ...(calls.length > 0 && { tool_calls: calls }),
       ...(toolCallId !== undefined && { tool_call_id: ids.get(toolCallId) ?? toolCallId }),

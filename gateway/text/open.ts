@@ -1,10 +1,17 @@
 import { Refusal } from "../../launcher/errors.ts";
+import { modalitiesOf } from "../../launcher/media/files.ts";
+import { withMarkers } from "../../launcher/media/in-text.ts";
+import { placeRows } from "../../launcher/media/place.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
+import { placeholdersOf } from "../../launcher/model/towers.ts";
+import type { Settings } from "../../launcher/settings.ts";
 import { stopTokens } from "../../launcher/text/generation.ts";
 import { loadTokenizer, type TextCodec } from "../../launcher/text/tokenizer.ts";
-import type { Conversations, Reply, TextRequest } from "../conversation.ts";
+import type { ChatRequest, Conversations, Reply, TextRequest } from "../conversation.ts";
 import type { Grammars } from "../grammar/open.ts";
 import type { Job, Service } from "../service.ts";
+import { Attachments } from "./attachments.ts";
+import { filesOf } from "./messages.ts";
 import { refuseOverlong } from "./overlong.ts";
 import { buildPrompt, type Prompt } from "./prompt.ts";
 import { readReply, tokenText } from "./reply.ts";
@@ -20,7 +27,7 @@ export function codecOf(checkpoint: Checkpoint): TextCodec {
   return codec;
 }
 
-export function openConversations(service: Service): Conversations {
+export function openConversations(service: Service, settings: Settings = {}): Conversations {
   const { checkpoint } = service;
   const { logits } = checkpoint.sizes;
   const { context } = service.plan;
@@ -28,7 +35,21 @@ export function openConversations(service: Service): Conversations {
   const stops = stopTokens(checkpoint.folder);
   const format = codec.hasChat() ? codec.chatFormat() : undefined;
   const closing = codec.encodePieces([{ text: format?.replies.thinking?.close.trimEnd() ?? "", plain: false }]);
+  const attachments = new Attachments(service, settings);
   let grammars: Promise<Grammars> | undefined;
+
+  async function promptOf(
+    request: Omit<ChatRequest, keyof TextRequest>,
+    signal: AbortSignal | undefined,
+  ): Promise<Prompt & Pick<Job, "media">> {
+    const template = codec.chatFormat().origin;
+    const attached = await attachments.read(filesOf(request.messages), signal);
+    const built = buildPrompt(codec, request, context, attached);
+    if (attached.length === 0) return built;
+    const marked = withMarkers(built.ids, attached, { checkpoint, codec, template });
+    const { prompt: ids, media } = placeRows(marked, attached, placeholdersOf(checkpoint), (item) => item.ids);
+    return { ...built, ids, media, stableLength: () => built.stableLength() + ids.length - built.ids.length };
+  }
 
   async function steer(
     { branches, reading }: Omit<Prompt, "stableLength">,
@@ -100,11 +121,12 @@ export function openConversations(service: Service): Conversations {
       switchThinking: format?.thinks === true && format.switch !== undefined,
       effort: format?.hasEffort ?? false,
       tools: format?.tools !== undefined,
+      modalities: format ? modalitiesOf(checkpoint, settings) : [],
     },
     async chat(request) {
-      const prompt = buildPrompt(codec, request, context);
+      const prompt = await promptOf(request, request.signal);
       const fresh = !(request.continues && request.messages.at(-1)?.role === "assistant") && !request.format;
-      return reply(request, prompt, fresh, { stableLength: prompt.stableLength() });
+      return reply(request, prompt, fresh, { stableLength: prompt.stableLength(), media: prompt.media });
     },
     async complete(request) {
       const encode = (text: string): number[] => codec.encodePrompt(text, { raw: true });
@@ -115,7 +137,7 @@ export function openConversations(service: Service): Conversations {
         echoFrom: request.echoFrom,
       });
     },
-    countTokens: (request) => buildPrompt(codec, request, context).ids.length,
+    countTokens: async (request, signal) => (await promptOf(request, signal)).ids.length,
     tokenBytes: codec.tokenBytes,
   };
 }

@@ -4,6 +4,7 @@ import type { ChatFormat, ChatOptions, Piece } from "../../launcher/text/chat-fo
 import type { TextCodec } from "../../launcher/text/tokenizer.ts";
 import type { ChatRequest, TextRequest, Tool } from "../conversation.ts";
 import { sharedLength } from "../scheduler/prefixes.ts";
+import type { Attachment } from "./attachments.ts";
 import { callOpenings, placeAfter } from "./leads.ts";
 import { templateMessages, templateTool } from "./messages.ts";
 import { refuseOverlong } from "./overlong.ts";
@@ -84,7 +85,13 @@ function beyond(whole: readonly Piece[], part: readonly Piece[]): Piece[] {
     );
 }
 
-export function buildPrompt(codec: TextCodec, request: Request, context: number): Prompt {
+/** Each of the `attached` is still one placeholder in it. */
+export function buildPrompt(
+  codec: TextCodec,
+  request: Request,
+  context: number,
+  attached: readonly Attachment[],
+): Prompt {
   const format = codec.chatFormat();
   const { replies } = format;
   if (request.messages.length === 0) throw new Refusal("There are no messages. Give at least one.");
@@ -102,7 +109,7 @@ export function buildPrompt(codec: TextCodec, request: Request, context: number)
       "A message cannot be continued if it has tool calls, or with a response format or a forced tool choice.",
     );
 
-  const messages = templateMessages(request.messages, format.tools);
+  const messages = templateMessages(request.messages, format.tools, attached);
   let options: ChatOptions = {
     thinking: format.switch && thinking,
     effort,

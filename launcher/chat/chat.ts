@@ -2,6 +2,8 @@ import { openModel } from "../commands/open-model.ts";
 import { DEFAULT_MAX_TOKENS, sampling } from "../commands/run.ts";
 import { messageOf, Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
+import { readMediaFile } from "../media/files.ts";
+import type { MediaOptions } from "../media/options.ts";
 import { log } from "../output.ts";
 import { registerProcess } from "../processes.ts";
 import { thinkingFromEnvironment } from "../settings/others.ts";
@@ -15,7 +17,7 @@ import { harmless, remark } from "./screen.ts";
 import { attachPartner, registeredServer } from "./server.ts";
 import { Terminal } from "./terminal.ts";
 
-export interface ChatOptions extends Settings {
+export interface ChatOptions extends Settings, MediaOptions {
   /** False never attaches. */
   readonly attach?: string | false;
   readonly system?: string;
@@ -64,6 +66,7 @@ export async function chat(host: Host, options: ChatOptions, loading: readonly S
   const dialogueOptions = {
     system: options.system,
     documents: (options.file ?? []).map(readDocument),
+    files: (options.media ?? []).map(({ modality, path }) => readMediaFile(modality, path)),
     maxTokens: options.maxTokens ?? DEFAULT_MAX_TOKENS,
     sampling: sampling(options),
     thinking: options.think ?? thinkingFromEnvironment(),

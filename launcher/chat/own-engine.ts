@@ -11,7 +11,7 @@ import { ContextFull, type Partner } from "./partner.ts";
 export async function loadPartner(host: Host, checkpoint: Checkpoint, settings: Settings): Promise<Partner> {
   const service = await openService(host, checkpoint, settings);
   try {
-    const conversations = openConversations(service);
+    const conversations = openConversations(service, settings);
     if (!conversations.can.chat)
       throw new Refusal(
         `${checkpoint.folder} has no chat template. Copy chat_template.jinja there from the model's repository, or use \`coli run --raw\`.`,
@@ -22,6 +22,7 @@ export async function loadPartner(host: Host, checkpoint: Checkpoint, settings: 
       name: `${settings.model} (${checkpoint.family.id}, context ${context})`,
       moreContext:
         context < maxContext ? `start again with a --ctx above ${context}, up to ${maxContext}` : "send less text",
+      modalities: conversations.can.modalities,
       async answer(question, show) {
         try {
           const reply = await conversations.chat(question);

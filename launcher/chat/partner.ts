@@ -2,6 +2,7 @@
 import type { Message } from "../../gateway/conversation.ts";
 import type { Sampling } from "../engine/turn.ts";
 import { Refusal } from "../errors.ts";
+import type { Modality } from "../media/media.ts";
 
 export interface Question {
   readonly messages: readonly Message[];
@@ -33,6 +34,8 @@ export interface Partner {
   readonly name: string;
   /** What gives it a longer context. */
   readonly moreContext: string;
+  /** What it takes beside text. Undefined if it doesn't say. */
+  readonly modalities: readonly Modality[] | undefined;
   answer(question: Question, show: (kind: PartKind, text: string) => void): Promise<Summary>;
   close(): Promise<void>;
 }

@@ -1,7 +1,9 @@
 // A running server as the partner, through OpenAI's chat completions.
 import { existsSync, realpathSync } from "node:fs";
 import { z } from "zod";
+import type { Content } from "../../gateway/conversation.ts";
 import { messageOf, Refusal, UsageError } from "../errors.ts";
+import { MODALITIES } from "../media/media.ts";
 import { listProcesses } from "../processes.ts";
 import { linesOf } from "./lines.ts";
 import { ContextFull, type Partner, type Question } from "./partner.ts";
@@ -9,7 +11,9 @@ import { ContextFull, type Partner, type Question } from "./partner.ts";
 const CONNECT_MS = 10_000;
 
 const failure = z.object({ message: z.string(), code: z.unknown().optional() });
-const models = z.object({ data: z.array(z.object({ id: z.string() })).min(1) });
+const models = z.object({
+  data: z.array(z.object({ id: z.string(), input_modalities: z.array(z.string()).nullish() })).min(1),
+});
 const chunk = z.object({
   error: failure.nullish(),
   choices: z
@@ -57,10 +61,25 @@ function parsed<Value>(schema: z.ZodType<Value>, text: string): Value | undefine
   }
 }
 
+function partsOf(content: Content): string | object[] {
+  if (typeof content === "string") return content;
+  return content.map((part) => {
+    if (typeof part === "string") return { type: "text", text: part };
+    const data = Buffer.from(part.bytes).toString("base64");
+    return part.modality === "image"
+      ? { type: "image_url", image_url: { url: `data:application/octet-stream;base64,${data}` } }
+      : { type: "input_audio", input_audio: { data, format: "wav" } };
+  });
+}
+
 function bodyOf(model: string, { messages, continues, maxTokens, sampling, thinking }: Question): string {
   return JSON.stringify({
     model,
-    messages: messages.map(({ role, content, reasoning }) => ({ role, content, reasoning_content: reasoning })),
+    messages: messages.map(({ role, content, reasoning }) => ({
+      role,
+      content: partsOf(content),
+      reasoning_content: reasoning,
+    })),
     ...(continues && { continue_final_message: true, add_generation_prompt: false }),
     max_tokens: maxTokens,
     temperature: sampling.temperature,
@@ -97,11 +116,12 @@ export async function attachPartner(address: string, key: string | undefined): P
   }
 
   const listed = await ask("/v1/models", { signal: AbortSignal.timeout(CONNECT_MS) });
-  const model = parsed(models, await listed.text())?.data[0]?.id;
+  const { id: model, input_modalities: inputs } = parsed(models, await listed.text())?.data[0] ?? {};
   if (model === undefined) throw foreign();
   return {
     name: `${model} at ${root}`,
     moreContext: "restart the server with a larger --ctx",
+    modalities: inputs ? MODALITIES.filter((modality) => inputs.includes(modality)) : undefined,
     async answer(question, show) {
       const { body } = await ask("/v1/chat/completions", {
         method: "POST",

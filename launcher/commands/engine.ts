@@ -2,12 +2,14 @@ import { Argument, type Command } from "commander";
 import { startEngine } from "../engine/client.ts";
 import { LoadFailure } from "../engine/process.ts";
 import { exitWithParent, Launch } from "../engine/text/launch.ts";
+import { imageTokensOf } from "../engine/text/media.ts";
 import { oneLine } from "../engine/text/output.ts";
 import type { TextModel } from "../engine/text/server.ts";
 import { type Attempt, messageOf, Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { LIMITS } from "../limits.ts";
 import { planModel, shortfall } from "../model/plan.ts";
+import { mostTokens } from "../model/towers.ts";
 import { print } from "../output.ts";
 import { withSwitches } from "../settings/others.ts";
 import { LOAD_SETTINGS, SETTINGS, type Settings, withSettings } from "../settings.ts";
@@ -36,8 +38,12 @@ async function load(host: Host, cap: number | undefined, options: Settings, laun
   const { folder, family } = checkpoint;
   const { loadTokenizer } = await import("../text/tokenizer.ts");
   const [codec, stops] = await failingAs("format", () => [loadTokenizer(folder, family), stopTokens(folder)] as const);
+  const imageTokens = imageTokensOf(checkpoint, options);
+  const audioTokens = mostTokens(options, "audio");
   const given = {
     ...options,
+    imageTokens,
+    audioTokens,
     ctx: chosen("ctx", launch.count(family.colibri?.context, LIMITS.context)),
     kvSlots: chosen("kvSlots", launch.slots),
     cap: chosen("cap", cap || undefined),
@@ -56,6 +62,8 @@ async function load(host: Host, cap: number | undefined, options: Settings, laun
     slots,
     stops,
     pins,
+    imageTokens,
+    audioTokens,
     ceiling: options.maxTokens || Infinity,
     seed: options.seed,
   };

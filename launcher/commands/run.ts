@@ -2,8 +2,14 @@ import { type Command, Option } from "commander";
 import { type Request, withEngine } from "../engine/client.ts";
 import { Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
+import { readMediaFile, requireTower } from "../media/files.ts";
+import { templatePart, withMarkers } from "../media/in-text.ts";
+import { cells, type Modality, type Prepared } from "../media/media.ts";
+import { type MediaOptions, withMediaOptions } from "../media/options.ts";
+import { placeMedia, plainIds } from "../media/place.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
+import { mostTokens, placeholdersOf } from "../model/towers.ts";
 import { log, printJson } from "../output.ts";
 import { thinkingFromEnvironment, withSwitches } from "../settings/others.ts";
 import { LOAD_SETTINGS, SAMPLING_SETTINGS, type Settings, withSettings } from "../settings.ts";
@@ -15,7 +21,7 @@ import { openModel } from "./open-model.ts";
 
 export const DEFAULT_MAX_TOKENS = 1024;
 
-interface RunOptions extends Settings {
+interface RunOptions extends Settings, MediaOptions {
   readonly ids?: number[];
   readonly raw?: boolean;
   readonly think?: boolean;
@@ -35,7 +41,8 @@ function parseIds(text: string): number[] {
 }
 
 function checkUsage(words: readonly string[], options: RunOptions): void {
-  if (words.length > 0 === (options.ids !== undefined)) throw new UsageError("Give either a PROMPT or --ids.");
+  if (options.ids ? words.length > 0 : words.length === 0 && !options.media)
+    throw new UsageError("Give either a PROMPT or --ids.");
   if (options.logits && !options.json) throw new UsageError("--logits are printed only with --json.");
 }
 
@@ -77,25 +84,60 @@ function replyWriter(codec: TextCodec | undefined): { push(id: number): void; en
   };
 }
 
-async function run(host: Host, words: readonly string[], options: RunOptions): Promise<void> {
-  checkUsage(words, options);
-  const checkpoint = await openModel(host, options.model, "all", options);
-  const codec = options.ids
-    ? undefined
-    : (await import("../text/tokenizer.ts")).loadTokenizer(checkpoint.folder, checkpoint.family);
-  const thinking = options.think ?? (options.raw ? undefined : thinkingFromEnvironment());
-  const prompt = options.ids ?? codec?.encodePrompt(words.join(" "), { raw: options.raw ?? false, thinking }) ?? [];
-  if (codec && !options.raw && !codec.hasChat())
+async function prepareFiles(checkpoint: Checkpoint, { media = [], ...settings }: RunOptions): Promise<Prepared[]> {
+  const items: Prepared[] = [];
+  for (const { modality, path } of media) {
+    const tower = requireTower(checkpoint, settings, { modality, name: path });
+    const { prepareMedia } = await import("../media/prepare.ts");
+    items.push(
+      await prepareMedia(readMediaFile(modality, path), tower, checkpoint.folder, mostTokens(settings, modality)),
+    );
+  }
+  return items;
+}
+
+/** With a placeholder for each item. */
+function encode(
+  checkpoint: Checkpoint,
+  codec: TextCodec,
+  text: string,
+  items: readonly Prepared[],
+  { raw = false, think }: RunOptions,
+): number[] {
+  const thinking = think ?? (raw ? undefined : thinkingFromEnvironment());
+  const ids = codec.encodePrompt(text, { raw, thinking, files: items.map(templatePart) });
+  const template = !raw && codec.hasChat() ? codec.chatFormat().origin : undefined;
+  if (!raw && !template)
     log(
       `${checkpoint.folder} has no chat template, so the prompt is sent raw. For chat, copy chat_template.jinja there from the model's repository.`,
     );
-  const settings = withTuning(checkpoint, options, codec !== undefined);
+  return withMarkers(ids, items, { checkpoint, codec, template });
+}
+
+/** The plan counts a tower that has a limit, and needs room only for the largest of these items. */
+function towerLimits(items: readonly Prepared[]): Settings {
+  const most = (modality: Modality): number =>
+    Math.max(0, ...items.map((item) => (item.modality === modality ? cells(item.layout) : 0)));
+  return items.length > 0 ? { imageTokens: most("image"), audioTokens: most("audio") } : {};
+}
+
+async function run(host: Host, words: readonly string[], options: RunOptions): Promise<void> {
+  checkUsage(words, options);
+  const checkpoint = await openModel(host, options.model, "all", options);
+  const items = await prepareFiles(checkpoint, options);
+  const codec = options.ids
+    ? undefined
+    : (await import("../text/tokenizer.ts")).loadTokenizer(checkpoint.folder, checkpoint.family);
+  const given = codec ? encode(checkpoint, codec, words.join(" "), items, options) : (options.ids ?? []);
+  const { prompt, media } = placeMedia(given, items, placeholdersOf(checkpoint));
+  const promptIds = plainIds(prompt, media, placeholdersOf(checkpoint));
+  const settings = withTuning(checkpoint, { ...options, ...towerLimits(items) }, codec !== undefined);
   const plan = planModel(checkpoint, settings, codec !== undefined);
   const maxTokens = options.maxTokens ?? DEFAULT_MAX_TOKENS;
-  checkPrompt(checkpoint, prompt, plan.context, Math.min(maxTokens, 1));
+  checkPrompt(checkpoint, promptIds, plan.context, Math.min(maxTokens, 1));
 
   const stops = options.ignoreEos ? [] : stopTokens(checkpoint.folder);
-  const request = { prompt, maxTokens, stops, logits: options.logits, ...sampling(options) };
+  const request = { prompt, media, maxTokens, stops, logits: options.logits, ...sampling(options) };
   const writer = options.json ? undefined : replyWriter(codec);
   const reply = await withEngine(host, checkpoint, plan, { ...settings, learns: true }, (engine) =>
     engine.generate(request, writer?.push),
@@ -109,7 +151,7 @@ async function run(host: Host, words: readonly string[], options: RunOptions): P
   const { ids, logits, stats } = reply;
   printJson({
     family: plan.family,
-    prompt_ids: prompt,
+    prompt_ids: promptIds,
     ids,
     text: codec?.decode(ids) ?? null,
     last_logits: logits,
@@ -129,6 +171,7 @@ export function addRun(program: Command, host: Host): void {
         .conflicts(["raw", "think"]),
     )
     .option("--raw", "continue the text as it is, without the chat template");
+  withMediaOptions(command, "the prompt");
   withSwitches(command, ["think", "noThink", "ignoreEos", "exact"])
     .option("--logits", "with --json, add the logits at the last prompt position")
     .option("--json", "print one JSON value")

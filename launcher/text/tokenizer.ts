@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { Refusal } from "../errors.ts";
 import type { FamilyEntry } from "../family-table.ts";
 import { markersOf } from "../reply-syntax.ts";
-import { ChatFormat, type ChatMessage, type ChatOptions, type Piece } from "./chat-format.ts";
+import { ChatFormat, type ChatMessage, type ChatOptions, type ContentPart, type Piece } from "./chat-format.ts";
 import { findChatTemplate } from "./chat-template.ts";
 import { Encoder } from "./encoder.ts";
 import { type TextStream, textStream } from "./stream.ts";
@@ -14,6 +14,8 @@ import { RANKS, TOKENIZER, tokenizerFilesIn } from "./tokenizer-forms.ts";
 export interface PromptOptions extends Pick<ChatOptions, "thinking"> {
   /** Skips the chat template. */
   raw: boolean;
+  /** They go ahead of the text, in its message. A text that skips the template has to spell their placeholders. */
+  files?: readonly ContentPart[];
 }
 
 export interface TextCodec {
@@ -94,8 +96,9 @@ export function loadTokenizer(
     return encodePieces(chatFormat().render(messages, options));
   }
 
-  function encodePrompt(prompt: string, { raw, thinking }: PromptOptions): number[] {
-    if (!raw && template()) return encodeChat([{ role: "user", content: prompt }], { thinking });
+  function encodePrompt(prompt: string, { raw, thinking, files = [] }: PromptOptions): number[] {
+    const content = files.length > 0 ? files.concat(prompt ? { type: "text", text: prompt } : []) : prompt;
+    if (!raw && template()) return encodeChat([{ role: "user", content }], { thinking });
     if (thinking !== undefined) {
       const cause = raw ? "a raw prompt skips it" : `${folder} has none`;
       throw new Refusal(`Thinking is switched by the chat template, and ${cause}. Leave that option out.`);

@@ -1,12 +1,33 @@
 // The matrix's columns for capabilities. Each shows that it works, or with `works` false that it is refused.
 import { expect } from "vitest";
 import { json, refusal } from "../support/commands.ts";
+import { caseModel, mediaCase } from "../support/media-model.ts";
 import { PROMPT } from "./subject.ts";
 
 const cached = ({ usage }) => usage.prompt_tokens_details.cached_tokens;
 const refused = (word) => ({ status: 400, error: { message: expect.stringMatching(word) } });
 
+/** The family's own case goes from files to the reference's tokens, with the archive's decoders. */
+function takes(modality: string) {
+  return async ({ row, home, coli, run }, works) => {
+    if (!works) {
+      expect(await refusal(run([`--${modality}`, "file"]))).toContain(`takes no ${modality}`);
+      return json(run());
+    }
+    const { expected, files } = mediaCase(row.id);
+    expect(files.map((file) => file.modality)).toContain(modality);
+    const { folder } = await caseModel(home, row.id);
+    const flags = ["--ngen", expected.greedy_ids.length, "--exact", "--ignore-eos", "--json"];
+    const given = files.flatMap((file) => [`--${file.modality}`, file.path]);
+    const { ids } = await json(coli(["run", "--model", folder, "--ids", expected.prompt_ids, ...flags, ...given]));
+    expect(ids).toEqual(expected.greedy_ids);
+  };
+}
+
 export const CAPABILITY_CHECKS = {
+  image: takes("image"),
+  audio: takes("audio"),
+
   async text({ coli }, works) {
     const { prompt_ids, text } = await json(coli(["run", "--raw", "Hi", "--ngen", 2, "--json"]));
     expect([prompt_ids, typeof text, works]).toEqual([[72, 105], "string", true]);

@@ -7,6 +7,7 @@ import { which } from "zx";
 import { coli, refusal, scratchFolder } from "../support/commands.ts";
 import { craftModel, ENDLESS } from "../support/crafted-model.ts";
 import { startGateway } from "../support/gateway.ts";
+import { mediaCase, mediaChatModel, png } from "../support/media-model.ts";
 
 const scratch = scratchFolder();
 const env = { COLI_CACHE_DIR: join(scratch, "cache"), XDG_STATE_HOME: join(scratch, "state") };
@@ -234,4 +235,40 @@ test("it hands its address to the system's opener, and --atlas measures at the s
   await eventually(async () => readFileSync(more.OPENED, "utf8")).toBe(`${server.url}\n`);
   // The context cuts each of the 40 prompts to 6 tokens, whose first is not counted.
   expect((await server.get("/dashboard/atlas")).tokens).toBe(200);
+});
+
+test("files are picked, pasted or dropped, and go with the message", async () => {
+  const page = await open(await web((await mediaChatModel(scratch, "inkling")).folder, "--max-tokens", "12"));
+  const { files } = mediaCase("inkling");
+  await button(page, "Attach").waitFor();
+  await page.locator("input[type=file]").setInputFiles(files.map(({ path }) => path));
+  await button(page, "Remove tall.png").click();
+  const give = (kind: string, name: string, type: string) =>
+    page.getByLabel("Message").evaluate(
+      (box, [kind, name, type, bytes]) => {
+        const data = new DataTransfer();
+        data.items.add(new File([new Uint8Array(bytes)], name, { type }));
+        const init = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+        box.dispatchEvent(kind === "paste" ? new ClipboardEvent(kind, init) : new DragEvent(kind, init));
+      },
+      [kind, name, type, [...png(30, 24)]],
+    );
+  await give("paste", "pasted.png", "image/png");
+  await button(page, "Remove pasted.png").waitFor();
+  const sent = page.waitForRequest(/chat\/completions/);
+  await say(page, "What are these?");
+  const types = (await sent).postDataJSON().messages[0].content.map(({ type }) => type);
+  expect(types.sort()).toEqual(["image_url", "image_url", "input_audio", "text"]);
+  await page.getByText(/\d+ tokens · /).waitFor();
+  expect(
+    await page
+      .getByRole("log")
+      .getByAltText("pasted.png")
+      .evaluate((image) => image.naturalWidth),
+  ).toBe(30);
+
+  await give("drop", "dropped.png", "image/png");
+  await button(page, "Remove dropped.png").waitFor();
+  await give("drop", "notes.pdf", "application/pdf");
+  expect(await page.getByRole("alert").textContent()).toMatch(/^notes.pdf is not attached/);
 });

@@ -158,8 +158,13 @@ describe("OpenAI", () => {
     [{ logit_bias: { 1: 5 } }, "logit_bias", "not implemented"],
     [{ min_p: 0.1 }, "min_p", "not implemented"],
     [{ modalities: ["audio"] }, "modalities", "not implemented"],
-    [saying({ type: "image_url", image_url: { url: "data:," } }), "messages[0].content[0].type", "image_url"],
-    [saying({ type: "input_audio" }), "messages[0].content[0].type", "input_audio"],
+    [
+      saying({ type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } }),
+      null,
+      "content[0]: The family qwen3-moe takes no images",
+    ],
+    [saying({ type: "input_audio", input_audio: { data: "AAAA" } }), null, "takes no audio"],
+    [saying({ type: "file" }), "messages[0].content[0].type", '"file" is not supported'],
     [{ messages: undefined }, "messages", "required"],
     [{ messages: Array(4097).fill(0) }, "messages", "4096"],
     [{ tools: Array(257).fill(0) }, "tools", "256"],
@@ -252,7 +257,7 @@ describe("Anthropic", () => {
 
   test.each([
     [{ max_tokens: undefined }, 400, "invalid_request_error", "max_tokens"],
-    [{ messages: [{ role: "user", content: [{ type: "image" }] }] }, 400, "invalid_request_error", '"image"'],
+    [{ messages: [{ role: "user", content: [{ type: "document" }] }] }, 400, "invalid_request_error", '"document"'],
     [{ tools: [{ type: "bash_20250124", name: "bash" }] }, 400, "invalid_request_error", "bash_20250124"],
     [{ model: "other" }, 404, "not_found_error", '"tiny"'],
   ])("refusal %# has this API's shape", async (more, status, type, words) => {

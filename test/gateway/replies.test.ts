@@ -296,7 +296,7 @@ describe("a prompt", () => {
     const { chat, model, spell, conversations } = scripted("qwen36");
     await chat("");
     expect(spell(model.job.prompt.slice(0, model.job.stableLength))).toBe("<s>user:hi</s>");
-    expect(conversations.countTokens({ messages: question })).toBe(model.job.prompt.length);
+    expect(await conversations.countTokens({ messages: question })).toBe(model.job.prompt.length);
   });
 
   test("may end within the last message", async () => {

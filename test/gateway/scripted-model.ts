@@ -33,7 +33,8 @@ export function scripted(id: string, template = TEMPLATES[id]) {
     "tokenizer_config.json": { added_tokens_decoder: Object.fromEntries(added) },
     ...(template && { "chat_template.jinja": template }),
   });
-  const checkpoint = { folder, family: families.find((family) => family.id === id), sizes: { logits: LOGITS } };
+  const towers = { image: { refused: "No images." }, audio: { refused: "No audio." } };
+  const checkpoint = { folder, towers, family: families.find((family) => family.id === id), sizes: { logits: LOGITS } };
   const model = { job: undefined as unknown as Job, script: [] as number[], emitted: [] as number[], stopped: false };
 
   /** Where a constraint forbids the script's next token, the model takes the lowest that is allowed, and tries again. */

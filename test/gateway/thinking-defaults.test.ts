@@ -32,9 +32,9 @@ test.each([
   ["kimi-linear", { think: true }, /^--think .*has no thinking/],
   ["kimi-k3", { think: true, effort: "minimal" }, /^--effort minimal .*Choose from: low/],
   ["kimi-k3", { think: false, effort: "low" }, /for thinking and for none/],
-])("%s refuses the defaults %j at the start", (id, options, cause) => {
+])("%s refuses the defaults %j at the start", async (id, options, cause) => {
   const { conversations } = scripted(id);
-  expect(() => checkThinkingDefaults({ conversations, options })).toThrow(cause);
+  await expect(checkThinkingDefaults({ conversations, options })).rejects.toThrow(cause);
 });
 
 test("COLI_THINK=off does not ask for thinking", () => {

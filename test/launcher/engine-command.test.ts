@@ -217,7 +217,7 @@ describe("a turn", () => {
   it.for([
     ["an image", `IMAGE x 11 1 1\n9\nSTOP bait\n${submit("x", "hi")}`, /BAD_IMAGE/],
     ["a decision", "DECIDE x 0 11\n9\nSTOP bait\n", /BAD_REQUEST DECIDE/],
-    ["audio", submit("x", "hi", "4 0 1 3", 0, "\x01\n\x0f"), /BAD_REQUEST Audio/],
+    ["audio", submit("x", "hi", "4 0 1 3", 0, "\x01\n\x0f"), /BAD_REQUEST .*takes no audio/],
     ["an unknown key", submit("x", "\nSTOP bait", "4 0 1 seed=1"), /BAD_REQUEST .*seed/],
     ["a repeated key", submit("x", "hi", "4 0 1 pin=1 pin=1"), /BAD_REQUEST .*pin/],
     ["too many logprobs", submit("x", "hi", "4 0 1 logprobs=33"), /BAD_REQUEST .*logprobs/],

@@ -30,7 +30,7 @@ ${opening}{% endif %}`;
 }
 
 /** No text is encoded as `pieces`, which only the model can write. They come after `specials`. */
-function writeTokenizer(
+export function writeTokenizer(
   folder: string,
   template: string,
   specials: readonly string[] = [],

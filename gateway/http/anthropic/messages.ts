@@ -126,8 +126,9 @@ export async function createMessage(c: Exchange, gateway: Gateway): Promise<Resp
     : sendWhole(c, gateway, answer, (parts, ending) => messageWith(telling, blocksOf(telling, parts), ending));
 }
 
-export function countTokens(c: Exchange, gateway: Gateway): Response {
+export async function countTokens(c: Exchange, gateway: Gateway): Promise<Response> {
   const fields = readFields(c, COUNT_FORM);
   checkModel(gateway, fields.model);
-  return c.json({ input_tokens: gateway.conversations.countTokens(conversationOf(c, gateway, fields)) });
+  const conversation = conversationOf(c, gateway, fields);
+  return c.json({ input_tokens: await gateway.conversations.countTokens(conversation, c.req.raw.signal) });
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { ChatRequest, Message, TextRequest } from "../../conversation.ts";
+import type { ChatRequest, Content, Message, TextRequest } from "../../conversation.ts";
 import type { Exchange, Gateway } from "../context.ts";
 import { quoted } from "../errors.ts";
 import {
@@ -17,15 +17,30 @@ import {
   toolName,
 } from "../fields.ts";
 import { REQUEST_LIMITS } from "../limits.ts";
+import { base64, contentOf, type MediaPart, NO_FETCHING } from "../media-parts.ts";
 import { effortOf, endsMidReply, thinkingOf, toolsOf } from "../requests.ts";
+
+const image = z
+  .object({
+    type: z.literal("image"),
+    source: z.discriminatedUnion(
+      "type",
+      [z.object({ type: z.literal("base64"), data: base64 })],
+      only(`base64, since ${NO_FETCHING}`),
+    ),
+    transformations: z
+      .object({ oversized_image: z.literal("downsize", "is not implemented. Large images are scaled down").optional() })
+      .nullish(),
+  })
+  .transform(({ type, source }): MediaPart => ({ type, bytes: source.data }));
 
 const toolResult = z.object({
   type: z.literal("tool_result"),
   tool_use_id: z.string(),
-  content: textOnly.nullish(),
+  content: content(z.discriminatedUnion("type", [textPart, image], only("text or image"))).nullish(),
   is_error: z.boolean().nullish(),
 });
-const userBlock = z.discriminatedUnion("type", [textPart, toolResult], only("text or tool_result"));
+const userBlock = z.discriminatedUnion("type", [textPart, image, toolResult], only("text, image or tool_result"));
 
 const assistantBlock = z.discriminatedUnion(
   "type",
@@ -39,15 +54,19 @@ const assistantBlock = z.discriminatedUnion(
   only("text, thinking or tool_use"),
 );
 
+function asError(content: Content): Content {
+  return typeof content === "string" ? `Error: ${content}` : ["Error: ", ...content];
+}
+
 /** Tools' results become messages of their own, ahead of what the user says. */
-function fromUser(blocks: readonly z.output<typeof userBlock>[]): Message[] {
-  const results = blocks
-    .filter((block) => block.type === "tool_result")
-    .map(({ tool_use_id, content, is_error }): Message => {
-      return { role: "tool", toolCallId: tool_use_id, content: (is_error ? "Error: " : "") + joined(content ?? []) };
-    });
-  const texts = blocks.filter((block) => block.type === "text");
-  return results.length > 0 && texts.length === 0 ? results : [...results, { role: "user", content: joined(texts) }];
+function fromUser(blocks: readonly z.output<typeof userBlock>[], field: string): Message[] {
+  const results = blocks.flatMap((block, at): Message[] => {
+    if (block.type !== "tool_result") return [];
+    const content = contentOf(block.content ?? [], `${field}[${at}].content`);
+    return [{ role: "tool", toolCallId: block.tool_use_id, content: block.is_error ? asError(content) : content }];
+  });
+  const onlyResults = results.length > 0 && results.length === blocks.length;
+  return onlyResults ? results : [...results, { role: "user", content: contentOf(blocks, field) }];
 }
 
 function fromAssistant(blocks: readonly z.output<typeof assistantBlock>[]): Message {
@@ -65,20 +84,20 @@ function fromSystem(blocks: readonly { text: string }[] = []): Message[] {
   return text ? [{ role: "system", content: text }] : [];
 }
 
-const message = z
-  .discriminatedUnion(
-    "role",
-    [
-      z.object({ role: z.literal("user"), content: content(userBlock) }),
-      z.object({ role: z.literal("assistant"), content: content(assistantBlock) }),
-      z.object({ role: z.literal("system"), content: textOnly }),
-    ],
-    only("user, assistant or system", "role"),
-  )
-  .transform(({ role, content }): Message[] => {
-    if (role === "system") return fromSystem(content);
-    return role === "user" ? fromUser(content) : [fromAssistant(content)];
-  });
+const message = z.discriminatedUnion(
+  "role",
+  [
+    z.object({ role: z.literal("user"), content: content(userBlock) }),
+    z.object({ role: z.literal("assistant"), content: content(assistantBlock) }),
+    z.object({ role: z.literal("system"), content: textOnly }),
+  ],
+  only("user, assistant or system", "role"),
+);
+
+function messagesOf({ role, content }: z.output<typeof message>, at: number): Message[] {
+  if (role === "system") return fromSystem(content);
+  return role === "user" ? fromUser(content, `messages[${at}].content`) : [fromAssistant(content)];
+}
 
 const tool = z
   .object({
@@ -156,7 +175,7 @@ export function conversationOf(
   gateway: Gateway,
   fields: CountFields,
 ): Omit<ChatRequest, keyof TextRequest> {
-  const messages = [...fromSystem(fields.system), ...fields.messages.flat()];
+  const messages = [...fromSystem(fields.system), ...fields.messages.flatMap(messagesOf)];
   const thinking = thinkingOf(gateway, asksToThink(gateway, fields));
   return {
     ...toolsOf(fields.tools, choiceOf(fields.tool_choice)),

@@ -4,8 +4,20 @@ import type { ChatRequest, Message } from "../../conversation.ts";
 import { parseJson } from "../body.ts";
 import type { Exchange, Gateway } from "../context.ts";
 import { invalid } from "../errors.ts";
-import { effort, joined, jsonObject, list, only, type RequestForm, textOnly, toolName } from "../fields.ts";
+import {
+  content,
+  effort,
+  jsonObject,
+  list,
+  noteIgnored,
+  only,
+  type RequestForm,
+  textOnly,
+  textPart,
+  toolName,
+} from "../fields.ts";
 import { REQUEST_LIMITS } from "../limits.ts";
+import { base64, contentOf, dataUrl, type MediaPart } from "../media-parts.ts";
 import { effortOf, endsMidReply, thinkingOf, toolsOf } from "../requests.ts";
 import { HARMLESS, openAiFields, openAiRequest, topLogprobs, UNIMPLEMENTED } from "./shared.ts";
 
@@ -22,36 +34,54 @@ const toolCall = z
   .object({ id: z.string().default(""), function: z.object({ name: toolName, arguments: callArguments }) })
   .transform(({ id, function: called }) => ({ id, ...called }));
 
-const message = z
-  .discriminatedUnion(
-    "role",
-    [
-      z.object({ role: z.enum(["system", "developer", "user"]), content: textOnly }),
-      z.object({ role: z.literal("tool"), content: textOnly, tool_call_id: z.string().nullish() }),
-      z.object({
-        role: z.literal("assistant"),
-        content: textOnly.nullish(),
-        reasoning_content: z.string().nullish(),
-        reasoning: z.string().nullish(),
-        tool_calls: list(toolCall, REQUEST_LIMITS.parts).nullish(),
-        audio: z.null("is not supported. Use text").optional(),
-        function_call: z.null("is not supported. Use tool_calls").optional(),
-      }),
-    ],
-    only("system, developer, user, assistant or tool", "role"),
-  )
-  .transform((given): Message => {
-    const content = joined(given.content ?? []);
-    if (given.role === "tool") return { role: "tool", content, toolCallId: given.tool_call_id ?? undefined };
-    if (given.role !== "assistant") return { role: given.role === "user" ? "user" : "system", content };
-    const reasoning = given.reasoning_content ?? given.reasoning ?? undefined;
-    return {
-      role: "assistant",
-      content,
-      reasoning,
-      toolCalls: given.tool_calls?.length ? given.tool_calls : undefined,
-    };
-  });
+const imagePart = z
+  .object({
+    type: z.literal("image_url"),
+    image_url: z.preprocess(
+      (given) => (typeof given === "string" ? { url: given } : given),
+      z.object({ url: dataUrl, detail: z.string().nullish() }),
+    ),
+  })
+  .transform(({ image_url: { url, detail } }): MediaPart & { detail?: unknown } => ({
+    type: "image",
+    bytes: url,
+    detail,
+  }));
+
+const audioPart = z
+  .object({ type: z.literal("input_audio"), input_audio: z.object({ data: base64 }) })
+  .transform(({ input_audio }): MediaPart => ({ type: "audio", bytes: input_audio.data }));
+
+const withMedia = content(
+  z.discriminatedUnion("type", [textPart, imagePart, audioPart], only("text, image_url or input_audio")),
+);
+
+const message = z.discriminatedUnion(
+  "role",
+  [
+    z.object({ role: z.enum(["system", "developer"]), content: textOnly }),
+    z.object({ role: z.literal("user"), content: withMedia }),
+    z.object({ role: z.literal("tool"), content: withMedia, tool_call_id: z.string().nullish() }),
+    z.object({
+      role: z.literal("assistant"),
+      content: textOnly.nullish(),
+      reasoning_content: z.string().nullish(),
+      reasoning: z.string().nullish(),
+      tool_calls: list(toolCall, REQUEST_LIMITS.parts).nullish(),
+      audio: z.null("is not supported. Use text").optional(),
+      function_call: z.null("is not supported. Use tool_calls").optional(),
+    }),
+  ],
+  only("system, developer, user, assistant or tool", "role"),
+);
+
+function toMessage(given: z.output<typeof message>, at: number): Message {
+  const content = contentOf(given.content ?? [], `messages[${at}].content`);
+  if (given.role === "tool") return { role: "tool", content, toolCallId: given.tool_call_id ?? undefined };
+  if (given.role !== "assistant") return { role: given.role === "user" ? "user" : "system", content };
+  const reasoning = given.reasoning_content ?? given.reasoning ?? undefined;
+  return { role: "assistant", content, reasoning, toolCalls: given.tool_calls?.length ? given.tool_calls : undefined };
+}
 
 function functionWith<Described>(described: z.ZodType<Described>): z.ZodType<Described> {
   const form = z.object({ type: z.literal("function"), function: described });
@@ -116,7 +146,10 @@ export const CHAT_FORM: RequestForm<ChatFields> = {
   ],
 };
 
-function continues({ messages, continue_final_message: asked, add_generation_prompt: opens }: ChatFields): boolean {
+function continues(
+  messages: readonly Message[],
+  { continue_final_message: asked, add_generation_prompt: opens }: ChatFields,
+): boolean {
   const can = endsMidReply(messages);
   if (asked && !can) throw invalid("continue_final_message", "the last message must be the assistant's text.");
   const does = asked ?? (can && !opens);
@@ -133,11 +166,14 @@ export function chatRequest(c: Exchange, gateway: Gateway, fields: ChatFields): 
   const { enable_thinking, ...values } = fields.chat_template_kwargs ?? {};
   const asked = fields.enable_thinking ?? enable_thinking ?? (reasoning_effort && reasoning_effort !== "none");
   const thinking = thinkingOf(gateway, asked);
+  const parts = fields.messages.flatMap<object>(({ content }) => content ?? []);
+  if (parts.some((part) => "detail" in part && part.detail === "low")) noteIgnored(c, "image_url.detail");
+  const messages = fields.messages.map(toMessage);
   return {
     ...request,
     ...toolsOf(fields.tools, fields.tool_choice),
-    messages: fields.messages,
-    continues: continues(fields),
+    messages,
+    continues: continues(messages, fields),
     logprobs: fields.logprobs ? (fields.top_logprobs ?? 0) : undefined,
     thinking,
     effort: effortOf(c, gateway, "reasoning_effort", reasoning_effort, thinking),

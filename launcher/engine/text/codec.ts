@@ -57,8 +57,8 @@ class Input {
   }
 }
 
-/** Skips blank lines and unknown verbs. A frame that the stream's end cuts short is dropped. */
-export async function* receive(stream: AsyncIterable<Buffer>): AsyncGenerator<Received, void> {
+/** Skips blank lines and unknown verbs. A frame that the stream's end cuts short is dropped, as is an image's payload past `imageBytes`. */
+export async function* receive(stream: AsyncIterable<Buffer>, imageBytes = 0): AsyncGenerator<Received, void> {
   const input = new Input(stream[Symbol.asyncIterator]());
   for (;;) {
     const header = await input.line(HEADER_BYTES + 1);
@@ -78,7 +78,8 @@ export async function* receive(stream: AsyncIterable<Buffer>): AsyncGenerator<Re
     const isSubmit = fields[0] === "SUBMIT";
     const extra = (isSubmit && countIn(fields[EXTENSION_FIELD])) || 0;
     if (isSubmit && (bytes > PAYLOAD_BYTES || extra > EXTENSION_BYTES)) fault = "BAD_REQUEST The payload is too large.";
-    const keep = isSubmit && !fault ? Infinity : 0;
+    const isWanted = isSubmit || (fields[0] === "IMAGE" && bytes <= imageBytes);
+    const keep = isWanted && !fault ? Infinity : 0;
     const payload = await input.bytes(bytes, keep);
     const extension = payload && (await input.bytes(extra, keep));
     const rest = extension && (await input.line(1));

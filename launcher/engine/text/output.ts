@@ -34,8 +34,9 @@ export class Output {
   }
 
   /** With nothing to declare, it has no CAPS, which older gateways don't know. */
-  greet(): void {
+  greet(takesImages: boolean): void {
     this.send("\x01\x01READY\x01\x01");
+    if (takesImages) this.send("CAPS vision=1");
     this.relay("STAT", "HWINFO", "TIERS", "EMAP");
   }
 

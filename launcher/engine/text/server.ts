@@ -1,11 +1,15 @@
 // Colibrì's serve protocol, which deals in text, over one of our engines, which deals in ids (docs/protocol.md).
 import { isUtf8 } from "node:buffer";
 import { messageOf, Refusal } from "../../errors.ts";
+import type { Placed } from "../../media/media.ts";
+import { placeMedia } from "../../media/place.ts";
 import type { Checkpoint } from "../../model/checkpoint.ts";
+import { placeholdersOf } from "../../model/towers.ts";
 import type { TextCodec } from "../../text/tokenizer.ts";
 import { type EngineClient, EngineError, type Reply, type Request, type Turn } from "../client.ts";
 import type { Logprobs } from "../turn.ts";
 import { type Received, receive } from "./codec.ts";
+import { imageBytesOf, imageIn, soundsIn } from "./media.ts";
 import { Output } from "./output.ts";
 import { Pins } from "./pins.ts";
 import { conversationIn, RecordReply } from "./records.ts";
@@ -21,6 +25,9 @@ export interface TextModel {
   /** Of new tokens in a turn. */
   readonly ceiling: number;
   readonly pins: number;
+  /** Of one image or sound. By default none is taken. */
+  readonly imageTokens?: number;
+  readonly audioTokens?: number;
   readonly seed?: number | undefined;
 }
 
@@ -28,6 +35,7 @@ export interface TextModel {
 interface Job extends Submission {
   readonly id: string;
   readonly prompt: readonly number[];
+  readonly media: readonly Placed[];
   readonly fromRecords: boolean;
   ending?: "stop" | "cancel";
   turn?: Turn;
@@ -43,8 +51,8 @@ class TextServer {
   private readonly jobs = new Map<string, Job>();
   private readonly answers = new Set<Promise<void>>();
   private readonly pins: Pins;
-  /** The id of the SUBMIT that an image has come for. */
-  private image: string | undefined;
+  /** For the SUBMIT of the same id. */
+  private image: Received | undefined;
 
   constructor(
     private readonly model: TextModel,
@@ -58,7 +66,7 @@ class TextServer {
     if (id === undefined || id.length > ID_BYTES || /[^!-~\x80-\xff]/.test(id)) {
       this.output.error("0", `BAD_REQUEST A request needs an id of at most ${ID_BYTES} bytes.`);
     } else if (verb === "IMAGE") {
-      this.image = id; // a request has one last frame, and its SUBMIT gets that
+      this.image = frame; // a request has one last frame, and its SUBMIT gets that
     } else if (verb === "STOP" || verb === "CANCEL") {
       this.end(id, verb === "STOP" ? "stop" : "cancel");
     } else {
@@ -109,24 +117,41 @@ class TextServer {
 
   private jobOf(id: string, frame: Received): Job {
     const { slots, context, checkpoint } = this.model;
-    const hasImage = this.image === id;
+    const image = this.image?.fields[1] === id ? this.image : undefined;
     this.image = undefined;
     if (this.jobs.has(id)) throw refused("DUPLICATE_ID");
     if (frame.fault) throw new EngineError("BAD_REQUEST", frame.fault);
     if (frame.fields[0] === "DECIDE") throw new Refusal("DECIDE is not implemented.");
-    if (hasImage) throw refused("BAD_IMAGE", "Images are not implemented.");
     const submission = submissionOf(frame, slots);
     if ([...this.jobs.values()].some(({ slot }) => slot === submission.slot)) throw refused("SLOT_BUSY");
     const opening = checkpoint.family.colibri?.chatRecords;
     const fromRecords =
       opening !== undefined && frame.payload.toString("latin1", 0, opening.length + 1) === `${opening}\n`;
-    const prompt = this.encode(frame.payload, submission.ids ? "ids" : fromRecords ? "records" : "text");
+    const ids = this.encode(frame.payload, submission.ids ? "ids" : fromRecords ? "records" : "text");
     const { vocabulary } = checkpoint.sizes;
-    if (!prompt.every((token) => token < vocabulary)) throw new Refusal(`Token ids run from 0 to ${vocabulary - 1}.`);
+    if (!ids.every((token) => token < vocabulary)) throw new Refusal(`Token ids run from 0 to ${vocabulary - 1}.`);
+    const { prompt, media } = this.place(ids, image, submission);
     if (prompt.length === 0) throw refused("EMPTY_PROMPT");
     if (prompt.length + Math.min(submission.maxTokens, 1) > context)
       throw refused("CONTEXT_EXCEEDED", `${prompt.length} ${context}`);
-    return { ...submission, id, prompt, fromRecords };
+    return { ...submission, id, prompt, media, fromRecords };
+  }
+
+  private place(
+    ids: readonly number[],
+    image: Received | undefined,
+    { logprobs, pin, audio }: Submission,
+  ): Pick<Job, "prompt" | "media"> {
+    if (!image && !audio) return { prompt: ids, media: [] };
+    const { checkpoint, imageTokens = 0, audioTokens = 0 } = this.model;
+    try {
+      const images = image ? [imageIn(image, checkpoint, imageTokens)] : [];
+      const sounds = audio ? soundsIn(audio, ids, checkpoint, audioTokens) : [];
+      if (logprobs || pin) throw new Refusal("A prompt with an image or audio takes neither logprobs nor pin.");
+      return placeMedia(ids, [...images, ...sounds], placeholdersOf(checkpoint));
+    } catch (error) {
+      throw image && error instanceof Refusal ? refused("BAD_IMAGE", error.message) : error;
+    }
   }
 
   private encode(payload: Buffer, form: "ids" | "records" | "text"): number[] {
@@ -165,6 +190,7 @@ class TextServer {
     const reply = await this.turn(job, {
       ...echoing,
       prompt,
+      media: job.media,
       maxTokens: Math.min(job.maxTokens, ceiling),
       temperature,
       topP,
@@ -214,9 +240,10 @@ export async function serveText(
 ): Promise<void> {
   const output = new Output(write, model.client.telemetry);
   const server = new TextServer(model, output);
-  output.greet();
+  const imageBytes = imageBytesOf(model.checkpoint, model.imageTokens ?? 0);
+  output.greet(imageBytes > 0);
   const reading = async (): Promise<undefined> => {
-    for await (const frame of receive(input)) server.handle(frame);
+    for await (const frame of receive(input, imageBytes)) server.handle(frame);
   };
   const failure = await Promise.race([reading(), model.client.ended]);
   await server.finish();

@@ -12,6 +12,8 @@ export interface Submission {
   readonly pin: boolean;
   /** The prompt is decimal ids. */
   readonly ids: boolean;
+  /** Mel levels. */
+  readonly audio: Buffer | undefined;
 }
 
 /** The highest value of each. */
@@ -44,7 +46,6 @@ export function submissionOf({ fields, extension }: Received, slots: number): Su
   if (!(temperature <= 1e6)) throw new Refusal("Bad temperature.");
   if (!(topP >= 1e-300 && topP <= 1)) throw new Refusal("Bad top_p.");
   // The other extension is a grammar. It only ever proposes draft tokens, so the reply is the same without it.
-  if (extension.length > 0 && extension.every((byte) => byte < AUDIO_LEVELS))
-    throw new Refusal("Audio is not implemented.");
-  return { slot, maxTokens, temperature, topP, logprobs, pin: pin === 1, ids: ids === 1 };
+  const audio = extension.length > 0 && extension.every((byte) => byte < AUDIO_LEVELS) ? extension : undefined;
+  return { slot, maxTokens, temperature, topP, logprobs, pin: pin === 1, ids: ids === 1, audio };
 }

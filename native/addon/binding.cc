@@ -41,8 +41,9 @@ public:
     return DefineClass(env, "Binding",
                        {InstanceMethod("load", &Binding::load), InstanceMethod("close", &Binding::close),
                         InstanceMethod("flush", &Binding::flush), InstanceMethod("stats", &Binding::stats),
-                        InstanceMethod("start", &Binding::start), InstanceMethod("next", &Binding::next),
-                        InstanceMethod("stop", &Binding::stop), InstanceMethod("reachable", &Binding::reachable),
+                        InstanceMethod("attach", &Binding::attach), InstanceMethod("start", &Binding::start),
+                        InstanceMethod("next", &Binding::next), InstanceMethod("stop", &Binding::stop),
+                        InstanceMethod("reachable", &Binding::reachable),
                         InstanceMethod("truncate", &Binding::truncate), InstanceMethod("snapshot", &Binding::snapshot),
                         InstanceMethod("stage", &Binding::stage), InstanceMethod("restore", &Binding::restore)});
   }
@@ -95,6 +96,14 @@ private:
         object.Set("bytesRead", stats.bytes_read);
         return object;
       };
+    });
+  }
+
+  Napi::Value attach(const Napi::CallbackInfo &call) {
+    auto given = typed<float>(call[2], napi_float32_array);
+    auto values = std::make_shared<std::vector<float>>(given.Data(), given.Data() + given.ElementLength());
+    return in_slot(call, [header = text(call[1]), values](ColiDriver *driver, int64_t) {
+      return outcome(driver, coli_driver_attach(driver, header.c_str(), values->data(), (int64_t)values->size()));
     });
   }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/serve/media.h"
 #include "runtime/serve/request.h"
 #include "runtime/settings/arguments.h"
 
@@ -34,6 +35,7 @@ struct ColiDriver {
   ColiEngine *engine;
   ColiHistory *history;
   ColiGenerator generator;
+  ColiAttachments attachments;
   News news[COLI_MAX_SLOTS];
   int64_t emitted; // by all turns
   ColiError error;
@@ -106,6 +108,7 @@ bool coli_driver_load(ColiDriver *driver, char **words, const char *isa) {
 
 bool coli_driver_unload(ColiDriver *driver) {
   ColiError *error = fresh_error(driver);
+  coli_attachments_keep(&driver->attachments, NULL);
   coli_generator_close(&driver->generator);
   coli_history_close(driver->history, error);
   coli_engine_close(driver->engine);
@@ -132,41 +135,59 @@ ColiDriverStats coli_driver_stats(const ColiDriver *driver) {
 }
 
 bool coli_driver_step(ColiDriver *driver) {
-  if (!driver->engine || !coli_generator_step(&driver->generator)) return false;
+  if (!driver->engine) return false;
+  if (coli_encode_next(&driver->generator)) return true;
+  if (!coli_generator_step(&driver->generator)) return false;
   coli_history_repin(driver->history, driver->emitted);
   coli_history_keep_up(driver->history);
   return true;
 }
 
-static const char *parse_header(const char *header, ColiFrame *frame, ColiRequest *request) {
+static const char *split_header(const char *header, ColiFrame *frame) {
   if (snprintf(frame->header, sizeof frame->header, "%s", header) > COLI_HEADER_BYTES) return "length";
   char *rest;
   for (char *field = strtok_r(frame->header, " ", &rest); field; field = strtok_r(NULL, " ", &rest)) {
     if (frame->field_count == COLI_MAX_FIELDS) return "count of fields";
     frame->fields[frame->field_count++] = field;
   }
-  return frame->field_count < 2 ? "count of fields" : coli_request_parse(frame, request);
+  return frame->field_count < 2 ? "count of fields" : NULL;
 }
 
-bool coli_driver_start(ColiDriver *driver, int64_t slot, const char *header, const int32_t *prompt, int64_t count) {
+bool coli_driver_attach(ColiDriver *driver, const char *header, float *values, int64_t count) {
+  ColiFrame frame = {.payload = (char *)values, .payload_bytes = count * (int64_t)sizeof *values};
+  if (split_header(header, &frame)) return refuse(driver, "Bad MEDIA header.");
+  coli_attach(&driver->attachments, driver->engine, &frame);
+  return true;
+}
+
+static bool start_turn(ColiDriver *driver, int64_t slot, const char *header, const int32_t *prompt, int64_t count) {
   ColiTurn *turn = &driver->generator.turns[slot];
   ColiFrame frame = {0};
   ColiRequest request;
-  const char *bad_field = parse_header(header, &frame, &request);
+  const char *bad_field = split_header(header, &frame);
+  if (!bad_field) bad_field = coli_request_parse(&frame, &request);
   if (bad_field) return coli_fail(fresh_error(driver), COLI_ERROR_FORMAT, "The request has a bad %s.", bad_field);
   if (turn->phase != COLI_TURN_IDLE) return refuse(driver, "The session is busy.");
   if (count + (request.max_tokens > 0) > driver->engine->context) return refuse(driver, "The context is full.");
   for (int64_t i = 0; i < count; i++) {
-    if (prompt[i] < 0 || prompt[i] >= driver->engine->sizes.vocabulary)
-      return refuse(driver, "A token id is out of range.");
+    if (prompt[i] >= driver->engine->sizes.vocabulary) return refuse(driver, "A token id is out of range.");
   }
+  if (!coli_attachments_fit(&driver->attachments, &request, prompt, count))
+    return refuse(driver, driver->attachments.fault.message);
   driver->news[slot].has_token = false;
   driver->news[slot].failure.kind = COLI_OK;
   if (request.max_tokens == 0 && count <= turn->session->length) return true; // it has read them all
   if (count == 0) return refuse(driver, "The prompt has no tokens.");
   request.stepped = true;
+  coli_attachments_give(&driver->attachments, turn->session);
   coli_turn_start(turn, &request, prompt, count);
   return true;
+}
+
+bool coli_driver_start(ColiDriver *driver, int64_t slot, const char *header, const int32_t *prompt, int64_t count) {
+  bool started = start_turn(driver, slot, header, prompt, count);
+  coli_attachments_keep(&driver->attachments, NULL);
+  return started;
 }
 
 int32_t coli_driver_next(ColiDriver *driver, int64_t slot) {

@@ -32,9 +32,11 @@ typedef struct {
 
 ColiDriverStats coli_driver_stats(const ColiDriver *driver);
 
-// Runs one forward pass, if any turn has tokens to read, and answers whether one had. It needs no model.
+// Runs a tower or one forward pass, if a turn has something to read, and answers whether one had. It needs no model.
 bool coli_driver_step(ColiDriver *driver);
 
+// `header` is that of a MEDIA frame. The next start takes the item, or reports its fault.
+bool coli_driver_attach(ColiDriver *driver, const char *header, float *values, int64_t count);
 // `header` is that of a SUBMIT frame. The turn samples only when it is asked for its next token.
 bool coli_driver_start(ColiDriver *driver, int64_t slot, const char *header, const int32_t *prompt, int64_t count);
 enum { COLI_NEXT_STOP = -1, COLI_NEXT_LIMIT = -2, COLI_NEXT_FAILED = -3, COLI_NEXT_PENDING = -4 };

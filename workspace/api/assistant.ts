@@ -1,9 +1,10 @@
 // The caller's side of worker.ts.
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
+import type { Modality } from "../../launcher/media/media.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
-import type { ChatMessage } from "./engine.ts";
 import { ColiError, type ColiErrorCode } from "./error.ts";
+import type { Item } from "./media.ts";
 import type { EngineOptions } from "./options.ts";
 
 export interface Prepared {
@@ -11,10 +12,17 @@ export interface Prepared {
   readonly vocabulary: number;
   readonly context: number;
   readonly sessions: number;
+  readonly modalities: readonly Modality[];
   readonly stops: readonly number[];
   /** The module's path, and what it loads the model with. */
   readonly addon: string;
   readonly flags: readonly string[];
+}
+
+/** An item goes without its values. */
+export interface WorkerMessage {
+  readonly role: string;
+  readonly content: string | readonly (string | Omit<Item, "values">)[];
 }
 
 export interface Calls {
@@ -22,7 +30,8 @@ export interface Calls {
   /** Removes the files that only loading needs. */
   loaded(): Promise<void>;
   encode(text: string, plain: boolean): number[];
-  encodeChat(messages: readonly ChatMessage[], thinking: boolean | undefined): number[];
+  media(modality: Modality, file: string | Uint8Array): Promise<Item>;
+  encodeChat(messages: readonly WorkerMessage[], thinking: boolean | undefined): number[];
   decode(ids: readonly number[]): string;
   /** Of the text stream with this key. */
   push(key: number, id: number): string;

@@ -23,6 +23,8 @@ export interface Binding {
   close(): Promise<unknown>;
   flush(): void;
   stats(): Promise<EngineStats>;
+  /** Takes the header of a MEDIA frame, for the `start` that comes next. */
+  attach(slot: number, header: string, values: Float32Array): Promise<unknown>;
   /** Takes the header of a SUBMIT frame. */
   start(slot: number, header: string, prompt: Int32Array): Promise<unknown>;
   /** Samples a token. The engine reads it while the caller uses it. */

@@ -1,4 +1,5 @@
 // Callers may be plain JavaScript, so nothing is taken on trust.
+import type { Prepared } from "./assistant.ts";
 import { ColiError } from "./error.ts";
 import type { GenerateOptions, Tokens } from "./options.ts";
 
@@ -39,6 +40,7 @@ export const GENERATE_RULES: Readonly<Record<keyof GenerateOptions, Rule>> = {
     (value) => Array.isArray(value) && value.length <= MAX_STOPS && Array.from(value).every(isId),
   ],
   replace: BOOLEAN,
+  media: ["a list of what `engine.image` and `engine.audio` make", Array.isArray],
   signal: SIGNAL,
 };
 
@@ -61,12 +63,13 @@ export function checkOptions(options: object, rules: Readonly<Record<string, Rul
 }
 
 /** A copy of them. */
-export function checkedTokens(tokens: Tokens, vocabulary: number): number[] {
+export function checkedTokens(tokens: Tokens, { vocabulary, modalities }: Prepared): number[] {
   const isList = (value: unknown): boolean =>
     Array.isArray(value) || value instanceof Int32Array || value instanceof Uint32Array;
   check("The input", tokens, ["a list of token ids, such as `engine.encode` makes", isList]);
   const ids = Array.from(tokens);
   const rule = whole(0, vocabulary - 1);
-  for (const id of ids) check("A token id", id, rule);
+  const isRow = modalities.length > 0 ? whole(-(2 ** 31), -1)[1] : (): boolean => false;
+  for (const id of ids) if (!isRow(id)) check("A token id", id, rule);
   return ids;
 }

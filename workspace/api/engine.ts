@@ -1,22 +1,25 @@
 import { messageOf } from "../../launcher/errors.ts";
-import { Assistant } from "./assistant.ts";
+import type { Modality } from "../../launcher/media/media.ts";
+import { Assistant, type WorkerMessage } from "./assistant.ts";
 import type { Binding, EngineStats } from "./binding.ts";
 import { BOOLEAN, check, checkedTokens, checkOptions, OBJECT, TEXT } from "./checks.ts";
 import { ColiError } from "./error.ts";
+import type { Media } from "./media.ts";
 import type { EngineOptions, Tokens } from "./options.ts";
 import { Runtime } from "./runtime.ts";
 import { Session } from "./session.ts";
 
 export interface ChatMessage {
   readonly role: string;
-  readonly content: string;
+  readonly content: string | readonly (string | Media)[];
 }
 
 /** The binding closes itself when it is collected, but a worker doesn't. */
 const dropped = new FinalizationRegistry<Assistant>((assistant) => assistant.closeWhenIdle());
 
 function isConversation(value: unknown): boolean {
-  return Array.isArray(value) && value.every((each) => TEXT[1](each?.role) && TEXT[1](each?.content));
+  const isContent = (content: unknown): boolean => TEXT[1](content) || Array.isArray(content);
+  return Array.isArray(value) && value.every((each) => TEXT[1](each?.role) && isContent(each?.content));
 }
 
 /** A loaded model: its weights, its expert cache and its threads. Sessions borrow it. */
@@ -28,6 +31,8 @@ export class Engine {
   readonly context: number;
   /** How many may be open at once. */
   readonly sessions: number;
+  /** What it takes beside text. */
+  readonly modalities: readonly Modality[];
   readonly #runtime: Runtime;
   readonly #assistant: Assistant;
   #streams = 0;
@@ -38,6 +43,7 @@ export class Engine {
     this.vocabulary = runtime.model.vocabulary;
     this.context = runtime.model.context;
     this.sessions = runtime.model.sessions;
+    this.modalities = [...runtime.model.modalities];
     this.#runtime = runtime;
     this.#assistant = assistant;
     dropped.register(this, assistant);
@@ -85,16 +91,28 @@ export class Engine {
     return this.#assistant.ask("encode", text, options.plain ?? false);
   }
 
-  /** A conversation through the chat template, with the opening of the reply. */
+  /** A PNG, JPEG or WebP file, as its path or its bytes. */
+  image(file: string | Uint8Array): Promise<Media> {
+    return this.#media("image", file);
+  }
+
+  /** A WAV file, as its path or its bytes. */
+  audio(file: string | Uint8Array): Promise<Media> {
+    return this.#media("audio", file);
+  }
+
+  /** A conversation through the chat template, with the opening of the reply. A session needs its `Media` as well. */
   async encodeChat(messages: readonly ChatMessage[], options: { readonly thinking?: boolean } = {}): Promise<number[]> {
     check("The conversation", messages, ["a list of messages, each with a role and a content", isConversation]);
     checkOptions(options, { thinking: BOOLEAN });
-    return this.#assistant.ask("encodeChat", messages, options.thinking);
+    const plain = messages.map((message, at) => this.#withItems(message, `messages[${at}].content`));
+    return this.#assistant.ask("encodeChat", plain, options.thinking);
   }
 
-  /** Skips special tokens. */
+  /** Skips special tokens, images and sounds. */
   async decode(tokens: Tokens): Promise<string> {
-    return this.#assistant.ask("decode", checkedTokens(tokens, this.vocabulary));
+    const ids = checkedTokens(tokens, this.#runtime.model).filter((id) => id >= 0);
+    return this.#assistant.ask("decode", ids);
   }
 
   /** A generation as pieces of text. They are whole characters, and join to what `decode` gives. */
@@ -124,6 +142,22 @@ export class Engine {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #media(modality: Modality, file: string | Uint8Array): Promise<Media> {
+    check("The file", file, ["a path or a Uint8Array", (value) => TEXT[1](value) || value instanceof Uint8Array]);
+    return this.#runtime.items.add(await this.#assistant.ask("media", modality, file));
+  }
+
+  #withItems({ content, ...message }: ChatMessage, field: string): WorkerMessage {
+    if (typeof content === "string") return { ...message, content };
+    if (content.every(TEXT[1])) return { ...message, content: content.join("") };
+    const parts = content.map((part, at) => {
+      if (typeof part === "string") return part;
+      const { values: _, ...item } = this.#runtime.items.of(part, `${field}[${at}]`);
+      return item;
+    });
+    return { ...message, content: parts };
   }
 
   #close(): Promise<void> {

@@ -3,5 +3,6 @@
 export type { EngineStats } from "./binding.ts";
 export { type ChatMessage, Engine } from "./engine.ts";
 export { ColiError, type ColiErrorCode } from "./error.ts";
+export type { Media } from "./media.ts";
 export type { EngineOptions, GenerateOptions, Tokens } from "./options.ts";
 export { type Generation, Session } from "./session.ts";

@@ -1,5 +1,6 @@
 import type { Sampling } from "../../launcher/engine/turn.ts";
 import type { LOAD_SETTINGS, Settings } from "../../launcher/settings.ts";
+import type { Media } from "./media.ts";
 
 export type Tokens = readonly number[] | Int32Array | Uint32Array;
 
@@ -16,5 +17,7 @@ export interface GenerateOptions extends Sampling {
   readonly stops?: readonly number[] | undefined;
   /** The input is the whole sequence rather than an addition. What the session shares with it is not read again. */
   readonly replace?: boolean | undefined;
+  /** The images and sounds whose ids the input has. The session keeps each for as long as its tokens have it. */
+  readonly media?: readonly Media[] | undefined;
   readonly signal?: AbortSignal | undefined;
 }

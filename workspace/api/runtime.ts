@@ -3,10 +3,12 @@ import { messageOf } from "../../launcher/errors.ts";
 import type { Prepared } from "./assistant.ts";
 import type { Binding } from "./binding.ts";
 import { ColiError, type ColiErrorCode } from "./error.ts";
+import { Items } from "./media.ts";
 
 export class Runtime {
   /** The slots of the open sessions. */
   readonly taken = new Set<number>();
+  readonly items = new Items();
   stateBytes = 0;
   #flushing = false;
 

@@ -1,8 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { sharedLength } from "../../gateway/scheduler/prefixes.ts";
+import { mediaHeader } from "../../launcher/engine/media-frame.ts";
 import { requestFields } from "../../launcher/engine/replies.ts";
+import type { Placed } from "../../launcher/media/media.ts";
 import { AT_LIMIT } from "./binding.ts";
 import { check, checkedTokens, checkOptions, GENERATE_RULES, SIGNAL, whole } from "./checks.ts";
 import { ColiError } from "./error.ts";
+import { type Item, locate, toSend } from "./media.ts";
 import type { GenerateOptions, Tokens } from "./options.ts";
 import type { Runtime } from "./runtime.ts";
 import { splitSnapshot, trailerOf } from "./snapshot.ts";
@@ -27,6 +31,8 @@ export class Session {
   readonly #slot: number;
   /** The engine has read a prefix of these, and reads the rest with the next turn. */
   #tokens: number[] = [];
+  /** The images and sounds that the tokens have. */
+  #items: (Item & Placed)[] = [];
   /** Stands for the call in progress. */
   #call: symbol | undefined;
   #closed: Promise<void> | undefined;
@@ -54,8 +60,8 @@ export class Session {
   }
 
   /** Adds these tokens and reads them. After an abort it still holds them all, and the next turn reads the rest. */
-  async append(tokens: Tokens, options: Pick<GenerateOptions, "signal"> = {}): Promise<void> {
-    checkOptions(options, { signal: SIGNAL });
+  async append(tokens: Tokens, options: Pick<GenerateOptions, "media" | "signal"> = {}): Promise<void> {
+    checkOptions(options, { media: GENERATE_RULES.media, signal: SIGNAL });
     await this.#turn(tokens, { ...options, maxTokens: 0 }, () => {}).next();
   }
 
@@ -90,6 +96,7 @@ export class Session {
         );
       }
       this.#tokens.length = length;
+      this.#items = this.#items.filter(({ position }) => position < length);
     });
   }
 
@@ -114,7 +121,7 @@ export class Session {
     return this.#alone(async () => {
       check("The snapshot", snapshot, ["a Uint8Array", (value) => value instanceof Uint8Array]);
       const { state, unread } = splitSnapshot(snapshot, this.#runtime.model.context);
-      const rest = checkedTokens(unread, this.#runtime.model.vocabulary);
+      const rest = checkedTokens(unread, this.#runtime.model);
       for (let at = 0; at < state.length; at += PIECE_BYTES) {
         this.#runtime.binding.stage(this.#slot, state.subarray(at, at + PIECE_BYTES), at, state.length);
         await nextTurn();
@@ -122,12 +129,17 @@ export class Session {
       }
       const read = await this.#runtime.call("refused", (binding) => binding.restore(this.#slot));
       this.#tokens = [...read, ...rest];
+      this.#items = this.#items.flatMap((item) => {
+        const position = this.#tokens.indexOf(item.ids[0] as number);
+        return position < 0 ? [] : { ...item, position };
+      });
     });
   }
 
   /** Gives its place to another session at once. A call in progress fails. Closing again does nothing. */
   close(): Promise<void> {
     dropped.unregister(this);
+    this.#items = [];
     this.#closed ??= this.#runtime.release(this.#slot);
     return this.#closed;
   }
@@ -164,8 +176,8 @@ export class Session {
   }
 
   #extended(input: Tokens, replace: boolean | undefined, generates: boolean): number[] {
-    const { vocabulary, context } = this.#runtime.model;
-    const tokens = (replace ? [] : this.#tokens).concat(checkedTokens(input, vocabulary));
+    const { context } = this.#runtime.model;
+    const tokens = (replace ? [] : this.#tokens).concat(checkedTokens(input, this.#runtime.model));
     if (generates && tokens.length === 0)
       throw new ColiError("refused", "There is nothing to continue. Give some tokens.");
     if (tokens.length + Number(generates) <= context) return tokens;
@@ -175,9 +187,18 @@ export class Session {
     );
   }
 
+  /** How many of its first `shared` tokens the engine has read, and can go on from. */
+  async #kept(shared: number): Promise<number> {
+    const read = await this.#runtime.call("failed", (binding) => binding.stop(this.#slot));
+    this.#requireOpen();
+    const kept = await this.#runtime.call("failed", (binding) => binding.reachable(this.#slot, Math.min(shared, read)));
+    this.#requireOpen();
+    return kept;
+  }
+
   async *#turn(
     input: Tokens,
-    { replace, signal, ...request }: GenerateOptions & { readonly maxTokens: number },
+    { replace, media = [], signal, ...request }: GenerateOptions & { readonly maxTokens: number },
     onEnd: (reason: Generation["reason"]) => void,
   ): AsyncGenerator<number, void> {
     signal?.throwIfAborted();
@@ -191,15 +212,27 @@ export class Session {
       stopped = runtime.call("failed", (binding) => binding.stop(slot));
       if (signal?.aborted) runtime.flush();
     };
-    signal?.addEventListener("abort", stop);
     try {
       const generates = request.maxTokens > 0;
-      this.#tokens = this.#extended(input, replace, generates);
+      const tokens = this.#extended(input, replace, generates);
+      const given = Array.from(media, (each, at) => runtime.items.of(each, `media[${at}]`));
+      const shared = sharedLength(this.#tokens, tokens);
+      this.#items = locate(tokens, [...given, ...this.#items], generates);
+      this.#tokens = tokens;
       // A turn starts from its last token's logits, and recurrent state can't read one twice. So `append` leaves it.
       const prompt = Int32Array.from(generates ? this.#tokens : this.#tokens.slice(0, -1));
+      const kept = this.#items.length > 0 ? await this.#kept(Math.min(shared, Math.max(prompt.length - 1, 0))) : 0;
       let started: Promise<unknown> | undefined = runtime.call("refused", (binding) =>
-        binding.start(slot, `SUBMIT 0 ${slot} 0 ${requestFields({ ...request, prompt: [] })}`, prompt),
+        Promise.all([
+          ...toSend(this.#items, prompt.length, kept).map((item) =>
+            binding.attach(slot, mediaHeader("0", item), item.values),
+          ),
+          binding.start(slot, `SUBMIT 0 ${slot} 0 ${requestFields({ ...request, prompt: [] })}`, prompt),
+        ]),
       );
+      signal?.addEventListener("abort", stop);
+      awaiting = true;
+      if (signal?.aborted) stop();
       for (;;) {
         awaiting = true;
         const [, token] = await Promise.all([started, runtime.call("failed", (binding) => binding.next(slot))]);

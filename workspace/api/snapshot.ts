@@ -10,17 +10,17 @@ function checksum(bytes: Uint8Array): Buffer {
 }
 
 export function trailerOf(tokens: readonly number[], read: number): Uint8Array {
-  const body = new Uint8Array(Uint32Array.from([...tokens.slice(read), tokens.length - read, tokens.length]).buffer);
+  const body = new Uint8Array(Int32Array.from([...tokens.slice(read), tokens.length - read, tokens.length]).buffer);
   return Buffer.concat([body, checksum(body)]);
 }
 
-export function splitSnapshot(snapshot: Uint8Array, context: number): { state: Uint8Array; unread: Uint32Array } {
+export function splitSnapshot(snapshot: Uint8Array, context: number): { state: Uint8Array; unread: Int32Array } {
   const end = snapshot.length - CHECKSUM_BYTES;
-  const words = (from: number, to: number): Uint32Array =>
-    new Uint32Array(new Uint8Array(snapshot.subarray(from, to)).buffer);
+  const words = (from: number, to: number): Int32Array =>
+    new Int32Array(new Uint8Array(snapshot.subarray(from, to)).buffer);
   const [count = Infinity, length = 0] = end < 8 ? [] : words(end - 8, end);
   const start = end - 8 - 4 * count;
-  if (start <= 0 || !checksum(snapshot.subarray(start, end)).equals(snapshot.subarray(end)))
+  if (count < 0 || start <= 0 || !checksum(snapshot.subarray(start, end)).equals(snapshot.subarray(end)))
     throw new ColiError("refused", "The snapshot is damaged. Append the sequence's tokens instead.");
   if (length > context)
     throw new ColiError(

@@ -6,8 +6,13 @@ import { withDerived } from "../../launcher/derived/shard.ts";
 import { serveFlags } from "../../launcher/engine/client.ts";
 import { messageOf, Refusal } from "../../launcher/errors.ts";
 import type { FamilyEntry } from "../../launcher/family-table.ts";
+import { modalitiesOf, readMediaFile, requireTower } from "../../launcher/media/files.ts";
+import { templatePart, withMarkers } from "../../launcher/media/in-text.ts";
+import type { Modality } from "../../launcher/media/media.ts";
+import { idsOf, placeRows } from "../../launcher/media/place.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { type Plan, planModel } from "../../launcher/model/plan.ts";
+import { mostTokens, placeholdersOf } from "../../launcher/model/towers.ts";
 import { log } from "../../launcher/output.ts";
 import { unknownVariables } from "../../launcher/settings/variables.ts";
 import type { Settings } from "../../launcher/settings.ts";
@@ -18,8 +23,9 @@ import { hasTokenizer, loadTokenizer, type TextCodec } from "../../launcher/text
 import { addonOf, enginePath, isCurrent } from "../engines.ts";
 import { findRoot } from "../find-root.ts";
 import { chosenFlavour, workspaceHost } from "../host.ts";
-import type { Calls, Prepared, Question, Reply } from "./assistant.ts";
+import type { Calls, Prepared, Question, Reply, WorkerMessage } from "./assistant.ts";
 import { ColiError } from "./error.ts";
+import type { Item } from "./media.ts";
 import type { EngineOptions } from "./options.ts";
 import { settingsOf } from "./settings.ts";
 
@@ -49,8 +55,31 @@ function planSessions(checkpoint: Checkpoint, settings: Settings): Plan {
   return least;
 }
 
+function encodeChat(
+  checkpoint: Checkpoint,
+  codec: TextCodec,
+  messages: readonly WorkerMessage[],
+  thinking: boolean | undefined,
+): number[] {
+  const shown = messages.map(({ content, ...message }) => ({
+    ...message,
+    content:
+      typeof content === "string"
+        ? content
+        : content.map((part) =>
+            typeof part === "string" ? ({ type: "text", text: part } as const) : templatePart(part),
+          ),
+  }));
+  const items = messages.flatMap(({ content }) => content).filter((part) => typeof part !== "string");
+  const ids = codec.encodeChat(shown, { thinking });
+  const marked = withMarkers(ids, items, { checkpoint, codec, template: codec.chatFormat().origin });
+  return placeRows(marked, items, placeholdersOf(checkpoint), (item) => Int32Array.from(item.ids)).prompt;
+}
+
 function createCalls(): Calls {
   let checkpoint: Checkpoint;
+  let settings: Settings;
+  let plan: Plan;
   let loadedCodec: TextCodec | undefined;
   let dropDerived = async (): Promise<void> => {};
   const streams = new Map<number, TextStream>();
@@ -81,20 +110,37 @@ function createCalls(): Calls {
     const root = findRoot();
     checkpoint = await openModel(workspaceHost(root), given.model, "all", given);
     const { folder, family, sizes } = checkpoint;
-    const settings = { ...withTuning(checkpoint, given, hasTokenizer(folder)), learns: true };
-    const plan = planSessions(checkpoint, settings);
+    settings = { ...withTuning(checkpoint, given, hasTokenizer(folder)), learns: true };
+    plan = planSessions(checkpoint, settings);
     const stops = stopTokens(folder);
     const flags = serveFlags(checkpoint, plan, settings);
     const addon = await builtAddon(root, family);
     const facts = { family: family.id, vocabulary: sizes.vocabulary, context: plan.context, sessions: plan.slots };
-    return { ...facts, stops, addon, flags: [...flags, ...(await derivedFlags())] };
+    const modalities = modalitiesOf(checkpoint, settings);
+    return { ...facts, modalities, stops, addon, flags: [...flags, ...(await derivedFlags())] };
+  }
+
+  /** The plan has set memory aside only for a tower whose tokens were given. Others must fit into what it has left. */
+  async function media(modality: Modality, given: string | Uint8Array): Promise<Item> {
+    const name = typeof given === "string" ? given : `The ${modality}`;
+    const tower = requireTower(checkpoint, settings, { modality, name });
+    const unplanned = settings[`${modality}Tokens`] === undefined ? plan.tower_bytes - plan.reserved_tower_bytes : 0;
+    if (plan.ram_bytes + unplanned > plan.budget_bytes)
+      throw new Refusal(
+        `${name}: the plan has left no memory for the ${modality} tower. Open the engine with the option ${modality}Tokens.`,
+      );
+    const file = typeof given === "string" ? readMediaFile(modality, given) : { modality, name, bytes: given };
+    const { prepareMedia } = await import("../../launcher/media/prepare.ts");
+    const item = await prepareMedia(file, tower, checkpoint.folder, mostTokens(settings, modality));
+    return { ...item, ids: Array.from(idsOf(item)) };
   }
 
   return {
     prepare,
+    media,
     loaded: () => dropDerived(),
     encode: (text, plain) => (plain ? codec().encodeText(text) : codec().encodePrompt(text, { raw: true })),
-    encodeChat: (messages, thinking) => codec().encodeChat(messages, { thinking }),
+    encodeChat: (messages, thinking) => encodeChat(checkpoint, codec(), messages, thinking),
     decode: (ids) => codec().decode(ids),
     push(key, id) {
       const stream = streams.get(key) ?? codec().stream();

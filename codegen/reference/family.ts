@@ -1,18 +1,23 @@
 // `coli-gen family show`: a family as people read it. Sizes are formulas over the descriptor's config fields.
 import { type FamilySummary, familySummary } from "../../launcher/families.ts";
 import { LAYOUT } from "../../launcher/limits.ts";
+import type { Modality } from "../../launcher/media/media.ts";
 import { table } from "../../launcher/output.ts";
 import { type Language, print, typeScript } from "../emit/terms.ts";
-import type { ConfigField, Declaration, Family, Outline, StepOver, Term, View } from "../model.ts";
+import type { ConfigField, Declaration, Family, Outline, Program, StepOver, Term, View } from "../model.ts";
 
 /** `when` lists the conditions for something to be there, the outermost first. */
-export interface FamilySheet extends FamilySummary {
-  readonly file: string;
+interface ProgramSheet {
   readonly config: readonly { readonly name: string; readonly from: string }[];
   /** Indented lines. */
   readonly layers: readonly string[];
   readonly tensors: readonly { readonly name: string; readonly shape: string; readonly when: readonly string[] }[];
+}
+
+export interface FamilySheet extends FamilySummary, ProgramSheet {
+  readonly file: string;
   readonly state: readonly { readonly name: string; readonly bytes: string; readonly when: readonly string[] }[];
+  readonly towers: readonly (ProgramSheet & { readonly modality: Modality })[];
 }
 
 const SCRIPT = typeScript("");
@@ -91,12 +96,16 @@ function distinct<Row>(rows: readonly Row[]): Row[] {
   return [...new Map(rows.map((row) => [JSON.stringify(row), row])).values()];
 }
 
-export function familySheet(family: Family): FamilySheet {
-  const declared = [...underConditions(family.declarations)];
-  const tensors = declared.flatMap(([step, when]) =>
+function programSheet({ fields, outline, declarations }: Program): ProgramSheet {
+  const tensors = [...underConditions(declarations)].flatMap(([step, when]) =>
     viewsOf(step).map(({ name, shape }) => ({ name, shape: `[${shape.map(formula).join(", ")}]`, when })),
   );
-  const state = declared.flatMap(([step, when]) => {
+  const config = fields.map((field) => ({ name: field.name, from: source(field) }));
+  return { config, layers: outlineLines(outline), tensors: distinct(tensors) };
+}
+
+export function familySheet(family: Family): FamilySheet {
+  const state = [...underConditions(family.declarations)].flatMap(([step, when]) => {
     if (step.kind !== "state") return [];
     const name = `${step.member.scope === "layer" ? "layers.{layer}." : ""}${step.member.name}`;
     return [{ name, bytes: stateBytes(step), when }];
@@ -104,10 +113,9 @@ export function familySheet(family: Family): FamilySheet {
   return {
     ...familySummary(family),
     file: family.file,
-    config: family.fields.map((field) => ({ name: field.name, from: source(field) })),
-    layers: outlineLines(family.outline),
-    tensors: distinct(tensors),
+    ...programSheet(family),
     state,
+    towers: family.towers.map((tower) => ({ modality: tower.modality, ...programSheet(tower) })),
   };
 }
 
@@ -124,6 +132,11 @@ function byCondition(rows: readonly (readonly [name: string, value: string, when
 export function formatSheet(sheet: FamilySheet): string {
   const section = (title: string, lines: readonly string[]): string =>
     [title, ...lines.map((line) => `  ${line}`)].join("\n");
+  const program = ({ config, layers, tensors }: ProgramSheet, owner: string): string[] => [
+    section(`Config${owner}`, table(config.map(({ name, from }) => [name, from])).split("\n")),
+    section(`Layers${owner}`, layers),
+    section(`Tensors${owner}`, byCondition(tensors.map(({ name, shape, when }) => [name, shape, when]))),
+  ];
   return [
     table([
       [sheet.id, sheet.file],
@@ -132,12 +145,11 @@ export function formatSheet(sheet: FamilySheet): string {
       ["Platforms", sheet.platforms.join(", ") || "none"],
       ["Capabilities", sheet.capabilities.join(", ")],
     ]),
-    section("Config", table(sheet.config.map(({ name, from }) => [name, from])).split("\n")),
-    section("Layers", sheet.layers),
-    section("Tensors", byCondition(sheet.tensors.map(({ name, shape, when }) => [name, shape, when]))),
+    ...program(sheet, ""),
     section(
       "State of a session, in bytes; width is 2, or 4 with --exact",
       byCondition(sheet.state.map(({ name, bytes, when }) => [name, bytes, when])),
     ),
+    ...sheet.towers.flatMap((tower) => program(tower, ` of the ${tower.modality} tower`)),
   ].join("\n\n");
 }

@@ -9,6 +9,7 @@ import { learnedGain } from "coli/blocks/learned-gain";
 import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { inklingContainerNames } from "./shared/inkling-containers.ts";
+import { inklingAudio, inklingVision } from "./shared/inkling-towers.ts";
 
 const vocabulary = int("vocab_size");
 
@@ -114,7 +115,8 @@ export default defineFamily({
       feedForward: convolved({ at: "mlp_sconv", taps: c.taps, sublayer: feedForward }),
     });
   },
-  unused: ["model.visual.*", "model.audio.*", "model.mtp.*"],
+  towers: { image: inklingVision, audio: inklingAudio },
+  unused: ["model.mtp.*"],
   replies: {
     header: "<|message_model|>",
     thinking: {

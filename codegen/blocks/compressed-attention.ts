@@ -8,10 +8,10 @@ import {
   type Handle,
   Int,
   kernel,
-  LAYOUT,
   option,
   type Rows,
 } from "../index.ts";
+import { packedGroups } from "./each-group.ts";
 import { attendShared } from "./entries.ts";
 import { linear, project, projected } from "./linear.ts";
 import { normalise } from "./rms-norm.ts";
@@ -44,8 +44,7 @@ export const compressionRole = defineRole<CompressionSite>()("compression");
 function projectGroups(b: Builder, x: Rows, name: string, groups: Int, rank: Int): Rows {
   b.require(x.width.isMultipleOf(groups), x.width, "must be a multiple of", groups);
   const columns = x.width.over(groups);
-  const records = columns.plus(LAYOUT.packedColumns - 1).over(LAYOUT.packedColumns);
-  const packed = b.scratchOf("byte", "packedGroups", groups.times(records).times(LAYOUT.packedBytes));
+  const packed = packedGroups(b, groups, columns);
   const out = b.scratch("groups", groups.times(rank));
   b.call(diagonalKernel, { out, in: x, matrix: linear(b, name, out.width, columns).matrix, groups, packed });
   return out;

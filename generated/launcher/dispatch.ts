@@ -7,6 +7,8 @@ import { describe as describeGlm53 } from "./planner/glm53.ts";
 import { describe as describeGlm53Image } from "./planner/glm53/image.ts";
 import { describe as describeGranitemoe } from "./planner/granitemoe.ts";
 import { describe as describeInkling } from "./planner/inkling.ts";
+import { describe as describeInklingImage } from "./planner/inkling/image.ts";
+import { describe as describeInklingAudio } from "./planner/inkling/audio.ts";
 import { describe as describeKimiK3 } from "./planner/kimi-k3.ts";
 import { describe as describeKimiLinear } from "./planner/kimi-linear.ts";
 import { describe as describeLlama } from "./planner/llama.ts";
@@ -153,7 +155,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-inkling",
     historyName: "inkling",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image", "audio"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "CTX_MAX" },
     replies: {
@@ -172,6 +174,10 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: { overrides: "dense-int4g64" },
     describe: describeInkling,
+    towers: {
+      image: { when: "vision_config", describe: describeInklingImage },
+      audio: { when: "audio_config", describe: describeInklingAudio },
+    },
   },
   {
     id: "kimi-k3",

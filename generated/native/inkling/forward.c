@@ -23,6 +23,7 @@ void coli_forward(const void *model, ColiRun *run) {
 
   coli_embed(run, s->x, &m->embed);
   coli_rms_norm(run, s->x, s->x, m->embed_norm, 1, c->hidden, c->eps);
+  coli_splice(run, s->x, c->hidden);
   coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {

@@ -572,6 +572,8 @@ static void bind(void *model, ColiBinder *b) {
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+extern const ColiTowerProgram coli_image_tower;
+extern const ColiTowerProgram coli_audio_tower;
 
 const ColiFamily coli_family = {
     .id = "inkling",
@@ -583,4 +585,6 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .towers[COLI_IMAGE] = &coli_image_tower,
+    .towers[COLI_AUDIO] = &coli_audio_tower,
 };

@@ -1,5 +1,6 @@
-// Runs the drafter against a made-up clock. For each ROW_COST and PERCENT_RIGHT on the command line, one after the
-// other, it decodes 2,000 tokens, and prints their time as a share of what they would take without drafts.
+// Runs the drafter against a made-up clock. For each ROW_COST, PERCENT_RIGHT and HEAD_COST on the command line, one
+// after the other, it decodes 2,000 tokens, and prints their time as a share of what they would take without drafts.
+// The guesses are a head's, unless its step costs 0.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,10 +25,13 @@ int main(int count, char **arguments) {
   int32_t context[CONTEXT + COLI_MAX_DRAFT] = {0};
   ColiDrafter drafter;
   coli_drafter_open(&drafter, 8, false, NULL, 2, &(ColiError){0});
-  for (int i = 1; i + 1 < count; i += 2) {
-    double seconds = 0, tokens = 0;
+  for (int i = 1; i + 2 < count; i += 3) {
+    double seconds = 0, tokens = 0, head_cost = atof(arguments[i + 2]);
     while (tokens < TOKENS) {
-      ColiDraft draft = coli_draft(&drafter, context, CONTEXT, &(ColiOffer){0}, COLI_MAX_DRAFT);
+      ColiDraft draft = head_cost ? coli_plan_head_draft(&drafter, &(ColiDraft){0}, COLI_MAX_DRAFT, false)
+                                  : coli_draft(&drafter, context, CONTEXT, &(ColiOffer){0}, COLI_MAX_DRAFT);
+      for (int64_t step = 0; draft.by_head && step < draft.count; step++, seconds += head_cost)
+        coli_drafter_time_head(&drafter, head_cost);
       double pass = 1 + atof(arguments[i]) * (double)draft.drafted;
       coli_drafter_time(&drafter, 1 + draft.drafted, pass);
       seconds += pass;

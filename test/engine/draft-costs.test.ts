@@ -6,8 +6,9 @@ import { execute, scratchFolder } from "../support/commands.ts";
 const program = join(scratchFolder(), "draft-costs");
 const [IN_MEMORY, FROM_DISK] = [0.1, 0.9];
 
-async function times(...stretches: [rowCost: number, percentRight: number][]): Promise<number[]> {
-  return (await execute(program, stretches.flat().map(String))).stdout.trim().split("\n").map(Number);
+async function times(...stretches: [rowCost: number, percentRight: number, headCost?: number][]): Promise<number[]> {
+  const costs = stretches.flatMap(([rowCost, percentRight, headCost = 0]) => [rowCost, percentRight, headCost]);
+  return (await execute(program, costs.map(String))).stdout.trim().split("\n").map(Number);
 }
 
 describe.runIf(process.platform === "linux")("the drafter", () => {
@@ -22,8 +23,19 @@ describe.runIf(process.platform === "linux")("the drafter", () => {
     ["are seldom right", 0.3, 10],
     ["are often right, but read more experts", FROM_DISK, 60],
     ["are seldom right, and read more experts", FROM_DISK, 25],
-  ] as const)("loses at most 3%% where guesses %s", async ([, rowCost, percentRight]) => {
-    expect((await times([rowCost, percentRight]))[0]).toBeLessThan(1.03);
+  ] as const)("loses at most 3 percent where guesses %s", async ([, rowCost, percentRight]) => {
+    for (const headCost of [0, 0.03, 0.3])
+      expect((await times([rowCost, percentRight, headCost]))[0]).toBeLessThan(1.03);
+  });
+
+  it("rests a head that is wrong, or whose own experts take too long, until that changes", async () => {
+    for (const bad of [
+      [IN_MEMORY, 0, 0.05],
+      [IN_MEMORY, 85, 1],
+    ] as const) {
+      const [resting, drafting] = await times([...bad], [IN_MEMORY, 85, 0.05]);
+      expect([resting < 1.03, drafting < 0.6]).toEqual([true, true]);
+    }
   });
 
   it("drafts again once guesses are right, or the experts are in memory", async () => {

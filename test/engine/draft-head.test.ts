@@ -9,13 +9,13 @@ import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { casesOf } from "../../launcher/verify/cases.ts";
 import { coli, json, scratchFolder } from "../support/commands.ts";
-import { answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
+import { answer, answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
 
 const scratch = scratchFolder();
 const HEAD = { mtp: true, draft: 3 };
 const headed = families.filter(({ capabilities }) => capabilities.includes("draft-head"));
-const modelOf = (id: string, options = {}) =>
-  makeModel(scratch, casesOf(host.oracles, id).at(-1), { draftHead: true, ...options });
+const textCase = (id: string) => casesOf(host.oracles, id).findLast((folder) => !folder.endsWith("with-media"));
+const modelOf = (id: string, options = {}) => makeModel(scratch, textCase(id), { draftHead: true, ...options });
 
 /** The bits of each guess's logits, by "known step". */
 function guessesIn(frames: Frame[], id = "t") {
@@ -23,14 +23,18 @@ function guessesIn(frames: Frame[], id = "t") {
   return Object.fromEntries(own.map(({ fields, payload }) => [fields.slice(3, 5).join(" "), payload.toString("hex")]));
 }
 
+function counts({ last }: Served) {
+  const { draft_proposed, draft_accepted } = keyedFields(last);
+  return { proposed: Number(draft_proposed), accepted: Number(draft_accepted) };
+}
+
 async function watch(served: Served, prompt: number[], maxTokens = 5) {
   served.engine.send(submitFrame(prompt, { maxTokens, keys: ["guesses=1"] }));
   const frames = await served.until(/^(DONE|ERROR) /);
-  const { draft_proposed, draft_accepted } = keyedFields(served.last);
   const guesses = guessesIn(frames);
   const first = [0, 1, 2].map((step) => guesses[`${prompt.length + 1} ${step}`]);
   expect(first).not.toContain(undefined);
-  return { ...answerIn(frames), guesses, first, proposed: Number(draft_proposed), accepted: Number(draft_accepted) };
+  return { ...answerIn(frames), guesses, first, ...counts(served) };
 }
 
 describe.each(headed)("the head of $id", async ({ id }) => {
@@ -110,34 +114,84 @@ function rewrite(folder: string, edit: (name: string, value: number, index: numb
   writeFileSync(path, file);
 }
 
-describe("a head that has learnt its model", () => {
-  const LAYERS = 12;
-  /** The head passes the embedding on, so it is right as far as the model's layers, times `gain`, change nothing. */
-  async function learnt(gain: number) {
+describe("a head that has learnt its model", async () => {
+  const LAYERS = 4;
+  /**
+   * The head passes the embedding on, times `sign`. So it is right as far as the model's layers, times `gain`, change
+   * nothing; or else it guesses the least likely token.
+   */
+  async function learnt(gain: number, sign = 1) {
     const model = await modelOf("glm", { format: "f32", layers: LAYERS });
     rewrite(model.folder, (name, value, index, [, columns]) => {
       if (/(enorm|\.norm)\.weight/.test(name)) return 1;
-      if (name.includes("eh_proj")) return Number(index % columns === Math.floor(index / columns));
+      if (name.includes("eh_proj")) return sign * Number(index % columns === Math.floor(index / columns));
       return /(o|down)_proj/.test(name) ? value * (name.includes(`layers.${LAYERS}.`) ? 0 : gain) : value;
     });
     return model;
   }
+  // Under a slight gain the logits still depend on the whole session.
+  const models = { all: await learnt(1e-4), some: await learnt(0.15), none: await learnt(0, -1) };
+  const prompt = randomIds(models.all, 10);
 
-  it.each([
-    ["all", 0],
-    ["some", 0.08],
-  ])("has %s of its drafts accepted", async (share, gain) => {
-    const model = await learnt(gain);
-    const prompt = randomIds(model, 10);
-    const plain = await serve(model, {}, (served) => served.answer(prompt, { maxTokens: 41 }));
-    const drafted = await serve(model, HEAD, (served) => watch(served, prompt, 41));
+  it.each(["all", "some", "none"])("has %s of its drafts accepted, and changes no token", async (share) => {
+    const plain = await serve(models[share], {}, (served) => served.answer(prompt, { maxTokens: 41 }));
+    const drafted = await serve(models[share], HEAD, (served) => watch(served, prompt, 41));
     expect(drafted).toMatchObject(plain);
-    expect(drafted.accepted).toBeGreaterThan(10);
-    expect(drafted.accepted === drafted.proposed).toBe(share === "all");
+    expect(drafted.proposed).toBeGreaterThanOrEqual(30);
+    expect([drafted.accepted > 0, drafted.accepted === drafted.proposed]).toEqual([share !== "none", share === "all"]);
+  });
+
+  it("changes no sampled token, in streams that share their passes", async () => {
+    const turns = [0, 1, 2].map((slot) => ({
+      tokens: randomIds(models.some, 7 + 20 * slot, slot),
+      submission: { id: `s${slot}`, maxTokens: 30, temperature: 0.2 * slot, keys: [`seed=${slot}`, "guesses=1"] },
+    }));
+    await serve(models.some, { ...HEAD, slots: 3, chunk: 10 }, async (served) => {
+      served.engine.send(turns.map((turn, slot) => submitFrame(turn.tokens, { ...turn.submission, slot })).join("\n"));
+      const frames = [];
+      for (const _ of turns) {
+        frames.push(...(await served.until(/^DONE /)));
+        expect(counts(served)).toSatisfy(({ proposed, accepted }) => accepted > 0 && accepted < proposed);
+      }
+      for (const { tokens, submission } of turns)
+        expect(answerIn(frames, submission.id)).toEqual(
+          await serve(models.some, {}, (alone) => alone.answer(tokens, submission)),
+        );
+    });
+  });
+
+  it("ends within a draft at a stop token, the limit, a STOP or a CANCEL, and the session is left right", async () => {
+    const { ids } = await serve(models.all, {}, (served) => served.answer(prompt));
+    expect(ids.indexOf(ids[2])).toBe(2);
+    const next = [...prompt, ...ids.slice(0, 2), 9];
+    const { ids: wanted, logits, first } = await serve(models.all, HEAD, (served) => watch(served, next));
+    const interrupted = (verb: string) => async (served: Served) => {
+      await served.ask(submitFrame(prompt, { keys: ["guesses=1", "step=1"] }));
+      for (const _ of [0, 1]) expect(await served.ask("ALLOW t 0", "")).toBe("WAIT t");
+      return served.ask(`${verb} t`);
+    };
+    const ends = [
+      [
+        (served) => served.ask(submitFrame(prompt, { keys: ["guesses=1", `stop=${ids[2]}`] })),
+        /^DONE t STAT 2 .*draft_proposed=3/,
+      ],
+      [
+        (served) => served.ask(submitFrame(prompt, { keys: ["guesses=1"], maxTokens: 3 })),
+        /^DONE t STAT 3 .*draft_proposed=1/,
+      ],
+      [interrupted("STOP"), /^DONE t STAT 2 .*draft_proposed=3 draft_accepted=1/],
+      [interrupted("CANCEL"), /^ERROR t CANCELLED/],
+    ];
+    for (const [end, said] of ends)
+      await serve(models.all, HEAD, async (served) => {
+        expect(await end(served)).toMatch(said);
+        expect(await watch(served, next)).toMatchObject({ ids: wanted, logits, first });
+        expect(served.reused).toBe(next.length - 1);
+      });
   });
 
   it("drafts by default, and not with --draft 0", async () => {
-    const { folder } = await learnt(0);
+    const { folder } = models.all;
     const run = (...flags) =>
       json(coli(["run", "--model", folder, "--ids", "1,2", "--max-tokens", 8, "--ignore-eos", "--json", ...flags]));
     const [on, off] = [await run(), await run("--draft", "0")];
@@ -151,12 +205,32 @@ describe("a checkpoint with a head", async () => {
   const model = await modelOf("glm");
   const prompt = randomIds(model, 20);
 
-  it("stops drafting when the head is always wrong", async () => {
-    const { last } = await serve(model, HEAD, async (served) => {
+  it("stops drafting when the head is always wrong", () =>
+    serve(model, HEAD, async (served) => {
       await served.answer(prompt, { maxTokens: 160, temperature: 100, keys: ["seed=1"] });
-      return { last: served.last };
+      expect(counts(served).proposed).toBeLessThan(80);
+    }));
+
+  it("refuses a snapshot that was taken without the head", async () => {
+    const snapshot = await serve(model, {}, (served) => served.answer(prompt).then(() => served.save()));
+    expect(await serve(model, HEAD, (served) => served.restore(snapshot))).toMatch(/^ERROR r BAD_SNAPSHOT .*--mtp/);
+  });
+
+  it("names a tensor that the head lacks, and runs without the head", async () => {
+    const damaged = await modelOf("glm");
+    const path = join(damaged.folder, "model.safetensors");
+    writeFileSync(path, readFileSync(path, "latin1").replace("hnorm.weight", "xnorm.weight"), "latin1");
+    await expect(answer(damaged, HEAD, prompt)).rejects.toThrow(/hnorm\.weight.*--no-mtp/);
+    expect(await answer(damaged, { draft: 3 }, prompt)).toEqual(await answer(model, {}, prompt));
+  });
+
+  it("drafts by look-up once the head is gone", async () => {
+    await serve(await modelOf("glm", { draftHead: false }), { ...HEAD, ctx: 512 }, async (served) => {
+      const everyToken = Array.from({ length: model.sizes.vocabulary }, (_, token) => token);
+      served.engine.send(submitFrame(everyToken, { keys: ["guesses=1"] }));
+      expect(guessesIn(await served.until(/^DONE /))).toEqual({});
+      expect(counts(served).proposed).toBeGreaterThan(0);
     });
-    expect(Number(keyedFields(last).draft_proposed)).toBeLessThan(80);
   });
 
   it("counts the head in memory, and not among the parameters", async () => {

@@ -56,6 +56,14 @@ describe.each(families)("$id", ({ id }) => {
     expect([partial.accepted > 0, partial.accepted < partial.proposed]).toEqual([true, true]);
     const misleading = replies[0].ids.flatMap((next, at) => [...text.slice(at, at + 8), other(next), 5, 6, -1]);
     expect((await drafted(misleading)).accepted).toBe(0);
+
+    const greedy = (served: Served) => served.answer(prompt, { maxTokens: 24 });
+    const plain = await serve(model, {}, greedy);
+    const spoilt = plain.ids.map((token, at) => (at % 6 === 5 ? other(token) : token));
+    await serve(model, { draft: 8, "draft-corpus": corpus([...prompt, ...spoilt].join(" ")) }, async (served) => {
+      expect(await greedy(served)).toEqual(plain);
+      expect(counts(served).accepted).toBeGreaterThan(0);
+    });
   });
 });
 

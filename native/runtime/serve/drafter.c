@@ -122,7 +122,7 @@ void coli_drafter_time(ColiDrafter *drafter, int64_t rows, double seconds) {
   if (rows == 1) {
     drafter->pass_seconds += (seconds - drafter->pass_seconds) * (drafter->pass_seconds ? LEARNING_RATE : 1);
     // A cost that stopped all drafts would never be measured again.
-    if (drafter->row_cost > USUAL_ROW_COST) drafter->row_cost += (USUAL_ROW_COST - drafter->row_cost) / 128;
+    if (drafter->row_cost > USUAL_ROW_COST) drafter->row_cost += (USUAL_ROW_COST - drafter->row_cost) / 256;
   } else if (drafter->pass_seconds) {
     double cost = (seconds / drafter->pass_seconds - 1) / (double)(rows - 1);
     drafter->row_cost += LEARNING_RATE * (fmin(fmax(cost, LEAST_ROW_COST), 1) - drafter->row_cost);

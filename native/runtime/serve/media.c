@@ -105,8 +105,7 @@ bool coli_encode_next(ColiGenerator *generator) {
       ColiMedia *item = &session->media.items[i];
       bool spent = turn->phase == COLI_TURN_IDLE || coli_min(end_of(item), turn->length) <= session->length;
       if (spent) coli_media_release(item);
-      // One more than a chunk: a draft head reads the token after the last.
-      if (spent || item->output || item->position > session->length + generator->engine->chunk) continue;
+      if (spent || item->output || item->position >= session->length + generator->engine->chunk) continue;
       encode(generator, turn, item);
       return true;
     }

@@ -14,6 +14,7 @@ import { driveFlags, driveStats } from "../streaming/drives.ts";
 import { historyFlags } from "../streaming/history-flags.ts";
 import { pipelineFlags } from "../streaming/pipeline-settings.ts";
 import { type Frame, keyedFields } from "./frames.ts";
+import { mediaHeader } from "./media-frame.ts";
 import { EngineProcess, LoadFailure } from "./process.ts";
 import { EngineError, errorOf, type Reply, type Request, requestFields, type Stats, type Turn } from "./replies.ts";
 import { RunningTurn } from "./running-turn.ts";
@@ -135,10 +136,9 @@ export class EngineClient {
     await this.ended;
   }
 
-  private attach(id: string, { modality, position, grid, layout, values }: Placed): void {
-    const bytes = new Uint8Array(values.buffer, values.byteOffset, values.byteLength);
-    if (!this.refusal)
-      this.engine.send(["MEDIA", id, bytes.length, modality, position, ...grid, ...layout].join(" "), bytes);
+  private attach(id: string, item: Placed): void {
+    const { buffer, byteOffset, byteLength } = item.values;
+    if (!this.refusal) this.engine.send(mediaHeader(id, item), new Uint8Array(buffer, byteOffset, byteLength));
   }
 
   private ask(verb: string, fields: string, payload?: Uint8Array): Promise<Frame> {

@@ -5,6 +5,9 @@ import { z } from "zod";
 /** Not *.safetensors, which loaders would take for a shard of the weights. */
 export const ACTIVATIONS = "expected.activations";
 
+/** What a tower reads is summed in runs of this many values. */
+export const RUN = 256;
+
 export interface Recorded {
   /** [positions][width] */
   readonly rows: Float32Array;
@@ -17,6 +20,8 @@ export interface Activations {
   readonly positions: readonly number[];
   /** By names such as embedding.output, 2.mixer.input and final.output. */
   at(name: string): Recorded | undefined;
+  /** `weightedSum` of each run of what the processor made of the case's file. */
+  processed(file: number): Float32Array | undefined;
 }
 
 const offset = z.number().int().min(0);
@@ -65,5 +70,6 @@ export function readActivations(path: string, prompt: readonly number[]): Activa
       const [rows, sums] = [tensors.get(`${name}.rows`), tensors.get(`${name}.sums`)];
       return rows && sums?.length === prompt.length ? { rows, sums } : undefined;
     },
+    processed: (file) => tensors.get(`media.${file}.sums`),
   };
 }

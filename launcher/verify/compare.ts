@@ -1,6 +1,7 @@
 // Measures an engine's activations against the recorded ones, at each point of the forward pass.
 import type { EngineClient, Trace } from "../engine/client.ts";
 import { type Activations, type Recorded, weightedSum } from "./activations.ts";
+import type { CasePrompt } from "./prompt.ts";
 
 /** Of a row's size. Float32 rounding stays well under it, and an error that moves a logit by 0.001 is over it. */
 export const AGREEMENT = 1e-4;
@@ -16,14 +17,18 @@ export interface Comparison extends Pick<Trace, "layer" | "point" | "side" | "bl
   relative_error: number;
 }
 
-function rootMeanSquare(values: Float32Array): number {
+export function rootMeanSquare(values: Float32Array): number {
   return Math.sqrt(values.reduce((sum, value) => sum + value * value, 0) / values.length);
 }
 
-/** Where only a sum was recorded, an estimate. It is lowered, so that a sum's chance excess is not reported. */
+/** An estimate, where only a sum was recorded. It is lowered, so that a sum's chance excess is not reported. */
+export function errorOfSum(row: Float32Array, sum: number): number {
+  return Math.abs(weightedSum(row) - sum) / Math.sqrt(row.length / 2) / 3;
+}
+
 function errorAt(position: number, row: Float32Array, { rows, sums }: Recorded, whole: readonly number[]): number {
   const index = whole.indexOf(position);
-  if (index < 0) return Math.abs(weightedSum(row) - (sums[position] as number)) / Math.sqrt(row.length / 2) / 3;
+  if (index < 0) return errorOfSum(row, sums[position] as number);
   return rootMeanSquare(row.map((value, column) => value - (rows[index * row.length + column] as number)));
 }
 
@@ -41,7 +46,7 @@ function measure(into: Comparison, trace: Trace, recorded: Recorded, whole: read
 /** Reads the prompt again, and answers its points in the order of the pass. */
 export async function compareActivations(
   engine: EngineClient,
-  prompt: readonly number[],
+  given: CasePrompt,
   activations: Activations,
 ): Promise<Comparison[]> {
   const points = new Map<string, Comparison>();
@@ -54,7 +59,7 @@ export async function compareActivations(
     points.set(name, comparison);
     if (fits) measure(comparison, trace, recorded, activations.positions);
   };
-  await engine.generate({ prompt, maxTokens: 0, onTrace }).catch((error) => {
+  await engine.generate({ ...given, maxTokens: 0, onTrace }).catch((error) => {
     // Logits that aren't finite are refused after the pass has shown everything.
     if (!points.has("final.output")) throw error;
   });

@@ -5,11 +5,15 @@ import type { EngineClient } from "../engine/client.ts";
 import { ACTIVATIONS, readActivations } from "./activations.ts";
 import { type OracleCase, recordCommand } from "./cases.ts";
 import { type Comparison, compareActivations } from "./compare.ts";
+import { itemAt, wrongProcessor } from "./diagnose-media.ts";
+import type { CasePrompt } from "./prompt.ts";
 
 export interface Divergence {
   /** Counted from 0, as in tensor names. */
   readonly layer?: number;
-  readonly point: Comparison["point"] | "head" | "decoding";
+  readonly point: Comparison["point"] | "head" | "decoding" | "processor" | "tower";
+  /** The image or sound that was processed, or that `position` lies in. */
+  readonly file?: string;
   readonly side?: Comparison["side"];
   /** For an input it is the residual block, which made it. */
   readonly block?: string;
@@ -77,10 +81,36 @@ function explain(all: readonly Comparison[], wrong: Comparison, previous: Compar
   };
 }
 
-export async function diagnose(engine: EngineClient, oracle: OracleCase, logitsAgree: boolean): Promise<Diagnosis> {
+/** Within an image or a sound, an embedding is a tower's row, and a block may treat its rows apart from text. */
+function explainWithin(item: NonNullable<ReturnType<typeof itemAt>>, wrong: Comparison, found: Diagnosis): Diagnosis {
+  const { modality, file } = item;
+  const { position = 0, error, relative_error } = wrong;
+  // By the start of an image's second line, every axis has moved.
+  const isEarly = position - item.position <= item.layout[2];
+  const hint = isEarly ? `, so look at how ${modality} rows are positioned and routed` : "";
+  const row = `row ${position - item.position} of ${file}`;
+  return wrong.point === "embedding"
+    ? {
+        diagnosis: `First wrong: the ${modality} tower: output ${amountOf(wrong)}, ${row}; the processor's values agreed.`,
+        divergence: { point: "tower", file, position, error, relative_error },
+      }
+    : {
+        diagnosis: `${found.diagnosis} That position is ${row}${hint}.`,
+        divergence: { ...(found.divergence as Divergence), file },
+      };
+}
+
+export async function diagnose(
+  engine: EngineClient,
+  oracle: OracleCase,
+  given: CasePrompt,
+  logitsAgree: boolean,
+): Promise<Diagnosis> {
   const path = join(oracle.folder, ACTIVATIONS);
   const activations = readActivations(path, oracle.expected.prompt_ids);
-  const all = activations ? await compareActivations(engine, oracle.expected.prompt_ids, activations) : [];
+  const processor = activations && wrongProcessor(oracle, given.media, activations);
+  if (processor) return processor;
+  const all = activations ? await compareActivations(engine, given, activations) : [];
   const points = all.filter(({ recorded }) => recorded);
   if (points.length === 0) {
     const cause = existsSync(path)
@@ -89,7 +119,12 @@ export async function diagnose(engine: EngineClient, oracle: OracleCase, logitsA
     return { diagnosis: `${cause}. To find the wrong layer, record them with ${recordCommand(oracle.folder)}.` };
   }
   const index = firstWrong(points);
-  if (index >= 0) return explain(all, points[index] as Comparison, points[index - 1]);
+  const wrong = points[index];
+  if (wrong) {
+    const found = explain(all, wrong, points[index - 1]);
+    const item = itemAt(oracle, given.media, wrong.position as number);
+    return item ? explainWithin(item, wrong, found) : found;
+  }
   const agreed = `Every ${points.length < all.filter(({ point }) => point !== "beforeMixer").length ? "recorded " : ""}layer agrees on the prompt`;
   return logitsAgree
     ? {

@@ -12,6 +12,7 @@ import { sha256 } from "../sha256.ts";
 import { synthesise } from "../synth/synth.ts";
 import { type OracleCase, readCase, recordCommand } from "./cases.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
+import { type CasePrompt, promptOf } from "./prompt.ts";
 
 /** Absolute, on every logit after the prompt. */
 export const TOLERANCE = 1e-3;
@@ -43,10 +44,13 @@ function judge({ expected }: OracleCase, { ids, logits = [] }: Reply): Pick<Verd
   return { max_logit_error: worst, ...(problems.length > 0 && { problem: problems.join("; ") }) };
 }
 
-async function examine(engine: EngineClient, oracle: OracleCase): Promise<Omit<Verdict, "case" | "family">> {
-  const { prompt_ids: prompt, greedy_ids: greedy } = oracle.expected;
+async function examine(
+  engine: EngineClient,
+  oracle: OracleCase,
+  given: CasePrompt,
+): Promise<Omit<Verdict, "case" | "family">> {
   const found: Omit<Verdict, "case" | "passed"> = await engine
-    .generate({ prompt, maxTokens: greedy.length, logits: true })
+    .generate({ ...given, maxTokens: oracle.expected.greedy_ids.length, logits: true })
     .then(
       (reply) => ({ isa: reply.stats.isa, ...judge(oracle, reply) }),
       (error) => {
@@ -57,15 +61,16 @@ async function examine(engine: EngineClient, oracle: OracleCase): Promise<Omit<V
     );
   if (!found.problem) return { passed: true, ...found };
   const logitsAgree = (found.max_logit_error ?? Infinity) <= TOLERANCE;
-  return { passed: false, ...found, ...(await diagnose(engine, oracle, logitsAgree)) };
+  return { passed: false, ...found, ...(await diagnose(engine, oracle, given, logitsAgree)) };
 }
 
 async function runCase(host: Host, oracle: OracleCase, weights: string, settings: Settings): Promise<Verdict> {
   const { prompt_ids: prompt, greedy_ids: greedy } = oracle.expected;
   const checkpoint = openCheckpoint(await host.families(), weights);
+  const given = await promptOf(checkpoint, oracle, settings);
   const exact = { ...settings, ctx: settings.ctx ?? prompt.length + greedy.length, exact: true };
   const verdict = await withEngine(host, checkpoint, planModel(checkpoint, exact, false), exact, (engine) =>
-    examine(engine, oracle),
+    examine(engine, oracle, given),
   );
   return { case: oracle.folder, family: checkpoint.family.id, ...verdict };
 }

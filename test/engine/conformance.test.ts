@@ -1,4 +1,4 @@
-// What every family's engine owes, on each of its oracle cases.
+// What every family's engine owes, on each of its oracle cases of text alone.
 import { basename } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
@@ -22,7 +22,9 @@ import {
 
 const scratch = scratchFolder();
 const cases = families.flatMap((family) =>
-  casesOf(host.oracles, family.id).map((folder, index) => ({ family, folder, index, name: basename(folder) })),
+  casesOf(host.oracles, family.id)
+    .filter((folder) => !readCase(folder).expected.media)
+    .map((folder, index) => ({ family, folder, index, name: basename(folder) })),
 );
 
 const PRECISIONS = [undefined, "int8", "int4"].flatMap((quant) => [true, false].map((exact) => ({ quant, exact })));

@@ -8,6 +8,7 @@ import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { ACTIVATIONS, type Activations, readActivations } from "../../launcher/verify/activations.ts";
 import { casesOf, readCase } from "../../launcher/verify/cases.ts";
 import { compareActivations } from "../../launcher/verify/compare.ts";
+import { promptOf } from "../../launcher/verify/prompt.ts";
 import { verifyCase } from "../../launcher/verify/verify.ts";
 import { copyOf, withConfig, withTensors } from "../support/checkpoints.ts";
 import { coli, scratchFolder } from "../support/commands.ts";
@@ -20,8 +21,8 @@ async function caseWithWeights(name: string) {
   const source = join(host.oracles, name);
   const { synth, ...expected } = readCase(source).expected;
   const { folder } = await makeModel(scratch, source, { seed: synth?.seed ?? 0 });
+  cpSync(source, folder, { recursive: true, force: false });
   writeFileSync(join(folder, "expected.json"), JSON.stringify(expected));
-  cpSync(join(source, ACTIVATIONS), join(folder, ACTIVATIONS));
   return folder;
 }
 
@@ -45,11 +46,13 @@ const recorded = families
   .filter(({ folder }) => existsSync(join(folder, ACTIVATIONS)));
 
 it.for(recorded)("$id $name has every point recorded, and the engine agrees at each", async ({ folder }) => {
-  const { prompt_ids: prompt, synth } = readCase(folder).expected;
+  const oracle = readCase(folder);
+  const { prompt_ids: prompt, synth } = oracle.expected;
   const activations = readActivations(join(folder, ACTIVATIONS), prompt) as Activations;
   const model = synth ? await makeModel(scratch, folder, { seed: synth.seed }) : openCheckpoint(families, folder);
+  const given = await promptOf(model, oracle);
   const points = await serve(model, { exact: true, ctx: prompt.length + 1 }, ({ engine }) =>
-    compareActivations(new EngineClient(engine, {}), prompt, activations),
+    compareActivations(new EngineClient(engine, {}), given, activations),
   );
   expect(points.length).toBeGreaterThan(5);
   const doubtful = points.filter((each) =>
@@ -106,6 +109,51 @@ describe("a changed config value", () => {
     expect(divergence).toMatchObject({ layer: 1, point: "mixer", side: "output", block: "latentAttention" });
     expect(divergence?.position).toBeGreaterThanOrEqual(40);
     expect(divergence?.position).toBeLessThan(48);
+  });
+});
+
+describe("a case with images", async () => {
+  const images = await caseWithWeights("qwen36/with-media");
+  const edited = (name: string, change: (json) => void) => {
+    const folder = copyOf(images);
+    const json = JSON.parse(readFileSync(join(folder, name), "utf8"));
+    change(json);
+    writeFileSync(join(folder, name), JSON.stringify(json));
+    return folder;
+  };
+  const processor = (keys: object) => edited("preprocessor_config.json", (json) => Object.assign(json, keys));
+
+  it("passes as it is", async () => {
+    expect(await verify(images)).toMatchObject({ passed: true });
+  });
+
+  it("blames the processor for other values", async () => {
+    const { divergence } = await verify(processor({ image_std: [0.5, 0.51, 0.5] }));
+    expect(divergence).toEqual({ point: "processor", file: "wide.png" });
+  });
+
+  it("blames the processor for another number of tokens", async () => {
+    const { problem } = await verify(processor({ size: { shortest_edge: 2560, longest_edge: 5000 } }));
+    expect(problem).toMatch(/the image processor makes \d+ \+ \d+ tokens, but prompt_ids has \d+/);
+  });
+
+  it("blames the tower for a changed tensor of it", async () => {
+    const { diagnosis, divergence } = await verify(broken(images, /visual\.blocks\.1\.attn\.proj\.weight/));
+    expect(diagnosis).toMatch(/the image tower: output off by .* row 0 of wide\.png/);
+    expect(divergence).toMatchObject({ point: "tower", file: "wide.png" });
+  });
+
+  it("shows wrong positions from an image's second row", async () => {
+    const folder = edited("config.json", (json) => (json.text_config.rope_parameters.mrope_section = [4, 1, 1]));
+    const { diagnosis, divergence } = await verify(folder);
+    expect(diagnosis).toMatch(/row 1 of wide\.png, so look at how image rows are positioned/);
+    expect(divergence).toMatchObject({ layer: 2, point: "mixer", side: "output", file: "wide.png" });
+  });
+
+  it("names a file that is missing", async () => {
+    const folder = copyOf(images);
+    rmSync(join(folder, "tall.png"));
+    expect((await verify(folder)).problem).toMatch(/tall\.png is missing/);
   });
 });
 

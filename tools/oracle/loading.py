@@ -72,8 +72,14 @@ def load_strictly(
     folder: Path, loading: Config, code: str | None, modalities: set[str], head: str | None = None
 ) -> transformers.PreTrainedModel:
     """`loading` is a case's loading.json: `config` has keys that only transformers sees, `text_class` names the
-    class that runs a multimodal model's text part alone, and `once` lists modules that transformers applies twice.
+    class that runs a multimodal model's text part alone, `once` lists modules that transformers applies twice, and
+    `transformers` is the one version that may record the case.
     Tensors whose names start with `head` are a draft head's, which transformers passes over."""
+    if (wanted := loading.get("transformers", transformers.__version__)) != transformers.__version__:
+        raise Refusal(
+            f"its loading.json asks for transformers {wanted}, but this is {transformers.__version__}. "
+            f"Set PYTHON to a Python that has `transformers=={wanted}`."
+        )
     config = parse_config(merge(read_json(folder / "config.json"), loading.get("config", {})), code)
     model, report = model_class(config, code).from_pretrained(
         folder,

@@ -35,7 +35,9 @@ async function measure(engine: EngineClient, vocabulary: number, options: BenchO
   return rounds.slice(1);
 }
 
-async function bench(host: Host, options: BenchOptions): Promise<void> {
+async function bench(host: Host, given: BenchOptions): Promise<void> {
+  // No draft head predicts random tokens, so one drafts only when asked to.
+  const options = given.mtp || given.draftCorpus ? given : { ...given, draft: given.draft ?? 0 };
   if (options.text !== undefined && !options.quality) throw new UsageError("--text is read only with --quality.");
   const checkpoint = await openModel(host, options.model, "all", options);
   if (options.quality) return (await import("../quality/report.ts")).reportQuality(host, checkpoint, options);

@@ -35,7 +35,11 @@ export function checkWeights(
       );
     }
     if (!executable) return void findings.skip(["model"], "The tensors are checked by the engine.");
-    const flags = [...engineFlags({ model: folder, ctx: plan?.context ?? 1, threads: 1 }), ...driveFlags(drives)];
+    const head = plan?.head_bytes ? { mtp: true, draft: 1 } : {};
+    const flags = [
+      ...engineFlags({ model: folder, ctx: plan?.context ?? 1, threads: 1, ...head }),
+      ...driveFlags(drives),
+    ];
     // A COLI_ISA that can't be had is the engine's finding.
     await withDerived(checkpoint, (derived) =>
       askEngine(executable, ["inspect", "--isa", "portable", ...flags, ...derived]),

@@ -68,9 +68,9 @@ export function checkMirrorFolder({ folder, drives }: Checkpoint, mirror: string
 }
 
 /** By shard name. Without a history, every expert counts once. */
-function heatOf({ inventory, shardOf }: Checkpoint, usage: Usage | undefined): Map<string | undefined, number> {
+function heatOf({ withHead, shardOf }: Checkpoint, usage: Usage | undefined): Map<string | undefined, number> {
   const heat = new Map<string | undefined, number>();
-  for (const { layer, count, expert } of inventory.expertLayers) {
+  for (const { layer, count, expert } of withHead().expertLayers) {
     for (let index = 0; index < count; index++) {
       const uses = usage ? (usage.get(layer)?.[index] ?? 0) : 1;
       for (const weight of uses > 0 ? expert(index) : []) {

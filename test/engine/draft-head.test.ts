@@ -221,6 +221,8 @@ describe("a checkpoint with a head", async () => {
     const path = join(damaged.folder, "model.safetensors");
     writeFileSync(path, readFileSync(path, "latin1").replace("hnorm.weight", "xnorm.weight"), "latin1");
     await expect(answer(damaged, HEAD, prompt)).rejects.toThrow(/hnorm\.weight.*--no-mtp/);
+    const { status, stdout } = await coli(["doctor", "--model", damaged.folder]);
+    expect([status, stdout]).toEqual([1, expect.stringContaining("hnorm.weight")]);
     expect(await answer(damaged, { draft: 3 }, prompt)).toEqual(await answer(model, {}, prompt));
   });
 

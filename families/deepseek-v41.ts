@@ -6,6 +6,7 @@ import { engram, engramConfig } from "coli/blocks/engram";
 import { mixedStreams } from "coli/blocks/mixed-streams";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { sharedEntries } from "coli/blocks/shared-entries";
+import { deepseekVision } from "./shared/deepseek-vision.ts";
 import { invokeBlocks, thinkTags } from "./shared/replies.ts";
 
 export default defineFamily({
@@ -60,8 +61,9 @@ export default defineFamily({
       feedForward: clampedExperts(c, undefined, c.imageLayers.gt(0)),
     });
   },
+  towers: { image: deepseekVision },
   chat: { template: "deepseek-v41.jinja" },
-  unused: ["mtp.*", "vision.*", "aligner.*", "image_*", "layers.*.ffn.gate.bias_vl"],
+  unused: ["mtp.*", "layers.*.ffn.gate.bias_vl"],
   replies: {
     thinking: {
       ...thinkTags,

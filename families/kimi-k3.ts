@@ -10,6 +10,7 @@ import { latentAttention } from "coli/blocks/latent-attention";
 import { latentExperts } from "coli/blocks/latent-experts";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { kimiConfig, kimiPinned, kimiRouter, kimiTokenizer } from "./shared/kimi.ts";
+import { kimiVision } from "./shared/kimi-vision.ts";
 
 export default defineFamily({
   id: "kimi-k3",
@@ -94,9 +95,9 @@ export default defineFamily({
       }),
     });
   },
+  towers: { image: kimiVision },
   tokenizer: kimiTokenizer,
   chat: { template: "kimi-k3.jinja" },
-  unused: ["vision_tower.*", "mm_projector.*"],
   replies: {
     thinking: {
       open: "<|open|>think<|sep|>",

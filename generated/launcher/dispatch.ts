@@ -2,6 +2,7 @@
 import type { FamilyEntry } from "coli/family-table";
 import { describe as describeDeepseekV4 } from "./planner/deepseek-v4.ts";
 import { describe as describeDeepseekV41 } from "./planner/deepseek-v41.ts";
+import { describe as describeDeepseekV41Image } from "./planner/deepseek-v41/image.ts";
 import { describe as describeGlm } from "./planner/glm.ts";
 import { describe as describeGlm53 } from "./planner/glm53.ts";
 import { describe as describeGlm53Image } from "./planner/glm53/image.ts";
@@ -10,6 +11,7 @@ import { describe as describeInkling } from "./planner/inkling.ts";
 import { describe as describeInklingImage } from "./planner/inkling/image.ts";
 import { describe as describeInklingAudio } from "./planner/inkling/audio.ts";
 import { describe as describeKimiK3 } from "./planner/kimi-k3.ts";
+import { describe as describeKimiK3Image } from "./planner/kimi-k3/image.ts";
 import { describe as describeKimiLinear } from "./planner/kimi-linear.ts";
 import { describe as describeLlama } from "./planner/llama.ts";
 import { describe as describeMinimaxM3 } from "./planner/minimax-m3.ts";
@@ -59,7 +61,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-deepseek-v41",
     historyName: "deepseek-v41",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     chat: {
       template: "deepseek-v41.jinja",
@@ -82,6 +84,7 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: {},
     describe: describeDeepseekV41,
+    towers: { image: { when: "vision_config", describe: describeDeepseekV41Image } },
   },
   {
     id: "glm",
@@ -186,7 +189,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-kimi-k3",
     historyName: "kimi_k3",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     chat: {
       template: "kimi-k3.jinja",
@@ -217,6 +220,7 @@ export const families: readonly FamilyEntry[] = [
     },
     companions: {},
     describe: describeKimiK3,
+    towers: { image: { when: "vision_config", describe: describeKimiK3Image } },
   },
   {
     id: "kimi-linear",

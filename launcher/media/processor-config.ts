@@ -8,7 +8,16 @@ import { LIMITS } from "../limits.ts";
 import { JsonConfig } from "../model/config-reader.ts";
 import { framingOf } from "./audio/mel-levels.ts";
 import { PROCESSOR_FILES } from "./media.ts";
-import type { Channels, MelLevels, MergedPatches, Normalisation, Processor, Tiles } from "./processor.ts";
+import type {
+  Backdrop,
+  Channels,
+  MelLevels,
+  MergedPatches,
+  NativePatches,
+  Normalisation,
+  Processor,
+  Tiles,
+} from "./processor.ts";
 
 /** Pillow's numbers for its filters. */
 const RESAMPLE = { lanczos: "1", bicubic: "3" };
@@ -63,6 +72,33 @@ function mergedPatches<Kind extends MergedPatches>(json: JsonConfig, defaults: K
   return { ...defaults, ...coloursOf(json, defaults) };
 }
 
+function backdropOf(json: JsonConfig, at: string): Backdrop | null {
+  if (!json.has(at)) return null;
+  const plain = [0, 255, 128][json.choice(`${at}.pattern`, "black|white|gray|chessboard")];
+  if (plain !== undefined) return { square: 1, first: plain, second: plain };
+  const square = json.int(`${at}.chessboard_square_size`, 1, LIMITS.dimension, 16);
+  const white = json.int(`${at}.chessboard_white_value`, 0, 255, 255);
+  const grey = json.int(`${at}.chessboard_gray_value`, 0, 255, 200);
+  const startsWhite = json.flag(`${at}.chessboard_square_on_top_left`, true);
+  return startsWhite ? { square, first: white, second: grey } : { square, first: grey, second: white };
+}
+
+function nativePatches(json: JsonConfig, defaults: NativePatches): NativePatches {
+  if (!json.has("media_proc_cfg")) return defaults;
+  json.enter("media_proc_cfg");
+  json.pin("fixed_output_tokens", "");
+  requireSame(json, "patch_size", defaults.patch);
+  requireSame(json, "merge_kernel_size", defaults.merge);
+  return {
+    ...defaults,
+    ...coloursOf(json, defaults),
+    mostPatches: json.int("in_patch_limit", 1, Number.MAX_SAFE_INTEGER, defaults.mostPatches),
+    mostPatchesAlong: json.int("patch_limit_on_one_side", 1, LIMITS.dimension, defaults.mostPatchesAlong),
+    backdrop: backdropOf(json, "transparent_bg_config"),
+    flattensLast: json.choice("transparent_bg_fill_stage", "before_resize|after_resize") === 1,
+  };
+}
+
 function tiles(json: JsonConfig, defaults: Tiles): Tiles {
   json.pin("do_resize", "true");
   json.pin("resample", RESAMPLE.lanczos);
@@ -102,6 +138,8 @@ function melLevels(json: JsonConfig, whole: JsonConfig, defaults: MelLevels): Me
 }
 
 export function configuredProcessor(defaults: Processor, folder: string): Processor {
+  // Its reference reads config.json alone.
+  if (defaults.kind === "letterboxed-lines") return defaults;
   const sections = defaults.kind === "mel-levels" ? ["feature_extractor", "audio_processor"] : ["image_processor"];
   const { part: json, whole } = openFiles(folder, sections);
   const bound = (keys: string, absent: number): number => json.int(keys, 1, Number.MAX_SAFE_INTEGER, absent);
@@ -119,6 +157,8 @@ export function configuredProcessor(defaults: Processor, folder: string): Proces
         leastTokens: bound("min_image_tokens", defaults.leastTokens),
         mostTokens: bound("max_image_tokens", defaults.mostTokens),
       };
+    case "native-patches":
+      return nativePatches(json, defaults);
     case "tiles":
       return tiles(json, defaults);
     case "mel-levels":

@@ -31,6 +31,37 @@ export interface PaddedPatches extends MergedPatches {
   readonly mostTokens: number;
 }
 
+/** What shows through transparent pixels: a chessboard of two greys, with `first` at the top left. */
+export interface Backdrop {
+  readonly square: number;
+  readonly first: number;
+  readonly second: number;
+}
+
+/** The image is never enlarged, and is padded with black to a whole number of tokens. */
+export interface NativePatches extends MergedPatches {
+  readonly kind: "native-patches";
+  readonly mostPatches: number;
+  /** Either side. */
+  readonly mostPatchesAlong: number;
+  /** Without one, alpha is dropped. */
+  readonly backdrop: Backdrop | null;
+  /** Whether alpha is kept until the image has been resized. */
+  readonly flattensLast: boolean;
+}
+
+/**
+ * The image is centred on grey, and its patches go line by line. A square may reach past the edge. The image also has
+ * a token at either end, and one after each line of squares.
+ */
+export interface LetterboxedLines extends MergedPatches {
+  readonly kind: "letterboxed-lines";
+  readonly leastPixels: number;
+  readonly mostTokens: number;
+  /** An image whose width is this many times its height, or more, is squeezed. 0 squeezes none. */
+  readonly widest: number;
+}
+
 /** Each patch is a token, and every line of them ends in some padding. A row is [frames][patch][patch][channel]. */
 export interface Tiles extends Normalisation {
   readonly kind: "tiles";
@@ -54,7 +85,7 @@ export interface MelLevels {
   readonly highest: number;
 }
 
-export type Processor = StretchedPatches | PaddedPatches | Tiles | MelLevels;
+export type Processor = StretchedPatches | PaddedPatches | NativePatches | LetterboxedLines | Tiles | MelLevels;
 
 /** The statistics of CLIP's training images, which many towers keep. */
 export const CLIP_COLOURS: Normalisation = {

@@ -28,6 +28,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed);
+  coli_splice(run, s->x, c->hidden);
   coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
   coli_streams_expand(run, s->streams, s->x, c->mixing_streams, c->hidden);
   coli_rope_table(run, s->angles, c->rotated,

@@ -319,14 +319,15 @@ static void bind(void *model, ColiBinder *b) {
   if (!(c->tied && !m->head_present)) {
     coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
   }
-  coli_bind_unused(b, "mtp.*");
   coli_bind_unused(b, "vision.*");
   coli_bind_unused(b, "aligner.*");
   coli_bind_unused(b, "image_*");
+  coli_bind_unused(b, "mtp.*");
   coli_bind_unused(b, "layers.*.ffn.gate.bias_vl");
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+extern const ColiTowerProgram coli_image_tower;
 
 const ColiFamily coli_family = {
     .id = "deepseek-v41",
@@ -338,4 +339,5 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .towers[COLI_IMAGE] = &coli_image_tower,
 };

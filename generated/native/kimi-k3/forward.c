@@ -27,6 +27,7 @@ void coli_forward(const void *model, ColiRun *run) {
   const Scratch *s = &m->scratch;
 
   coli_embed(run, s->x, &m->embed_tokens);
+  coli_splice(run, s->x, c->hidden);
   coli_trace(run, 0, "embedding", "decoder", NULL, s->x, c->hidden);
 
   for (int64_t layer = 0; layer < c->layers && coli_ok(run->error); layer++) {

@@ -285,6 +285,7 @@ static void bind(void *model, ColiBinder *b) {
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+extern const ColiTowerProgram coli_image_tower;
 
 const ColiFamily coli_family = {
     .id = "kimi-k3",
@@ -296,4 +297,5 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .towers[COLI_IMAGE] = &coli_image_tower,
 };

@@ -1,6 +1,6 @@
 // The size that each kind of processor gives an image, within `tokens`.
 import { FileFault } from "../decode/faults.ts";
-import type { PaddedPatches, StretchedPatches, Tiles } from "../processor.ts";
+import type { NativePatches, PaddedPatches, StretchedPatches, Tiles } from "../processor.ts";
 import type { Size } from "./raster.ts";
 
 export interface Fit {
@@ -12,8 +12,8 @@ export interface Fit {
 
 const MOST_ELONGATION = 200;
 
-const area = ({ width, height }: Size): number => width * height;
-const eachSide = ({ width, height }: Size, change: (side: number) => number): Size => ({
+export const area = ({ width, height }: Size): number => width * height;
+export const eachSide = ({ width, height }: Size, change: (side: number) => number): Size => ({
   width: change(width),
   height: change(height),
 });
@@ -71,6 +71,19 @@ export function fitPadded(image: Size, processor: PaddedPatches, tokens: number)
   }
   const scale = Math.min(canvas.height / height, canvas.width / width, area(image) >= least ? 1 : Infinity);
   return { content: eachSide(image, (side) => Math.max(1, Math.floor(side * scale))), canvas };
+}
+
+export function fitNative(image: Size, processor: NativePatches, tokens: number): Fit {
+  const { patch, merge, mostPatches, mostPatchesAlong } = processor;
+  const [unit, edge] = [patch * merge, Math.max(image.width, image.height)];
+  const scaled = (scale: number): Fit => {
+    const content = eachSide(image, (side) => Math.max(1, Math.floor(side * scale)));
+    return { content, canvas: eachSide(content, (side) => Math.ceil(side / unit) * unit) };
+  };
+  const fits = (scale: number): boolean => area(scaled(scale).canvas) <= tokens * unit ** 2;
+  const patches = area(eachSide(image, (side) => Math.max(1, Math.floor(side / patch))));
+  const wanted = Math.min(1, Math.sqrt(mostPatches / patches), (mostPatchesAlong * patch) / edge);
+  return scaled(fits(wanted) ? wanted : greatest(Math.floor(edge * wanted), (length) => fits(length / edge)) / edge);
 }
 
 export function fitTiles(image: Size, { patch, scale, mostEnlargedEdge }: Tiles, tokens: number): Fit {

@@ -51,12 +51,15 @@ export const mediaLibraries: Plugin = {
   name: "media-libraries",
   setup(builder) {
     builder.onLoad({ filter: /[\\/]media[\\/]decode[\\/]libraries\.ts$/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8").replaceAll(/readFileSync\(require\.resolve(\(".+?"\))\)/g, "require$1"),
+      contents: readFileSync(path, "utf8").replaceAll(
+        /readFileSync\(require\.resolve(\(".+?"\))\)/g,
+        "require$1.default",
+      ),
       loader: "ts",
     }));
+    // esbuild's binary loader exports the bytes in one of two ways, depending on the package's type.
     builder.onLoad({ filter: /[\\/](@jsquash|@audio)[\\/].+\.(js|wasm)$/ }, ({ path }) => ({
-      contents: readFileSync(path),
-      loader: "binary",
+      contents: `export default Buffer.from("${readFileSync(path, "base64")}", "base64");`,
     }));
   },
 };

@@ -16,6 +16,8 @@ const MODEL: Record<string, string> = {
   "generation_config.json": '{"eos_token_id":1}',
   "tokenizer.json": '{"model":{}}',
   "chat_template.jinja": "",
+  "processor_config.json": '{"image_processor":{}}',
+  "preprocessor_config.json": '{"patch_size":16}',
   [INDEX]: JSON.stringify({ weight_map: { a: FIRST, b: SECOND, c: SECOND } }),
   [FIRST]: "first",
   [SECOND]: WEIGHTS,

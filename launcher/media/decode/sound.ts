@@ -13,14 +13,13 @@ const LEAST_OPEN_SIZE = 0x7fff0000;
 const INTEGER = 1;
 const EXTENSIBLE = 0xfffe;
 const ADPCM_BITS = 4;
-/** By encoding: integers, Microsoft ADPCM, floats, A-law, µ-law and IMA ADPCM. */
+/** By encoding: integers, Microsoft ADPCM, floats, A-law and µ-law. The decoder's IMA ADPCM drifts from libsndfile's. */
 const BITS: Readonly<Record<number, readonly number[]>> = {
   [INTEGER]: [8, 16, 24, 32],
   2: [ADPCM_BITS],
   3: [32, 64],
   6: [8],
   7: [8],
-  17: [ADPCM_BITS],
 };
 
 /** A WAV file that is not yet decoded. */

@@ -221,6 +221,7 @@ export interface Family extends Program<"vocabulary" | "logits" | "embedding" | 
   readonly modelTypes: readonly string[];
   readonly defaultModel: string;
   readonly unverified?: string | undefined;
+  readonly draftHeadNote?: string | undefined;
   readonly binary: string;
   readonly historyName: string;
   readonly platforms: readonly Platform[];

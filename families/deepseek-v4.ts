@@ -82,6 +82,7 @@ export default defineFamily({
   },
   chat: { template: "deepseek-v4.jinja" },
   unused: ["mtp.*"],
+  draftHeadNote: "Its checkpoint's head is not run.",
   replies: {
     thinking: {
       ...thinkTags,

@@ -64,6 +64,8 @@ export default defineFamily({
   towers: { image: deepseekVision },
   chat: { template: "deepseek-v41.jinja" },
   unused: ["mtp.*", "layers.*.ffn.gate.bias_vl"],
+  draftHeadNote:
+    "Its checkpoint has a head of another kind, DSpark, which drafts five tokens at once. No block runs it.",
   replies: {
     thinking: {
       ...thinkTags,

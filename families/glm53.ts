@@ -5,6 +5,8 @@ import { channelDecayDelta } from "coli/blocks/delta";
 import { denseThenExperts, denseThenExpertsConfig } from "coli/blocks/dense-then-experts";
 import { latentAttention, latentConfig } from "coli/blocks/latent-attention";
 import { mixedStreams } from "coli/blocks/mixed-streams";
+import { joinedInput, multiTokenHead } from "coli/blocks/multi-token-head";
+import { preNorm } from "coli/blocks/pre-norm";
 import { layerNorm, rmsNorm } from "coli/blocks/rms-norm";
 import { tokenIndexer } from "coli/blocks/token-indexer";
 import { glmVision } from "./shared/glm-vision.ts";
@@ -66,6 +68,13 @@ export default defineFamily({
     const listed = c.deltaLayers.length.gt(0);
     const unbounded = c.nullBound.nested.or(c.nullBound.flat).and(c.safeGate.and(listed.or(c.nullBound.nested)).not());
     const lowerBound = unbounded.pickFloat(0, c.delta.lowerBound);
+    const attention = latentAttention({
+      at: "self_attn",
+      ...c.latent,
+      norm,
+      indexer: tokenIndexer({ at: "indexer", ...c.index, keyNorm: layerNorm({ eps: 1e-6 }) }),
+    });
+    const feedForward = denseThenExperts(c.feedForward, { limit: c.limit });
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
@@ -77,14 +86,17 @@ export default defineFamily({
       mixer: byLayer({
         when: c.kinds.is("linear_attention", listed.pickBool(c.deltaLayers.has(layer), layer.mod(4).lt(3))),
         use: channelDecayDelta({ at: "self_attn", ...c.delta, lowerBound, norm }),
-        otherwise: latentAttention({
-          at: "self_attn",
-          ...c.latent,
-          norm,
-          indexer: tokenIndexer({ at: "indexer", ...c.index, keyNorm: layerNorm({ eps: 1e-6 }) }),
-        }),
+        otherwise: attention,
       }),
-      feedForward: denseThenExperts(c.feedForward, { limit: c.limit }),
+      feedForward,
+      // Unlike the model, it has one residual stream.
+      draftHead: multiTokenHead({
+        at: "{root}.layers.{layer}",
+        input: joinedInput({ norm }),
+        residual: preNorm({ norm, names: { final: "shared_head.norm" } }),
+        mixer: attention,
+        feedForward,
+      }),
     });
   },
   towers: { image: glmVision },

@@ -117,6 +117,7 @@ export default defineFamily({
   },
   towers: { image: inklingVision, audio: inklingAudio },
   unused: ["model.mtp.*"],
+  draftHeadNote: "Its checkpoint's head has short convolutions, and a head here can't keep recurrent state.",
   replies: {
     header: "<|message_model|>",
     thinking: {

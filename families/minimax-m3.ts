@@ -101,6 +101,7 @@ export default defineFamily({
   },
   towers: { image: minimaxVision },
   unused: ["mtp.*", "*.mtp.*"],
+  draftHeadNote: "Its config counts heads, but the published checkpoint is reported to hold no weights for them.",
   replies: {
     thinking: {
       open: "<mm:think>",

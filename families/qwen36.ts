@@ -3,6 +3,7 @@ import { byLayer } from "coli/blocks/by-layer";
 import { decoder } from "coli/blocks/decoder";
 import { headDecayDelta } from "coli/blocks/delta";
 import { groupedAttention } from "coli/blocks/grouped-attention";
+import { joinedInput, multiTokenHead } from "coli/blocks/multi-token-head";
 import { preNorm } from "coli/blocks/pre-norm";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { rope, rotatedDims } from "coli/blocks/rope";
@@ -26,6 +27,16 @@ export default defineFamily({
   context: (c) => ({ default: 8192, max: c.maxPositions }),
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps, gain: "1+w" });
+    const attention = groupedAttention({
+      at: "self_attn",
+      heads: c.heads,
+      kvHeads: c.kvHeads,
+      headDim: c.headDim,
+      bias: c.attentionBias,
+      gated: true,
+      qkNorm: { norm, over: "head" },
+      positions: rope({ ...c.rope, dims: c.rotated, spatial: c.spatial }),
+    });
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
@@ -35,19 +46,24 @@ export default defineFamily({
       residual: preNorm({ norm }),
       mixer: byLayer({
         when: c.kinds.is("full_attention", layer.plus(1).isMultipleOf(c.fullEvery)),
-        use: groupedAttention({
-          at: "self_attn",
-          heads: c.heads,
-          kvHeads: c.kvHeads,
-          headDim: c.headDim,
-          bias: c.attentionBias,
-          gated: true,
-          qkNorm: { norm, over: "head" },
-          positions: rope({ ...c.rope, dims: c.rotated, spatial: c.spatial }),
-        }),
+        use: attention,
         otherwise: headDecayDelta({ at: "linear_attn", ...c.delta, norm: rmsNorm({ eps: c.eps }), siluGate: true }),
       }),
       feedForward: qwenExperts(c),
+      draftHead: multiTokenHead({
+        at: "mtp",
+        layer: "layers.0",
+        present: "fc.weight",
+        input: joinedInput({
+          norm,
+          embedding: "pre_fc_norm_embedding",
+          hidden: "pre_fc_norm_hidden",
+          projection: "fc",
+        }),
+        residual: preNorm({ norm }),
+        mixer: attention,
+        feedForward: qwenExperts(c),
+      }),
     });
   },
   towers: { image: qwenVision },

@@ -85,6 +85,7 @@ export default defineFamily({
   },
   towers: { image: qwenVision },
   unused: ["mtp.*"],
+  draftHeadNote: "Its checkpoint's head is not run.",
   replies: {
     thinking: {
       ...thinkTagsOnLines,

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { messageOf } from "../../launcher/errors.ts";
 import { readText } from "../../launcher/files.ts";
 import { casesOf, readCase } from "../../launcher/verify/cases.ts";
+import { readDrafts } from "../../launcher/verify/drafts.ts";
 import type { Family } from "../model.ts";
 
 export const ORACLES = "families/oracle";
@@ -19,6 +20,7 @@ function checkFamily(root: string, { id, file, modelTypes, unverified }: Family)
   return cases.flatMap((folder) => {
     try {
       const type = readCase(folder).modelType;
+      readDrafts(folder);
       return modelTypes.includes(type)
         ? []
         : [
@@ -46,7 +48,9 @@ export function referencesOf(root: string, id: string): string[] {
   const references = casesOf(join(root, ORACLES), id).flatMap((folder) => {
     try {
       // Not through readCase: its lenient parser is slow on the logits, and this runs on every generation.
-      return z.string().parse(JSON.parse(readText(join(folder, "expected.json"))).reference);
+      const own = z.string().parse(JSON.parse(readText(join(folder, "expected.json"))).reference);
+      const head = readDrafts(folder)?.reference;
+      return head ? [own, `its head against ${head}`] : own;
     } catch {
       return [];
     }

@@ -29,6 +29,11 @@ function macros(prefix: string, values: Readonly<Record<string, number>>): { nam
   return Object.entries(values).map(([name, value]) => ({ name: prefix + snakeCase(name).toUpperCase(), value }));
 }
 
+/** Text that can't break out of a Markdown table. */
+function cell(text = ""): string {
+  return text.replace(/[|<\s]+/g, " ");
+}
+
 /** ts-morph parses all that it writes, so function bodies, which are most of the text and already printed, go in after. */
 function scriptText(project: Project, path: string, structures: readonly StatementStructures[]): string {
   const bodies: string[] = [];
@@ -102,12 +107,10 @@ export function emit(
     families: families.map((family) => ({
       ...family,
       everywhere: family.platforms.length === PLATFORMS.length,
-      references: family.unverified
-        ? "**unverified**"
-        : references
-            .get(family.id)
-            ?.join("; ")
-            .replace(/[|<\s]+/g, " ") || "nothing",
+      references: family.unverified ? "**unverified**" : cell(references.get(family.id)?.join("; ")) || "nothing",
+      draftHead: [family.capabilities.includes("draft-head") ? "Yes" : "No", cell(family.draftHeadNote)]
+        .filter(Boolean)
+        .join(". "),
     })),
   });
   if (blocks.length > 0)

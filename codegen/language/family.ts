@@ -50,6 +50,8 @@ export interface Descriptor<Fields extends ConfigGroup> {
   readonly towers?: Readonly<Partial<Record<Modality, AnyTower>>>;
   /** Tensors that checkpoints may hold but no block reads; `*` is any text. */
   readonly unused?: readonly string[];
+  /** For the family table: why the draft head of its checkpoints isn't run, or only part of it. */
+  readonly draftHeadNote?: string;
   /** A Jinja file beside the descriptor, for checkpoints that have no template of their own. */
   readonly chat?: { readonly template: string };
   /** How its models mark their thinking and write tool calls. */
@@ -100,6 +102,7 @@ const descriptorSchema = z.strictObject({
   model: ofConfig,
   towers: z.partialRecord(z.enum(MODALITIES), z.unknown()).default({}),
   unused: z.array(z.string()).default([]),
+  draftHeadNote: z.string().min(1).optional(),
   chat: z
     .strictObject({ template: z.string().regex(/^\w[\w.-]*\.jinja$/, "must name a .jinja file in families/") })
     .optional(),
@@ -179,6 +182,7 @@ export function evaluateFamily(descriptor: unknown, file: string, readTemplate: 
     binary: given.binary ?? `coli-${given.id}`,
     historyName: given.historyName ?? given.id,
     unverified: given.unverified,
+    draftHeadNote: given.draftHeadNote,
     platforms: given.unverified ? [] : given.platforms,
     capabilities: [
       ...capabilitiesOf(leaves(declarations), given.replies),

@@ -118,7 +118,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-glm53",
     historyName: "glm53",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "draft-head", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "GLM53_MAXT" },
     replies: {
@@ -331,7 +331,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen36",
     historyName: "qwen36",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "draft-head", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "Q36_MAXT" },
     replies: {

@@ -50,7 +50,8 @@ export function verdictLine(verdict: Verdict): string {
   const name = near.startsWith("..") ? verdict.case : near || ".";
   if (!verdict.passed)
     return `FAIL  ${name}: ${verdict.problem}${verdict.diagnosis ? `\n      ${verdict.diagnosis}` : ""}`;
-  return `ok    ${name} (${verdict.family}, ${verdict.isa}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}`;
+  const drafts = verdict.max_draft_error?.toExponential(1);
+  return `ok    ${name} (${verdict.family}, ${verdict.isa}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}${drafts ? `; same drafts, within ${drafts}` : ""}`;
 }
 
 function kernelLine({ quant, isa, distance, problem }: KernelVerdict): string {

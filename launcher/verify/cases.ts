@@ -6,6 +6,9 @@ import { Refusal } from "../errors.ts";
 import { readJsonObject } from "../files.ts";
 import { MODALITIES } from "../media/media.ts";
 
+/** Absolute, on every logit after the prompt. */
+export const TOLERANCE = 1e-3;
+
 const ids = z.array(z.number().int().min(0)).min(1);
 
 export const mediaSchema = z.array(

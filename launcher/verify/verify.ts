@@ -10,14 +10,13 @@ import { planModel } from "../model/plan.ts";
 import type { Settings } from "../settings.ts";
 import { sha256 } from "../sha256.ts";
 import { synthesise } from "../synth/synth.ts";
-import { type OracleCase, readCase, recordCommand } from "./cases.ts";
+import { type OracleCase, readCase, recordCommand, TOLERANCE } from "./cases.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
+import { readDrafts } from "./drafts.ts";
+import { type DraftVerdict, verifyHead } from "./head.ts";
 import { type CasePrompt, promptOf } from "./prompt.ts";
 
-/** Absolute, on every logit after the prompt. */
-export const TOLERANCE = 1e-3;
-
-export interface Verdict extends Partial<Diagnosis> {
+export interface Verdict extends Partial<Diagnosis>, DraftVerdict {
   readonly case: string;
   readonly family?: string;
   readonly isa?: string;
@@ -75,18 +74,24 @@ async function runCase(host: Host, oracle: OracleCase, weights: string, settings
   return { case: oracle.folder, family: checkpoint.family.id, ...verdict };
 }
 
-/** The case's own folder, or one with the weights that its seed gives, for the time of `use`. */
+/** The case's own folder, or one with the weights that its seed gives, and its `head` if asked, for the time of `use`. */
 async function withWeights<Result>(
   host: Host,
   { folder, expected: { synth } }: OracleCase,
+  head: { sha256?: string | undefined } | undefined,
   use: (weights: string) => Promise<Result>,
 ): Promise<Result> {
   if (!synth) return use(folder);
   const out = mkdtempSync(join(tmpdir(), "coli-case-"));
   return discardingAfter(out, async () => {
-    await synthesise(await host.families(), { config: join(folder, "config.json"), out, seed: synth.seed });
+    await synthesise(await host.families(), {
+      config: join(folder, "config.json"),
+      out,
+      seed: synth.seed,
+      draftHead: !!head,
+    });
     const weights = readFileSync(join(out, "model.safetensors"));
-    if (sha256(weights) === synth.sha256) return use(out);
+    if (sha256(weights) === (head ?? synth).sha256) return use(out);
     throw new Refusal(
       `its config and descriptor no longer give the weights that it was recorded with. Record it again with ${recordCommand(folder)}`,
     );
@@ -96,7 +101,13 @@ async function withWeights<Result>(
 export async function verifyCase(host: Host, folder: string, settings: Settings): Promise<Verdict> {
   try {
     const oracle = readCase(folder);
-    return await withWeights(host, oracle, (weights) => runCase(host, oracle, weights, settings));
+    const drafts = readDrafts(folder);
+    const verdict = await withWeights(host, oracle, undefined, (weights) => runCase(host, oracle, weights, settings));
+    if (!drafts || !verdict.passed) return verdict;
+    const head = await withWeights(host, oracle, drafts, async (weights) =>
+      verifyHead(host, openCheckpoint(await host.families(), weights), oracle, drafts.guesses, settings),
+    );
+    return { ...verdict, ...head, passed: !head.problem };
   } catch (error) {
     return { case: folder, passed: false, problem: messageOf(error) };
   }

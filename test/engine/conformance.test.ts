@@ -5,8 +5,7 @@ import { families } from "../../generated/launcher/dispatch.ts";
 import { LAYOUT } from "../../launcher/limits.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
-import { casesOf, readCase } from "../../launcher/verify/cases.ts";
-import { TOLERANCE } from "../../launcher/verify/verify.ts";
+import { casesOf, readCase, TOLERANCE } from "../../launcher/verify/cases.ts";
 import { scratchFolder } from "../support/commands.ts";
 import {
   answer,

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { type Checkpoint, openCheckpoint } from "../../launcher/model/checkpoint.ts";
-import { TOLERANCE } from "../../launcher/verify/verify.ts";
+import { TOLERANCE } from "../../launcher/verify/cases.ts";
 import { copyOf, readTensors, sharded, type Tensor, WEIGHTS, withTensors } from "../support/checkpoints.ts";
 import { scratchFolder } from "../support/commands.ts";
 import {

@@ -6,9 +6,8 @@ import { families } from "../../generated/launcher/dispatch.ts";
 import { EngineClient } from "../../launcher/engine/client.ts";
 import { cells } from "../../launcher/media/media.ts";
 import { type Checkpoint, openCheckpoint } from "../../launcher/model/checkpoint.ts";
-import { casesOf, readCase } from "../../launcher/verify/cases.ts";
+import { casesOf, readCase, TOLERANCE } from "../../launcher/verify/cases.ts";
 import { type CasePrompt, promptOf } from "../../launcher/verify/prompt.ts";
-import { TOLERANCE } from "../../launcher/verify/verify.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { convert, type Flags, host, isasOf, makeModel, serve } from "../support/engines.ts";
 

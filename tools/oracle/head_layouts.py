@@ -25,14 +25,14 @@ class Layout:
     join: Join
     # A norm's gain is this plus its weight.
     gain: float = 0
-    # The hidden state is the last layer's streams, not what the logits are made from.
+    # A hidden state, the model's or the head's, is the last layer's streams, not what the logits are made from.
     takes_streams: bool = False
-    # The same for the head's own state, from which a later draft starts.
-    chains_streams: bool = False
     # Makes transformers' layer the head's, where no config does.
     adapt: Callable[[torch.nn.Module], None] | None = None
     # The model's own tensors that only fill a place in the model of one layer.
     fillers: list[str] = field(default_factory=list)
+    # The weight of a last norm that lies outside `at`, and that only some heads have.
+    optional_norm: str | None = None
 
 
 class PlainResidual(torch.nn.Module):
@@ -93,7 +93,6 @@ LAYOUTS = {
         join=summed(("pre_fc_norm_embedding", "fc_embedding"), ("pre_fc_norm_hidden", "fc_hidden")),
         gain=1,
         takes_streams=True,
-        chains_streams=True,
     ),
     "glm_moe_dsa": Layout(source="vLLM's deepseek_v32/nvidia/mtp.py", layer=lambda _: SPARSE, **NUMBERED_ON),
     "glm5_next": Layout(
@@ -110,26 +109,8 @@ LAYOUTS = {
         layer=lambda _: {"layer_types": ["sliding_attention"], "mlp_layer_types": ["moe"], "compress_ratios": [0]},
         join=summed(("enorm", "e_proj"), ("hnorm", "h_proj")),
         takes_streams=True,
-        chains_streams=True,
     ),
-    "minimax_m3_vl": Layout(
-        source="vLLM's minimax_m3/nvidia/mtp.py",
-        at="{root}mtp.layers.0.",
-        renamed={"transformer_layer.": "layers.0.", "final_layernorm.": "norm."},
-        layer=lambda config: {
-            "layer_types": ["minimax_m3_sparse"],
-            "mlp_layer_types": ["sparse"],
-            "moe_layer_freq": [1],
-            "sparse_attention_config": {
-                **config["text_config"].get("sparse_attention_config", {}),
-                "sparse_attention_freq": [1],
-            },
-        },
-        join=concatenated("enorm", "hnorm", "eh_proj"),
-        gain=1,
-        chains_streams=True,
-    ),
-    # The first of its layers, used for every depth, as vLLM does with one layer loaded.
+    # It has a layer for each depth. The first serves them all, as in vLLM when the config counts one layer.
     "inkling_mm_model": Layout(
         source="vLLM's inkling/nvidia/mtp.py",
         at="model.mtp.layers.0.",
@@ -143,5 +124,6 @@ LAYOUTS = {
         join=concatenated("embed_norm", "hidden_norm", "input_proj", hidden_first=True),
         adapt=without_final_norm,
         fillers=["norm."],
+        optional_norm="model.mtp.chain_norm.weight",
     ),
 }

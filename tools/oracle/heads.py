@@ -76,6 +76,10 @@ class StoredHead:
             model = load_strictly(Path(folder), loading, None, set())
         if self.layout.adapt:
             self.layout.adapt(model.get_decoder())
+        if self.layout.optional_norm in self.files:
+            gain = self.read(self.layout.optional_norm).float()
+            model.get_decoder().norm = torch.nn.RMSNorm(gain.shape, model.config.get_text_config().rms_norm_eps)
+            model.get_decoder().norm.weight.copy_(gain)
         return model
 
 
@@ -126,7 +130,7 @@ class Drafter:
             return joined if joined.dim() == rows.dim() else joined.unsqueeze(2).expand_as(rows)
 
         with self.one_layer.get_decoder().layers[0].register_forward_pre_hook(join):
-            return run(self.one_layer, following, self.layout.chains_streams)
+            return run(self.one_layer, following, self.layout.takes_streams)
 
     def chain(self, hidden: torch.Tensor, known: list[int]) -> torch.Tensor:
         """The logits of each greedy draft that follows the tokens `known`."""
@@ -163,7 +167,7 @@ class Drafter:
 
 
 def write_drafts(drafter: Drafter, outcome: Outcome, digest: str | None, out: Path) -> None:
-    about = {"reference": drafter.layout.source} | ({"sha256": digest} if digest else {})
+    about = {"reference": f"a transcription of {drafter.layout.source}"} | ({"sha256": digest} if digest else {})
     lines = "".join(f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in about.items())
     guesses = ",\n".join(f"    {json.dumps(guess)}" for guess in drafter.guesses(outcome))
     (out / "drafts.json").write_bytes(f'{{\n{lines}  "guesses": [\n{guesses}\n  ]\n}}\n'.encode())

@@ -12,6 +12,7 @@ export interface Job {
   readonly source: string;
   readonly out: string;
   readonly weights?: string;
+  readonly weights_with_head?: string;
   readonly synth_seed?: number;
   readonly overrides?: readonly string[];
   readonly keep_weights?: boolean | undefined;

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { messageOf, Refusal, UsageError } from "../../launcher/errors.ts";
 import { discardingAfter, isRecord, makeFolder, readJsonObject, writeAtomically } from "../../launcher/files.ts";
+import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { createFolder } from "../../launcher/new-folder.ts";
 import { parseOverride } from "../../launcher/synth/overrides.ts";
 import { synthesise } from "../../launcher/synth/synth.ts";
@@ -73,16 +74,19 @@ function mediaOf(folder: string): RecordOptions["media"] {
   return data.map(({ modality, file }) => ({ modality, file: join(folder, file) }));
 }
 
-async function weightsOf(root: string, folder: string, out: string): Promise<Pick<Job, "weights" | "synth_seed">> {
+async function weightsOf(root: string, folder: string, out: string): Promise<Omit<Job, "source" | "out">> {
   const config = join(folder, "config.json");
   if (!existsSync(config))
     throw new Refusal(`${config} is missing. Put a small one there, or make the case with --from SOURCE --out FOLDER.`);
   if (readdirSync(folder).some((name) => /\.safetensors$/i.test(name))) return { weights: folder };
-  const seed = seedOf(folder);
-  await synthesise(await workspaceHost(root).families(), { config, out, seed }).catch((error) => {
+  const [families, seed] = [await workspaceHost(root).families(), seedOf(folder)];
+  await synthesise(families, { config, out, seed }).catch((error) => {
     throw new Refusal(`${messageOf(error)} With --from and --out, transformers makes the weights instead.`);
   });
-  return { weights: out, synth_seed: seed };
+  const job = { weights: out, synth_seed: seed };
+  if (!openCheckpoint(families, out).family.capabilities.includes("draft-head")) return job;
+  await synthesise(families, { config, out: `${out}-head`, seed, draftHead: true });
+  return { ...job, weights_with_head: `${out}-head` };
 }
 
 async function recordAgain(root: string, folders: readonly string[], options: RecordOptions): Promise<void> {

@@ -444,6 +444,201 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   if (!(c.tied && !lmHeadPresent)) {
     d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
   }
+  const draftHead = d.head("{root}.layers.{layer}.eh_proj.weight", c.layers, c.hidden);
+  if (draftHead) {
+    d.scratch("embedded", c.hidden * 4);
+    d.scratch("hidden", c.hidden * 4);
+    d.scratch("selection2", (Math.trunc(c.indexKeep / c.indexPool) + 1) * c.indexPool * 4);
+    d.atLayer(c.layers, (layer) => {
+      d.vector({ name: "{root}.layers.{layer}.enorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      d.vector({ name: "{root}.layers.{layer}.hnorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      d.scratch("joined", (c.hidden + c.hidden) * 4);
+      d.scratch("head_x", c.hidden * 4);
+      d.matrix("any", { name: "{root}.layers.{layer}.eh_proj.weight", shape: [c.hidden, c.hidden + c.hidden] });
+      d.scratch("normed2", c.hidden * 4);
+      d.scratch("branch2", c.hidden * 4);
+      d.vector({ name: "{root}.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
+      if (c.latentQueryRank > 0) {
+        d.scratch("query", c.latentQueryRank * 4);
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
+          shape: [c.latentQueryRank, c.hidden],
+        });
+        if (c.latentBias) {
+          d.vector(
+            { name: "{root}.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
+            { mean: 0, spread: 0.2 },
+          );
+        }
+        d.vector(
+          { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
+          { mean: 1, spread: 0.2 },
+        );
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
+          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+        });
+      } else {
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.self_attn.q_proj.weight",
+          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+        });
+      }
+      d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
+      d.matrix("any", {
+        name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+        shape: [c.latentRank + c.latentSlice, c.hidden],
+      });
+      if (c.latentBias) {
+        d.vector(
+          { name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
+      d.scratch("latent", c.latentRank * 4);
+      d.vector(
+        { name: "{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", shape: [c.latentRank] },
+        { mean: 1, spread: 0.2 },
+      );
+      d.state("context", c.latentRank + c.latentSlice, 1, 0);
+      d.require(c.latentQueryRank > 0, "q_lora_rank is missing, and the indexer needs it");
+      d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
+      d.matrix("any", {
+        name: "{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
+        shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
+      });
+      d.scratch("index_key", c.indexHeadDim * 4);
+      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] });
+      d.vector(
+        { name: "{root}.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
+        { mean: 1, spread: 0.2 },
+      );
+      d.vector(
+        { name: "{root}.layers.{layer}.self_attn.indexer.k_norm.bias", shape: [c.indexHeadDim] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.scratch("index_weights", c.indexHeads * 4);
+      d.matrix("as-stored", {
+        name: "{root}.layers.{layer}.self_attn.indexer.weights_proj.weight",
+        shape: [c.indexHeads, c.hidden],
+      });
+      d.scratch("index_gates", c.indexHeadDim * 4);
+      d.matrix("as-stored", {
+        name: "{root}.layers.{layer}.self_attn.indexer.index_kpool_compress_gate",
+        shape: [c.indexHeadDim, c.hidden],
+      });
+      d.vector(
+        {
+          name: "{root}.layers.{layer}.self_attn.indexer.index_kpool_compress_ape",
+          shape: [c.indexPool, c.indexHeadDim],
+        },
+        { mean: 0, spread: 0.5 },
+      );
+      d.scratch("pooled", c.indexHeadDim * 4);
+      d.state("history", c.indexHeadDim, 1, c.indexPool - 1);
+      d.state("history", c.indexHeadDim, 1, c.indexPool - 1);
+      d.state("context", c.indexHeadDim, c.indexPool, 0);
+      d.require(
+        Math.trunc(c.indexKeep / c.indexPool) >= 1 && Math.trunc(c.indexKeep / c.indexPool) <= 8192,
+        "(index_topk / index_kpool) must be from 1 to 8192",
+      );
+      d.matrix("floats", {
+        name: "{root}.layers.{layer}.self_attn.kv_b_proj.weight",
+        shape: [c.latentHeads * (c.latentKeyDim + c.latentValueDim), c.latentRank],
+      });
+      d.scratch("absorbed", c.latentHeads * (c.latentRank + c.latentSlice) * 4);
+      d.scratch("mixed", c.latentHeads * c.latentRank * 4);
+      d.scratch("attended", c.latentHeads * c.latentValueDim * 4);
+      d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
+      d.matrix("any", {
+        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
+        shape: [c.hidden, c.latentHeads * c.latentValueDim],
+      });
+      if (c.latentBias) {
+        d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+      }
+      d.vector(
+        { name: "{root}.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
+        { mean: 1, spread: 0.2 },
+      );
+      if (
+        layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.feedForwardDenseLayers
+      ) {
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.mlp.gate_proj.weight",
+          shape: [c.feedForwardDenseInner, c.hidden],
+        });
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.mlp.up_proj.weight",
+          shape: [c.feedForwardDenseInner, c.hidden],
+        });
+        d.matrix("any", {
+          name: "{root}.layers.{layer}.mlp.down_proj.weight",
+          shape: [c.hidden, c.feedForwardDenseInner],
+        });
+        d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
+      } else {
+        d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
+        d.scratch("scores", c.feedForwardExperts * 4);
+        d.scratch("routes", c.feedForwardTopK * 8);
+        d.matrix("as-stored", {
+          name: "{root}.layers.{layer}.mlp.gate.weight",
+          shape: [c.feedForwardExperts, c.hidden],
+        });
+        d.require(c.feedForwardGroupsCount <= 64, "n_group must be at most 64");
+        d.require(
+          c.feedForwardExperts % c.feedForwardGroupsCount === 0,
+          "n_routed_experts must be a multiple of n_group",
+        );
+        d.require(
+          c.feedForwardGroupsCount <= c.feedForwardGroupsKept ||
+            Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) >= 2,
+          "n_group must leave two experts to a group",
+        );
+        d.require(
+          c.feedForwardTopK <= Math.trunc(c.feedForwardExperts / c.feedForwardGroupsCount) * c.feedForwardGroupsKept,
+          "topk_group leaves fewer experts than num_experts_per_tok",
+        );
+        d.vector(
+          { name: "{root}.layers.{layer}.mlp.gate.e_score_correction_bias", shape: [c.feedForwardExperts] },
+          { mean: 0, spread: 0.05 },
+        );
+        d.experts(c.feedForwardExperts, c.feedForwardTopK, () => [
+          {
+            name: "{root}.layers.{layer}.mlp.experts.{expert}.gate_proj.weight",
+            shape: [c.feedForwardInner, c.hidden],
+          },
+          { name: "{root}.layers.{layer}.mlp.experts.{expert}.up_proj.weight", shape: [c.feedForwardInner, c.hidden] },
+          {
+            name: "{root}.layers.{layer}.mlp.experts.{expert}.down_proj.weight",
+            shape: [c.hidden, c.feedForwardInner],
+          },
+        ]);
+        d.scratch("order", c.feedForwardTopK * 2 * 4);
+        d.scratch("inner", c.feedForwardTopK * (Math.trunc((c.feedForwardInner + 127) / 128) * 128) * 4);
+        d.scratch("results", c.feedForwardTopK * c.hidden * 4);
+        if (c.feedForwardShared > 0) {
+          d.scratch("shared", c.hidden * 4);
+          d.matrix("any", {
+            name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+          });
+          d.matrix("any", {
+            name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
+            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+          });
+          d.matrix("any", {
+            name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
+            shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+          });
+          d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
+        } else {
+        }
+      }
+      d.vector({ name: "{root}.layers.{layer}.shared_head.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+    });
+  }
   return {
     vocabulary: c.vocabulary,
     logits: c.vocabulary,

@@ -13,6 +13,7 @@
 #include "kernels/residual/add.h"
 #include "kernels/residual/embed.h"
 #include "kernels/residual/gate.h"
+#include "kernels/residual/hidden.h"
 #include "kernels/residual/norm.h"
 #include "kernels/residual/slice.h"
 #include "kernels/residual/streams.h"
@@ -170,7 +171,9 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
 
     // From here on, only the rows that want logits matter.
-    if (layer == c->layers - 1) coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams, c->mixing_streams * c->hidden}});
+    if (layer == c->layers - 1 && !m->draft_head) {
+      coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams, c->mixing_streams * c->hidden}});
+    }
 
     // Feed-forward
     coli_rms_norm(run, s->normed_streams, s->streams, NULL, 1, c->mixing_streams * c->hidden, c->eps);
@@ -223,10 +226,159 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_streams_read(run, s->normed, s->streams, NULL, 0, c->mixing_streams, c->hidden);
   coli_rms_norm(run, s->normed, s->normed, m->norm, 1, c->hidden, c->eps);
+  if (m->draft_head) coli_give_hidden(run, s->normed, c->hidden);
+  if (m->draft_head) coli_keep_outputs(run, 1, (ColiCarried[]){{s->normed, c->hidden}});
   coli_trace(run, c->layers, "final", "mixedStreams", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
+  }
+}
+
+ColiForward coli_draft_forward COLI_KERNEL(coli_draft_forward);
+
+// The draft head. Each row is a token, with the state at the one before it in run->hidden.
+void coli_draft_forward(const void *model, ColiRun *run) {
+  const Model *m = model;
+  const Config *c = &m->config;
+  const Scratch *s = &m->scratch;
+
+  coli_embed(run, s->embedded, &m->embed_tokens);
+  coli_take_hidden(run, s->hidden, c->hidden);
+
+  for (int64_t layer = c->layers; layer < c->layers + 1 && coli_ok(run->error); layer++) {
+    const Layer *w = &m->layers[layer];
+
+    coli_rms_norm(run, s->embedded, s->embedded, w->enorm, 1, c->hidden, c->eps);
+    coli_rms_norm(run, s->hidden, s->hidden, w->hnorm, 1, c->hidden, c->eps);
+    coli_slice(run, s->joined, s->embedded,
+               (ColiSlice){.groups = 1,
+                           .count = c->hidden,
+                           .from_width = c->hidden,
+                           .to_width = c->hidden + c->hidden});
+    coli_slice(run, s->joined, s->hidden,
+               (ColiSlice){.groups = 1,
+                           .count = c->hidden,
+                           .from_width = c->hidden,
+                           .to_width = c->hidden + c->hidden,
+                           .to = c->hidden});
+    coli_linear(run, s->joined, 1, (ColiProjection[]){{s->head_x, &w->eh_proj, NULL}});
+
+    // Mixer
+    coli_rms_norm(run, s->normed2, s->head_x, w->input_layernorm, 1, c->hidden, c->eps);
+    if (c->latent_query_rank > 0) {
+      coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->query, &w->q_a_proj, w->q_a_proj_bias}});
+      coli_rms_norm(run, s->query, s->query, w->q_a_layernorm, 1, c->latent_query_rank, c->eps);
+      coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->q_b_proj, NULL}});
+    } else {
+      coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->q, &w->q_proj, NULL}});
+    }
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->entry, &w->kv_a_proj_with_mqa, w->kv_a_proj_with_mqa_bias}});
+    coli_slice(run, s->latent, s->entry,
+               (ColiSlice){.groups = 1,
+                           .count = c->latent_rank,
+                           .from_width = c->latent_rank + c->latent_slice,
+                           .to_width = c->latent_rank});
+    coli_rms_norm(run, s->latent, s->latent, w->kv_a_layernorm, 1, c->latent_rank, c->eps);
+    coli_slice(run, s->entry, s->latent,
+               (ColiSlice){.groups = 1,
+                           .count = c->latent_rank,
+                           .from_width = c->latent_rank,
+                           .to_width = c->latent_rank + c->latent_slice});
+    coli_store_entries(run, &w->latents, s->entry);
+    coli_linear(run, s->query, 1, (ColiProjection[]){{s->index_q, &w->wq_b, NULL}});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->index_key, &w->wk, NULL}});
+    coli_norm(run, s->index_key, s->index_key,
+              (ColiNorm){.gain = w->k_norm,
+                         .bias = w->k_norm_bias,
+                         .groups = 1,
+                         .width = c->index_head_dim,
+                         .eps = 0.000001,
+                         .centred = true});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->index_weights, &w->weights_proj, NULL}});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->index_gates, &w->index_kpool_compress_gate, NULL}});
+    coli_pool(run, s->pooled,
+              (ColiPooling){.values = s->index_key,
+                            .gates = s->index_gates,
+                            .past_values = &w->pool_values,
+                            .past_gates = &w->pool_gates,
+                            .gate_bias = w->index_kpool_compress_ape,
+                            .tokens = c->index_pool});
+    coli_store_entries(run, &w->index_keys, s->pooled);
+    coli_select(run,
+                (ColiSelection){.rows = s->selection2, .width = (c->index_keep / c->index_pool + 1) * c->index_pool},
+                (ColiIndexing){.q = s->index_q,
+                               .weights = s->index_weights,
+                               .keys = &w->index_keys,
+                               .heads = c->index_heads,
+                               .keep = c->index_keep / c->index_pool,
+                               .as_tokens = true});
+    coli_latent_queries(run, s->absorbed, s->q,
+                        (ColiLatent){.up = &w->kv_b_proj,
+                                     .heads = c->latent_heads,
+                                     .key_dim = c->latent_key_dim,
+                                     .value_dim = c->latent_value_dim,
+                                     .slice = c->latent_slice});
+    coli_shared_attention(run, s->mixed, s->absorbed,
+                          (ColiSharedKeys){.cache = &w->latents,
+                                           .selection = s->selection2,
+                                           .selection_width = (c->index_keep / c->index_pool + 1) * c->index_pool,
+                                           .heads = c->latent_heads,
+                                           .key_width = c->latent_rank + c->latent_slice,
+                                           .value_width = c->latent_rank,
+                                           .scale = 1 / sqrt((double)(c->latent_key_dim + c->latent_slice))});
+    coli_latent_values(run, s->attended, s->mixed,
+                       (ColiLatent){.up = &w->kv_b_proj,
+                                    .heads = c->latent_heads,
+                                    .key_dim = c->latent_key_dim,
+                                    .value_dim = c->latent_value_dim,
+                                    .slice = c->latent_slice});
+    coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch2, &w->o_proj, w->o_proj_bias}});
+    coli_add(run, s->head_x, s->branch2, c->hidden, 1.0);
+    coli_keep_outputs(run, 1, (ColiCarried[]){{s->head_x, c->hidden}});
+
+    // Feed-forward
+    coli_rms_norm(run, s->normed2, s->head_x, w->post_attention_layernorm, 1, c->hidden, c->eps);
+    if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
+      coli_gated(run, s->branch2, s->normed2, s->inner, &w->gate_proj, &w->up_proj, &w->down_proj,
+                 (ColiActivation){.limit = c->limit});
+    } else {
+      coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->scores, &w->gate, NULL}});
+      coli_route_scored(run, s->routes, s->scores,
+                        (ColiScoring){.experts = c->feed_forward_experts,
+                                      .top_k = c->feed_forward_top_k,
+                                      .bias = w->e_score_correction_bias,
+                                      .renormalise = c->feed_forward_renormalise,
+                                      .scale = c->feed_forward_scale,
+                                      .groups = c->feed_forward_groups_count,
+                                      .kept_groups = c->feed_forward_groups_kept});
+      coli_mixture(run, s->branch2, s->normed2, w->experts, s->routes, c->feed_forward_top_k, c->hidden,
+                   (ColiActivation){.limit = c->limit},
+                   (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                   (ColiRouter){.in = s->normed2,
+                                .weight = &w->gate,
+                                .scoring = (ColiScoring){.experts = c->feed_forward_experts,
+                                                         .top_k = c->feed_forward_top_k,
+                                                         .bias = w->e_score_correction_bias,
+                                                         .renormalise = c->feed_forward_renormalise,
+                                                         .groups = c->feed_forward_groups_count,
+                                                         .kept_groups = c->feed_forward_groups_kept}});
+      if (c->feed_forward_shared > 0) {
+        coli_gated(run, s->shared, s->normed2, s->inner, &w->shared_experts_gate_proj, &w->shared_experts_up_proj,
+                   &w->shared_experts_down_proj, (ColiActivation){.limit = c->limit});
+        coli_add(run, s->branch2, s->shared, c->hidden, 1.0);
+      }
+    }
+    coli_add(run, s->head_x, s->branch2, c->hidden, 1.0);
+    coli_rms_norm(run, s->normed2, s->head_x, w->norm, 1, c->hidden, c->eps);
+    coli_give_hidden(run, s->normed2, c->hidden);
+  }
+  if (!coli_ok(run->error)) return;
+
+  if (c->tied && !m->lm_head_present) {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
+  } else {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
   }
 }

@@ -314,10 +314,172 @@ static void bind(void *model, ColiBinder *b) {
   if (!(c->tied && !m->lm_head_present)) {
     coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
+  m->draft_head = coli_bind_head(b, "{root}.layers.{layer}.eh_proj.weight", c->layers, c->hidden);
+  if (m->draft_head) {
+    coli_bind_scratch(b, &s->embedded, c->hidden * 4);
+    coli_bind_scratch(b, &s->hidden, c->hidden * 4);
+    coli_bind_scratch(b, &s->selection2, (c->index_keep / c->index_pool + 1) * c->index_pool * 4);
+
+    for (int64_t layer = c->layers; coli_each_layer(b, layer, c->layers + 1); layer++) {
+      Layer *w = &m->layers[layer];
+
+      coli_bind_vector(b, &w->enorm, COLI_TENSOR("{root}.layers.{layer}.enorm.weight", c->hidden));
+      coli_bind_vector(b, &w->hnorm, COLI_TENSOR("{root}.layers.{layer}.hnorm.weight", c->hidden));
+      coli_bind_scratch(b, &s->joined, (c->hidden + c->hidden) * 4);
+      coli_bind_scratch(b, &s->head_x, c->hidden * 4);
+      coli_bind_matrix(b, &w->eh_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.eh_proj.weight", c->hidden, c->hidden + c->hidden));
+      coli_bind_scratch(b, &s->normed2, c->hidden * 4);
+      coli_bind_scratch(b, &s->branch2, c->hidden * 4);
+      coli_bind_vector(b, &w->input_layernorm, COLI_TENSOR("{root}.layers.{layer}.input_layernorm.weight", c->hidden));
+      coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
+      if (c->latent_query_rank > 0) {
+        coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
+        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
+                                     c->hidden));
+        if (c->latent_bias) {
+          coli_bind_vector(b, &w->q_a_proj_bias,
+                           COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.bias", c->latent_query_rank));
+        }
+        coli_bind_vector(b, &w->q_a_layernorm,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
+        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_b_proj.weight",
+                                     c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
+      } else {
+        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight",
+                                     c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
+      }
+      coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
+      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+                                   c->latent_rank + c->latent_slice, c->hidden));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->kv_a_proj_with_mqa_bias,
+                         COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias",
+                                     c->latent_rank + c->latent_slice));
+      }
+      coli_bind_scratch(b, &s->latent, c->latent_rank * 4);
+      coli_bind_vector(b, &w->kv_a_layernorm,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
+      coli_bind_state(b, &w->latents, COLI_STATE_CONTEXT, c->latent_rank + c->latent_slice, 1, 0);
+      coli_require(b, c->latent_query_rank > 0, "q_lora_rank is missing, and the indexer needs it");
+      coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
+                                   c->index_heads * c->index_head_dim, c->latent_query_rank));
+      coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
+      coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
+      coli_bind_vector(b, &w->k_norm,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
+      coli_bind_vector(b, &w->k_norm_bias,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_norm.bias", c->index_head_dim));
+      coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
+      coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
+                                   c->hidden));
+      coli_bind_scratch(b, &s->index_gates, c->index_head_dim * 4);
+      coli_bind_matrix(b, &w->index_kpool_compress_gate, COLI_AS_STORED,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.index_kpool_compress_gate",
+                                   c->index_head_dim, c->hidden));
+      coli_bind_vector(b, &w->index_kpool_compress_ape,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.index_kpool_compress_ape", c->index_pool,
+                                   c->index_head_dim));
+      coli_bind_scratch(b, &s->pooled, c->index_head_dim * 4);
+      coli_bind_state(b, &w->pool_values, COLI_STATE_HISTORY, c->index_head_dim, 1, c->index_pool - 1);
+      coli_bind_state(b, &w->pool_gates, COLI_STATE_HISTORY, c->index_head_dim, 1, c->index_pool - 1);
+      coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, c->index_pool, 0);
+      coli_require(b, c->index_keep / c->index_pool >= 1 && c->index_keep / c->index_pool <= 8192,
+                   "(index_topk / index_kpool) must be from 1 to 8192");
+      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_b_proj.weight",
+                                   c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
+      coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
+      coli_bind_scratch(b, &s->mixed, c->latent_heads * c->latent_rank * 4);
+      coli_bind_scratch(b, &s->attended, c->latent_heads * c->latent_value_dim * 4);
+      coli_require(b, c->latent_rank + c->latent_slice <= 1024,
+                   "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
+                                   c->latent_heads * c->latent_value_dim));
+      if (c->latent_bias) {
+        coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.bias", c->hidden));
+      }
+      coli_bind_vector(b, &w->post_attention_layernorm,
+                       COLI_TENSOR("{root}.layers.{layer}.post_attention_layernorm.weight", c->hidden));
+      if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.gate_proj.weight", c->feed_forward_dense_inner,
+                                     c->hidden));
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.up_proj.weight", c->feed_forward_dense_inner,
+                                     c->hidden));
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.down_proj.weight", c->hidden,
+                                     c->feed_forward_dense_inner));
+        coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
+      } else {
+        coli_require(b, c->feed_forward_top_k <= c->feed_forward_experts,
+                     "num_experts_per_tok must be at most n_routed_experts");
+        coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
+        coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
+        coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
+        coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
+                     "n_routed_experts must be a multiple of n_group");
+        coli_require(b,
+                     c->feed_forward_groups_count <= c->feed_forward_groups_kept || c->feed_forward_experts / c->feed_forward_groups_count >= 2,
+                     "n_group must leave two experts to a group");
+        coli_require(b,
+                     c->feed_forward_top_k <= c->feed_forward_experts / c->feed_forward_groups_count * c->feed_forward_groups_kept,
+                     "topk_group leaves fewer experts than num_experts_per_tok");
+        coli_bind_vector(b, &w->e_score_correction_bias,
+                         COLI_TENSOR("{root}.layers.{layer}.mlp.gate.e_score_correction_bias",
+                                     c->feed_forward_experts));
+        coli_bind_experts(b, &w->experts, c->feed_forward_experts);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->feed_forward_experts); expert++) {
+          coli_bind_expert(b, w->experts, COLI_GATE,
+                           COLI_TENSOR("{root}.layers.{layer}.mlp.experts.{expert}.gate_proj.weight",
+                                       c->feed_forward_inner, c->hidden));
+          coli_bind_expert(b, w->experts, COLI_UP,
+                           COLI_TENSOR("{root}.layers.{layer}.mlp.experts.{expert}.up_proj.weight",
+                                       c->feed_forward_inner, c->hidden));
+          coli_bind_expert(b, w->experts, COLI_DOWN,
+                           COLI_TENSOR("{root}.layers.{layer}.mlp.experts.{expert}.down_proj.weight", c->hidden,
+                                       c->feed_forward_inner));
+        }
+        coli_bind_scratch(b, &s->order, c->feed_forward_top_k * 2 * 4);
+        coli_bind_scratch(b, &s->inner, c->feed_forward_top_k * ((c->feed_forward_inner + 127) / 128 * 128) * 4);
+        coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
+        if (c->feed_forward_shared > 0) {
+          coli_bind_scratch(b, &s->shared, c->hidden * 4);
+          coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+                           COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+                                       c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
+          coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+                           COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
+                                       c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
+          coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+                           COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
+                                       c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
+          coli_bind_scratch(b, &s->inner,
+                            (c->feed_forward_inner * coli_max(c->feed_forward_shared, 1) + 127) / 128 * 128 * 4);
+        } else {
+          coli_bind_unused(b, "{root}.layers.{layer}.mlp.shared_experts.*");
+        }
+      }
+      coli_bind_vector(b, &w->norm, COLI_TENSOR("{root}.layers.{layer}.shared_head.norm.weight", c->hidden));
+    }
+  }
   coli_bind_unused(b, "model.visual.*");
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+COLI_PER_ISA(ColiForward, coli_draft_forward);
 extern const ColiTowerProgram coli_image_tower;
 
 const ColiFamily coli_family = {
@@ -330,5 +492,6 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .draft = coli_draft_forward_by_isa,
     .towers[COLI_IMAGE] = &coli_image_tower,
 };

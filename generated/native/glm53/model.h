@@ -107,6 +107,10 @@ typedef struct {
   ColiMatrix shared_experts_gate_proj;   // [feed_forward_inner * coli_max(feed_forward_shared, 1)][hidden]
   ColiMatrix shared_experts_up_proj;     // [feed_forward_inner * coli_max(feed_forward_shared, 1)][hidden]
   ColiMatrix shared_experts_down_proj;   // [hidden][feed_forward_inner * coli_max(feed_forward_shared, 1)]
+  const float *enorm;                    // [hidden]
+  const float *hnorm;                    // [hidden]
+  ColiMatrix eh_proj;                    // [hidden][hidden + hidden]
+  const float *norm;                     // [hidden]
 } Layer;
 
 // Activations of one chunk of rows.
@@ -145,15 +149,23 @@ typedef struct {
   int32_t *order;        // [rows][feed_forward_top_k * 2]
   float *results;        // [rows][feed_forward_top_k * hidden]
   float *shared;         // [rows][hidden]
+  float *embedded;       // [rows][hidden]
+  float *hidden;         // [rows][hidden]
+  int32_t *selection2;   // [rows][(index_keep / index_pool + 1) * index_pool]
+  float *joined;         // [rows][hidden + hidden]
+  float *head_x;         // [rows][hidden]
+  float *normed2;        // [rows][hidden]
+  float *branch2;        // [rows][hidden]
 } Scratch;
 
 typedef struct {
   Config config; // first, since it is part of a snapshot's fingerprint
   Scratch scratch;
-  Layer layers[COLI_MAX_LAYERS];
+  Layer layers[COLI_MAX_LAYERS + 1];
 
   ColiMatrix embed_tokens; // [vocabulary][hidden]
   const float *norm;       // [hidden]
   bool lm_head_present;    // in the checkpoint
   ColiMatrix lm_head;      // [vocabulary][hidden]
+  bool draft_head;         // in the checkpoint
 } Model;

@@ -11,6 +11,7 @@
 #include "kernels/residual/add.h"
 #include "kernels/residual/embed.h"
 #include "kernels/residual/gate.h"
+#include "kernels/residual/hidden.h"
 #include "kernels/residual/norm.h"
 #include "kernels/residual/slice.h"
 #include "kernels/router/route.h"
@@ -141,7 +142,7 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_add(run, s->x, s->branch, c->hidden, 1.0);
 
     // From here on, only the rows that want logits matter.
-    if (layer == c->layers - 1) coli_keep_outputs(run, 1, (ColiCarried[]){{s->x, c->hidden}});
+    if (layer == c->layers - 1 && !m->draft_head) coli_keep_outputs(run, 1, (ColiCarried[]){{s->x, c->hidden}});
 
     // Feed-forward
     coli_norm(run, s->normed, s->x,
@@ -172,10 +173,146 @@ void coli_forward(const void *model, ColiRun *run) {
   // Head
   coli_norm(run, s->normed, s->x,
             (ColiNorm){.gain = m->norm, .groups = 1, .width = c->hidden, .eps = c->eps, .gain_offset = 1.0});
+  if (m->draft_head) coli_give_hidden(run, s->normed, c->hidden);
+  if (m->draft_head) coli_keep_outputs(run, 1, (ColiCarried[]){{s->normed, c->hidden}});
   coli_trace(run, c->layers, "final", "preNorm", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
+  }
+}
+
+ColiForward coli_draft_forward COLI_KERNEL(coli_draft_forward);
+
+// The draft head. Each row is a token, with the state at the one before it in run->hidden.
+void coli_draft_forward(const void *model, ColiRun *run) {
+  const Model *m = model;
+  const Config *c = &m->config;
+  const Scratch *s = &m->scratch;
+
+  coli_embed(run, s->embedded, &m->embed_tokens);
+  coli_take_hidden(run, s->hidden, c->hidden);
+  coli_rope_table(run, s->angles2, c->rotated,
+                  (ColiRope){.theta = c->rope_theta,
+                             .scaling = c->rope_scaling,
+                             .factor = c->rope_factor,
+                             .trained_context = c->rope_trained_context,
+                             .slow_turns = c->rope_slow_turns,
+                             .fast_turns = c->rope_fast_turns,
+                             .amplitude = c->rope_amplitude,
+                             .fractional = c->rope_fractional,
+                             .spatial = true,
+                             .height_pairs = c->spatial_height_pairs,
+                             .width_pairs = c->spatial_width_pairs});
+
+  for (int64_t layer = c->layers; layer < c->layers + 1 && coli_ok(run->error); layer++) {
+    const Layer *w = &m->layers[layer];
+
+    coli_norm(run, s->embedded, s->embedded,
+              (ColiNorm){.gain = w->pre_fc_norm_embedding,
+                         .groups = 1,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_norm(run, s->hidden, s->hidden,
+              (ColiNorm){.gain = w->pre_fc_norm_hidden,
+                         .groups = 1,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_slice(run, s->joined, s->embedded,
+               (ColiSlice){.groups = 1,
+                           .count = c->hidden,
+                           .from_width = c->hidden,
+                           .to_width = c->hidden + c->hidden});
+    coli_slice(run, s->joined, s->hidden,
+               (ColiSlice){.groups = 1,
+                           .count = c->hidden,
+                           .from_width = c->hidden,
+                           .to_width = c->hidden + c->hidden,
+                           .to = c->hidden});
+    coli_linear(run, s->joined, 1, (ColiProjection[]){{s->head_x, &w->fc, NULL}});
+
+    // Mixer
+    coli_norm(run, s->normed2, s->head_x,
+              (ColiNorm){.gain = w->layers_0_input_layernorm,
+                         .groups = 1,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_linear(run, s->normed2, 3,
+                (ColiProjection[]){{s->q_and_gate, &w->self_attn_q_proj, w->self_attn_q_proj_bias},
+                                   {s->k, &w->self_attn_k_proj, w->self_attn_k_proj_bias},
+                                   {s->v, &w->self_attn_v_proj, w->self_attn_v_proj_bias}});
+    coli_slice(run, s->q, s->q_and_gate,
+               (ColiSlice){.groups = c->heads,
+                           .count = c->head_dim,
+                           .from_width = c->head_dim * 2,
+                           .to_width = c->head_dim});
+    coli_norm(run, s->q, s->q,
+              (ColiNorm){.gain = w->self_attn_q_norm,
+                         .groups = c->heads,
+                         .width = c->head_dim,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_rope(run, s->q, s->angles2, (ColiRotation){.heads = c->heads, .head_dim = c->head_dim, .dims = c->rotated});
+    coli_norm(run, s->k, s->k,
+              (ColiNorm){.gain = w->self_attn_k_norm,
+                         .groups = c->kv_heads,
+                         .width = c->head_dim,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_rope(run, s->k, s->angles2, (ColiRotation){.heads = c->kv_heads, .head_dim = c->head_dim, .dims = c->rotated});
+    coli_grouped_attention(run, s->attended, s->q, s->k, s->v, &w->self_attn_cache,
+                           (ColiHeads){.heads = c->heads,
+                                       .kv_heads = c->kv_heads,
+                                       .head_dim = c->head_dim,
+                                       .scale = 1 / sqrt((double)c->head_dim)},
+                           (ColiDistances){.window = 0});
+    coli_slice(run, s->q, s->q_and_gate,
+               (ColiSlice){.groups = c->heads,
+                           .count = c->head_dim,
+                           .from_width = c->head_dim * 2,
+                           .from = c->head_dim,
+                           .to_width = c->head_dim});
+    coli_gate(run, s->attended, s->q, c->heads * c->head_dim, c->heads * c->head_dim, false);
+    coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch2, &w->self_attn_o_proj, w->self_attn_o_proj_bias}});
+    coli_add(run, s->head_x, s->branch2, c->hidden, 1.0);
+    coli_keep_outputs(run, 1, (ColiCarried[]){{s->head_x, c->hidden}});
+
+    // Feed-forward
+    coli_norm(run, s->normed2, s->head_x,
+              (ColiNorm){.gain = w->layers_0_post_attention_layernorm,
+                         .groups = 1,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->scores, &w->mlp_gate, NULL}});
+    coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
+    coli_mixture(run, s->branch2, s->normed2, w->mlp_experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
+                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                 (ColiRouter){.in = s->normed2,
+                              .weight = &w->mlp_gate,
+                              .scoring = (ColiScoring){.experts = c->experts,
+                                                       .top_k = c->top_k,
+                                                       .softmax = true,
+                                                       .renormalise = c->renormalise}});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->opening, &w->mlp_shared_expert_gate, NULL}});
+    coli_gated(run, s->shared, s->normed2, s->inner, &w->shared_expert_gate_proj, &w->shared_expert_up_proj,
+               &w->shared_expert_down_proj, (ColiActivation){0});
+    coli_gate(run, s->shared, s->opening, c->hidden, 1, false);
+    coli_add(run, s->branch2, s->shared, c->hidden, 1.0);
+    coli_add(run, s->head_x, s->branch2, c->hidden, 1.0);
+    coli_norm(run, s->normed2, s->head_x,
+              (ColiNorm){.gain = w->mtp_norm, .groups = 1, .width = c->hidden, .eps = c->eps, .gain_offset = 1.0});
+    coli_give_hidden(run, s->normed2, c->hidden);
+  }
+  if (!coli_ok(run->error)) return;
+
+  if (c->tied && !m->lm_head_present) {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
+  } else {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
   }
 }

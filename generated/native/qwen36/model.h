@@ -44,37 +44,61 @@ typedef struct {
 } Config;
 
 typedef struct {
-  const float *input_layernorm;          // [hidden]
-  ColiMatrix q_proj;                     // [heads * head_dim * 2][hidden]
-  const float *q_proj_bias;              // [heads * head_dim * 2]
-  ColiMatrix k_proj;                     // [kv_heads * head_dim][hidden]
-  const float *k_proj_bias;              // [kv_heads * head_dim]
-  ColiMatrix v_proj;                     // [kv_heads * head_dim][hidden]
-  const float *v_proj_bias;              // [kv_heads * head_dim]
-  const float *q_norm;                   // [head_dim]
-  const float *k_norm;                   // [head_dim]
-  ColiState cache;                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
-  ColiMatrix o_proj;                     // [hidden][heads * head_dim]
-  const float *o_proj_bias;              // [hidden]
-  ColiMatrix in_proj_qkv;                // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][hidden]
-  ColiMatrix in_proj_z;                  // [delta_value_heads * delta_value_dim][hidden]
-  ColiMatrix in_proj_a;                  // [delta_value_heads][hidden]
-  ColiMatrix in_proj_b;                  // [delta_value_heads][hidden]
-  const float *conv1d;                   // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][1][delta_taps]
-  ColiState conv1d_history;              // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim] for each token of the history
-  const float *a_log;                    // [delta_value_heads]
-  const float *dt_bias;                  // [delta_value_heads]
-  ColiState memory;                      // [delta_value_heads * delta_value_dim * delta_key_dim]
-  const float *norm;                     // [delta_value_dim]
-  ColiMatrix out_proj;                   // [hidden][delta_value_heads * delta_value_dim]
-  const float *post_attention_layernorm; // [hidden]
-  ColiMatrix gate;                       // [experts][hidden]
-  bool gate_up_proj_present;             // in the checkpoint
-  ColiExperts *experts;                  // [experts]
-  ColiMatrix shared_expert_gate;         // [1][hidden]
-  ColiMatrix gate_proj;                  // [shared_inner][hidden]
-  ColiMatrix up_proj;                    // [shared_inner][hidden]
-  ColiMatrix down_proj;                  // [hidden][shared_inner]
+  const float *input_layernorm;                   // [hidden]
+  ColiMatrix q_proj;                              // [heads * head_dim * 2][hidden]
+  const float *q_proj_bias;                       // [heads * head_dim * 2]
+  ColiMatrix k_proj;                              // [kv_heads * head_dim][hidden]
+  const float *k_proj_bias;                       // [kv_heads * head_dim]
+  ColiMatrix v_proj;                              // [kv_heads * head_dim][hidden]
+  const float *v_proj_bias;                       // [kv_heads * head_dim]
+  const float *q_norm;                            // [head_dim]
+  const float *k_norm;                            // [head_dim]
+  ColiState cache;                                // [kv_heads * head_dim * 32] for each 16 tokens of the context
+  ColiMatrix o_proj;                              // [hidden][heads * head_dim]
+  const float *o_proj_bias;                       // [hidden]
+  ColiMatrix in_proj_qkv;                         // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][hidden]
+  ColiMatrix in_proj_z;                           // [delta_value_heads * delta_value_dim][hidden]
+  ColiMatrix in_proj_a;                           // [delta_value_heads][hidden]
+  ColiMatrix in_proj_b;                           // [delta_value_heads][hidden]
+  const float *conv1d;                            // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][1][delta_taps]
+  ColiState conv1d_history;                       // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim] for each token of the history
+  const float *a_log;                             // [delta_value_heads]
+  const float *dt_bias;                           // [delta_value_heads]
+  ColiState memory;                               // [delta_value_heads * delta_value_dim * delta_key_dim]
+  const float *norm;                              // [delta_value_dim]
+  ColiMatrix out_proj;                            // [hidden][delta_value_heads * delta_value_dim]
+  const float *post_attention_layernorm;          // [hidden]
+  ColiMatrix gate;                                // [experts][hidden]
+  bool gate_up_proj_present;                      // in the checkpoint
+  ColiExperts *experts;                           // [experts]
+  ColiMatrix shared_expert_gate;                  // [1][hidden]
+  ColiMatrix gate_proj;                           // [shared_inner][hidden]
+  ColiMatrix up_proj;                             // [shared_inner][hidden]
+  ColiMatrix down_proj;                           // [hidden][shared_inner]
+  const float *pre_fc_norm_embedding;             // [hidden]
+  const float *pre_fc_norm_hidden;                // [hidden]
+  ColiMatrix fc;                                  // [hidden][hidden + hidden]
+  const float *layers_0_input_layernorm;          // [hidden]
+  ColiMatrix self_attn_q_proj;                    // [heads * head_dim * 2][hidden]
+  const float *self_attn_q_proj_bias;             // [heads * head_dim * 2]
+  ColiMatrix self_attn_k_proj;                    // [kv_heads * head_dim][hidden]
+  const float *self_attn_k_proj_bias;             // [kv_heads * head_dim]
+  ColiMatrix self_attn_v_proj;                    // [kv_heads * head_dim][hidden]
+  const float *self_attn_v_proj_bias;             // [kv_heads * head_dim]
+  const float *self_attn_q_norm;                  // [head_dim]
+  const float *self_attn_k_norm;                  // [head_dim]
+  ColiState self_attn_cache;                      // [kv_heads * head_dim * 32] for each 16 tokens of the context
+  ColiMatrix self_attn_o_proj;                    // [hidden][heads * head_dim]
+  const float *self_attn_o_proj_bias;             // [hidden]
+  const float *layers_0_post_attention_layernorm; // [hidden]
+  ColiMatrix mlp_gate;                            // [experts][hidden]
+  bool experts_gate_up_proj_present;              // in the checkpoint
+  ColiExperts *mlp_experts;                       // [experts]
+  ColiMatrix mlp_shared_expert_gate;              // [1][hidden]
+  ColiMatrix shared_expert_gate_proj;             // [shared_inner][hidden]
+  ColiMatrix shared_expert_up_proj;               // [shared_inner][hidden]
+  ColiMatrix shared_expert_down_proj;             // [hidden][shared_inner]
+  const float *mtp_norm;                          // [hidden]
 } Layer;
 
 // Activations of one chunk of rows.
@@ -99,15 +123,23 @@ typedef struct {
   float *inner;      // [rows][top_k * ((expert_inner + 127) / 128 * 128)] or [rows][(shared_inner + 127) / 128 * 128]
   float *results;    // [rows][top_k * hidden]
   float *shared;     // [rows][hidden]
+  float *embedded;   // [rows][hidden]
+  float *hidden;     // [rows][hidden]
+  float *angles2;    // [rows][rotated]
+  float *joined;     // [rows][hidden + hidden]
+  float *head_x;     // [rows][hidden]
+  float *normed2;    // [rows][hidden]
+  float *branch2;    // [rows][hidden]
 } Scratch;
 
 typedef struct {
   Config config; // first, since it is part of a snapshot's fingerprint
   Scratch scratch;
-  Layer layers[COLI_MAX_LAYERS];
+  Layer layers[COLI_MAX_LAYERS + 1];
 
   ColiMatrix embed_tokens; // [vocabulary][hidden]
   const float *norm;       // [hidden]
   bool lm_head_present;    // in the checkpoint
   ColiMatrix lm_head;      // [vocabulary][hidden]
+  bool draft_head;         // in the checkpoint
 } Model;

@@ -5,8 +5,9 @@
 
 #include "runtime/serve/inbox.h"
 #include "runtime/serve/media.h"
+#include "runtime/serve/reporter.h"
 #include "runtime/serve/request.h"
-#include "runtime/serve/telemetry.h"
+#include "runtime/serve/steps.h"
 #include "runtime/serve/watch.h"
 
 // A pass waits for a late step for this share of the last pass's time, and for no more than this many seconds.
@@ -14,103 +15,17 @@ static const double PATIENCE = 0.125, MAX_PATIENCE = 0.01;
 
 typedef struct {
   ColiEngine *engine;
-  ColiHistory *history;
-  ColiTelemetry telemetry;
+  ColiReporter reporter;
   ColiGenerator generator;
   ColiInbox inbox;
   ColiAttachments attachments;
-  FILE *output;
   int32_t *ids; // a frame's tokens
   int64_t id_capacity;
-  int64_t emitted; // by all turns
 } Server;
 
-#define REPLY(server, ...) coli_frame_write((server)->output, NULL, 0, __VA_ARGS__)
-
-static void send_payload(Server *server, const char *verb, const char *id, const void *payload, int64_t bytes) {
-  coli_frame_write(server->output, payload, bytes, "%s %s %lld", verb, id, (long long)bytes);
-}
-
-static void on_logits(void *context, const ColiTurn *turn, const float *logits) {
-  Server *server = context;
-  send_payload(server, "LOGITS", turn->request.id, logits, server->engine->sizes.logits * (int64_t)sizeof *logits);
-}
-
-static void on_guess(void *context, const ColiTurn *turn, int64_t step, int32_t token, const float *logits) {
-  Server *server = context;
-  int64_t bytes = server->engine->sizes.logits * (int64_t)sizeof *logits;
-  coli_frame_write(server->output, logits, bytes, "GUESS %s %lld %lld %lld %d", turn->request.id, (long long)bytes,
-                   (long long)turn->length, (long long)step, token);
-}
-
-static void send_trace(Server *server, const char *id, const ColiTrace *trace, const char *side, const float *values) {
-  int64_t bytes = trace->rows * trace->width * (int64_t)sizeof *values;
-  coli_frame_write(server->output, values, bytes, "TRACE %s %lld %lld %s %s %s %lld %lld", id, (long long)bytes,
-                   (long long)trace->layer, trace->point, side, trace->block, (long long)trace->position,
-                   (long long)trace->width);
-}
-
-static void on_trace(void *server, const ColiTurn *turn, const ColiTrace *trace) {
-  if (trace->input) send_trace(server, turn->request.id, trace, "input", trace->input);
-  send_trace(server, turn->request.id, trace, "output", trace->output);
-}
-
-// `place` is the fields between the payload's length and the numbers.
-static void send_scored(Server *server, const char *verb, const ColiTurn *turn, const char *place, int32_t token) {
-  const ColiLogprobs *logprobs = &turn->logprobs;
-  char text[16];
-  int bytes = snprintf(text, sizeof text, "%d", token);
-  fprintf(server->output, "%s %s %d%s %.6f %lld", verb, turn->request.id, bytes, place, logprobs->logprob,
-          (long long)logprobs->count);
-  for (int64_t i = 0; i < logprobs->count; i++)
-    fprintf(server->output, " %d %.6f", logprobs->top[i].token, logprobs->top[i].score);
-  REPLY(server, "\n%s", text);
-}
-
-static void on_token(void *context, const ColiTurn *turn, int32_t token) {
-  Server *server = context;
-  char text[16];
-  server->emitted++;
-  if (turn->request.wants_logprobs) {
-    send_scored(server, "DATA", turn, "", token);
-  } else {
-    send_payload(server, "DATA", turn->request.id, text, snprintf(text, sizeof text, "%d", token));
-  }
-}
-
-static void on_echo(void *server, const ColiTurn *turn, int64_t position) {
-  char place[24];
-  snprintf(place, sizeof place, " %lld", (long long)position);
-  send_scored(server, "ECHO", turn, place, turn->tokens[position]);
-}
-
-static void on_waiting(void *server, const ColiTurn *turn) { REPLY((Server *)server, "WAIT %s", turn->request.id); }
+#define REPLY(server, ...) COLI_REPLY(&(server)->reporter, __VA_ARGS__)
 
 static void lap(Server *server, ColiPhase phase) { coli_meter_lap(&server->engine->meter, phase); }
-
-static void on_passed(void *context, bool wants_routes) {
-  Server *server = context;
-  coli_telemetry_pass(&server->telemetry, wants_routes);
-}
-
-// Whoever hears that a turn has ended can count on its routes being on disk.
-static void learn(Server *server) {
-  if (coli_history_end_turn(server->history)) coli_telemetry_resync(&server->telemetry);
-}
-
-static void on_failed(void *context, const ColiTurn *turn, const char *reason) {
-  Server *server = context;
-  learn(server);
-  REPLY(server, "ERROR %s %s", turn->request.id, reason);
-  lap(server, COLI_PHASE_OTHER);
-}
-
-static void on_done(void *context, const ColiTurn *turn) {
-  Server *server = context;
-  learn(server);
-  coli_telemetry_done(&server->telemetry, turn);
-  lap(server, COLI_PHASE_OTHER);
-}
 
 static ColiTurn *running_turn(Server *server, const char *id) {
   for (ColiTurn *turn = server->generator.turns; turn < server->generator.turns + server->generator.slots; turn++) {
@@ -169,7 +84,7 @@ static void save(Server *server, const ColiFrame *frame, ColiTurn *turn) {
     return;
   }
   coli_snapshot(turn->session, snapshot);
-  send_payload(server, "STATE", frame->fields[1], snapshot, bytes);
+  coli_report_payload(&server->reporter, "STATE", frame->fields[1], snapshot, bytes);
   free(snapshot);
 }
 
@@ -191,69 +106,8 @@ static void reach(Server *server, const ColiFrame *frame, ColiTurn *turn) {
   }
 }
 
-static int64_t mask_bytes(const Server *server) { return coli_ceil_div(server->engine->sizes.logits, 8); }
-
-// How many ids a step has, or -1.
-static int64_t step_ids(Server *server, const ColiFrame *frame) {
-  int64_t count = coli_parse_ids(frame->payload, frame->payload_bytes, server->engine->sizes.logits, server->ids,
-                                 server->id_capacity);
-  return count > server->id_capacity ? -1 : count;
-}
-
-// These two fill the turn's mask, and answer whether the payload was good.
-static bool mask_from_ids(Server *server, const ColiFrame *frame, uint8_t *allowed) {
-  int64_t count = step_ids(server, frame);
-  memset(allowed, count ? 0 : 255, (size_t)mask_bytes(server));
-  for (int64_t i = 0; i < count; i++) allowed[server->ids[i] / 8] |= (uint8_t)(1 << server->ids[i] % 8);
-  return count >= 0;
-}
-
-static bool mask_from_bits(Server *server, const ColiFrame *frame, uint8_t *allowed) {
-  int64_t bytes = mask_bytes(server), given = coli_min(frame->payload_bytes, bytes), first = 0;
-  memcpy(allowed, frame->payload, (size_t)given);
-  memset(allowed + given, 0, (size_t)(bytes - given));
-  allowed[bytes - 1] &= (uint8_t)(255 >> (8 * bytes - server->engine->sizes.logits));
-  while (first < bytes && !allowed[first]) first++;
-  return first < bytes;
-}
-
-static void allow(Server *server, const ColiFrame *frame, ColiTurn *turn) {
-  bool masked = frame->payload_bytes > 0, bits = strcmp(frame->fields[0], "MASK") == 0;
-  if (!turn->request.stepped || turn->step != COLI_STEP_UNKNOWN) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The turn has no step to take.");
-  } else if (masked && bits && !mask_from_bits(server, frame, turn->allowed)) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The mask allows no token.");
-  } else if (masked && !bits && !mask_from_ids(server, frame, turn->allowed)) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The step has bad token ids.");
-  } else {
-    coli_turn_allow(&server->generator, turn, masked);
-  }
-  lap(server, COLI_PHASE_SAMPLING);
-}
-
-static void force(Server *server, const ColiFrame *frame, ColiTurn *turn) {
-  int64_t count = step_ids(server, frame);
-  if (turn->phase != COLI_TURN_WAITING) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The turn is not waiting for a step.");
-  } else if (count < 1) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The step has bad token ids.");
-  } else if (count > 1 && turn->request.wants_logprobs) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST With logprobs, force one token at a time.");
-  } else {
-    coli_turn_force(&server->generator, turn, server->ids, count);
-  }
-  lap(server, COLI_PHASE_SAMPLING);
-}
-
-static void offer(Server *server, const ColiFrame *frame, ColiTurn *turn) {
-  int64_t count = step_ids(server, frame);
-  if (!turn->request.stepped || turn->step != COLI_STEP_UNKNOWN) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST An offer comes ahead of a step.");
-  } else if (count < 0) {
-    coli_turn_fail(&server->generator, turn, "BAD_REQUEST The offer has bad token ids.");
-  } else {
-    coli_turn_offer(&server->generator, turn, server->ids, count);
-  }
+static void steer(Server *server, const ColiFrame *frame, ColiTurn *turn) {
+  coli_steer(&(ColiSteps){&server->generator, server->ids, server->id_capacity}, frame, turn);
 }
 
 static void stop(Server *server, const ColiFrame *frame, ColiTurn *turn) {
@@ -269,8 +123,8 @@ static const struct {
   bool starts_request; // it names an idle slot; the others name a running turn
   void (*handle)(Server *server, const ColiFrame *frame, ColiTurn *turn);
 } handlers[] = {{"SUBMIT", true, submit}, {"SAVE", true, save},   {"RESTORE", true, restore}, {"REACH", true, reach},
-                {"ALLOW", false, allow},  {"MASK", false, allow}, {"FORCE", false, force},    {"STOP", false, stop},
-                {"CANCEL", false, stop},  {"OFFER", false, offer}};
+                {"ALLOW", false, steer},  {"MASK", false, steer}, {"FORCE", false, steer},    {"STOP", false, stop},
+                {"CANCEL", false, stop},  {"OFFER", false, steer}};
 
 static void handle(Server *server, const ColiFrame *frame) {
   if (frame->field_count < 2 || strlen(frame->fields[1]) >= COLI_ID_BYTES) {
@@ -307,12 +161,12 @@ static void shake_hands(Server *server, double load_seconds) {
         engine->family->id, coli_isa_name(engine->isa), coli_pool_threads(engine->loader.pool),
         (long long)engine->context, (long long)coli_session_memory(engine), load_seconds,
         (long long)engine->experts.layers.count, (unsigned long long)engine->fingerprint, (long long)engine->draft);
-  coli_telemetry_greet(&server->telemetry);
+  coli_telemetry_greet(&server->reporter.telemetry);
 }
 
 static void between_passes(Server *server) {
-  if (coli_history_repin(server->history, server->emitted)) lap(server, COLI_PHASE_EXPERT_WAIT);
-  if (coli_history_keep_up(server->history)) coli_telemetry_resync(&server->telemetry);
+  if (coli_history_repin(server->reporter.history, server->reporter.emitted)) lap(server, COLI_PHASE_EXPERT_WAIT);
+  if (coli_history_keep_up(server->reporter.history)) coli_telemetry_resync(&server->reporter.telemetry);
 }
 
 // Answers whether there was any. With `wait`, none means that the input has ended.
@@ -366,8 +220,7 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
   Server *server = coli_allocate(1, sizeof *server, error);
   if (!server) return false;
   server->engine = engine;
-  server->history = history;
-  server->output = output;
+  server->reporter = (ColiReporter){.engine = engine, .history = history, .output = output};
   server->id_capacity = coli_max(engine->context, engine->sizes.logits);
   server->ids = coli_allocate(server->id_capacity, sizeof *server->ids, error);
   // The largest payload is a full snapshot, or ids of up to 8 digits.
@@ -375,11 +228,10 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
   for (int modality = 0; modality < COLI_MODALITIES; modality++) {
     if (coli_ok(&engine->towers[modality].fault)) max_payload = coli_max(max_payload, COLI_MAX_MEDIA_BYTES);
   }
-  ColiListener listener = {server,    on_logits, on_token,  on_waiting, on_done,
-                           on_failed, on_trace,  on_passed, on_echo,    on_guess};
+  ColiListener listener = coli_reporter_listener(&server->reporter);
   // A mask, which may have been padded, or a short prompt.
-  int64_t usual_payload = mask_bytes(server) + 4096;
-  if (coli_telemetry_open(&server->telemetry, engine, output, error) &&
+  int64_t usual_payload = coli_mask_bytes(engine) + 4096;
+  if (coli_telemetry_open(&server->reporter.telemetry, engine, output, error) &&
       coli_generator_open(&server->generator, engine, slots, listener, error) &&
       coli_inbox_open(&server->inbox, input, usual_payload, max_payload, error)) {
     coli_watch.serving = true;
@@ -389,7 +241,7 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
   }
   coli_attachments_keep(&server->attachments, NULL);
   coli_generator_close(&server->generator);
-  coli_telemetry_close(&server->telemetry);
+  coli_telemetry_close(&server->reporter.telemetry);
   free(server->ids);
   free(server);
   return coli_ok(error);

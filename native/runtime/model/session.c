@@ -107,15 +107,16 @@ void coli_session_undo(ColiSession *session, int64_t length) {
   session->length = session->marked_length;
 }
 
-// The encoded item that has a row at that position, or NULL.
+// The item that has a row at that position, or NULL. Its output lasts only until the model has read it.
 static const ColiMedia *item_at(const ColiSession *session, int64_t position) {
   for (int64_t i = 0; i < session->media.count; i++) {
     const ColiMedia *item = &session->media.items[i];
-    if (item->output && position >= item->position && position < item->position + coli_grid_cells(item->layout))
-      return item;
+    if (position >= item->position && position < item->position + coli_grid_cells(item->layout)) return item;
   }
   return NULL;
 }
+
+static bool is_encoded(const ColiMedia *item) { return item && item->output; }
 
 static bool check_append(const ColiEngine *engine, const ColiAppend *append, const ColiRun *run) {
   const ColiSession *session = append->session;
@@ -130,10 +131,10 @@ static bool check_append(const ColiEngine *engine, const ColiAppend *append, con
                      (long long)engine->context);
   }
   for (int64_t i = 0; i < append->count; i++) {
-    if (append->tokens[i] < 0 ? !!item_at(session, session->length + i) : append->tokens[i] < engine->sizes.vocabulary)
-      continue;
-    return coli_fail(run->error, COLI_ERROR_FORMAT, "Token id %d is out of range: the vocabulary has %lld.",
-                     append->tokens[i], (long long)engine->sizes.vocabulary);
+    int32_t token = append->tokens[i];
+    if (token < 0 ? is_encoded(item_at(session, session->length + i)) : token < engine->sizes.vocabulary) continue;
+    return coli_fail(run->error, COLI_ERROR_FORMAT, "Token id %d is out of range: the vocabulary has %lld.", token,
+                     (long long)engine->sizes.vocabulary);
   }
   return true;
 }

@@ -242,7 +242,7 @@ test("files are picked, pasted or dropped, and go with the message", async () =>
   const { files } = mediaCase("inkling");
   await button(page, "Attach").waitFor();
   await page.locator("input[type=file]").setInputFiles(files.map(({ path }) => path));
-  await button(page, "Remove tall.png").click();
+  await button(page, "Remove wide.png").click();
   const give = (kind: string, name: string, type: string) =>
     page.getByLabel("Message").evaluate(
       (box, [kind, name, type, bytes]) => {
@@ -258,7 +258,7 @@ test("files are picked, pasted or dropped, and go with the message", async () =>
   const sent = page.waitForRequest(/chat\/completions/);
   await say(page, "What are these?");
   const types = (await sent).postDataJSON().messages[0].content.map(({ type }) => type);
-  expect(types.sort()).toEqual(["image_url", "image_url", "input_audio", "text"]);
+  expect(types.sort()).toEqual(["image_url", "input_audio", "text"]);
   await page.getByText(/\d+ tokens · /).waitFor();
   expect(
     await page

@@ -12,8 +12,8 @@ const gateway = await startGateway(folder, ["--ctx", 256, "--kv-slots", 1, "--ma
 afterAll(() => gateway.stop());
 const { openai, anthropic } = clientsOf(gateway);
 
-// In tiles of 12 pixels, 2 lines of 3.
-const [ONE, OTHER, ROWS] = [png(30, 24, 1), png(30, 24, 2), 6];
+// Enlarged by half, and in tiles of 12 pixels: 3 lines of 4.
+const [ONE, OTHER, ROWS] = [png(30, 24, 1), png(30, 24, 2), 12];
 const SOUND = readFileSync(mediaCase("inkling").files.find(({ modality }) => modality === "audio").path);
 const text = (text: string) => ({ type: "text", text });
 const url = (url: string) => ({ type: "image_url", image_url: { url } });
@@ -95,7 +95,7 @@ test.each([
   ["bad base64", [url("data:image/png;base64,@@")], /must be base64/],
   ["a cut image", [text("a"), image(ONE.subarray(0, 900))], /messages\[0\]\.content\[1\]/],
   ["an image as audio", [audio(ONE)], /messages\[0\]\.content\[0\].*WAV/],
-  ["more than the context", Array(50).fill(image(ONE)), /content\[42\] take 258 tokens/],
+  ["more than the context", Array(50).fill(image(ONE)), /content\[21\] take 264 tokens/],
   ["too many files", Array(257).fill(image(ONE)), /257 files/],
 ])("%s is refused by name, and the next request succeeds", async (_, content, message) => {
   await expect(ask(...content)).rejects.toMatchObject({ status: 400, message: expect.stringMatching(message) });

@@ -9,7 +9,7 @@ import { placeholdersOf } from "../../launcher/model/towers.ts";
 import { synthesise } from "../../launcher/synth/synth.ts";
 import { casesOf, readCase } from "../../launcher/verify/cases.ts";
 import { ROOT } from "./commands.ts";
-import { VOCABULARY, writeTokenizer } from "./gateway.ts";
+import { END, VOCABULARY, writeTokenizer } from "./gateway.ts";
 
 const TEMPLATE = `{% for message in messages %}<|im_start|>{{ message.role }}
 {% if message.content is string %}{{ message.content }}{% else %}{% for part in message.content %}\
@@ -38,8 +38,14 @@ export async function caseModel(parent: string, family: string, set: readonly st
 
 /** Its placeholders are spelt <|image|> and <|audio|>, and take the place of bytes that no ASCII text has. */
 export async function mediaChatModel(parent: string, family: string) {
-  const checkpoint = await caseModel(parent, family, [`vocab_size=${VOCABULARY}`]);
+  const keys = family === "inkling" ? ["vocab_size", "unpadded_vocab_size"] : ["vocab_size"];
+  const checkpoint = await caseModel(
+    parent,
+    family,
+    keys.map((key) => `${key}=${VOCABULARY}`),
+  );
   writeTokenizer(checkpoint.folder, TEMPLATE);
+  writeFileSync(join(checkpoint.folder, "generation_config.json"), JSON.stringify({ eos_token_id: END }));
   const path = join(checkpoint.folder, "tokenizer.json");
   const tokenizer = JSON.parse(readFileSync(path, "utf8"));
   const { vocab } = tokenizer.model;

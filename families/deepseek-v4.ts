@@ -4,6 +4,7 @@ import { clampedExperts, compressedConfig, SHORT_NAMES, twoRopes } from "coli/bl
 import { ownEntries } from "coli/blocks/compression";
 import { decoder } from "coli/blocks/decoder";
 import { mixedStreams } from "coli/blocks/mixed-streams";
+import { multiTokenHead, summedInput } from "coli/blocks/multi-token-head";
 import { rmsNorm } from "coli/blocks/rms-norm";
 import { invokeBlocks, thinkTags } from "./shared/replies.ts";
 
@@ -52,19 +53,17 @@ export default defineFamily({
       .or(listed.not())
       .and(ratio.eq(0).or(ratio.eq(4)).or(ratio.eq(128)));
     const indexed = c.kinds.is(SPARSE, ratio.eq(4));
+    const residual = mixedStreams({ ...c.mixing, normEps: c.eps, norm, merge: "learned", names: SHORT_NAMES.norms });
+    const windowed = { at: "attn", ...c.attention, norm, queryEps: c.eps, positions: plain };
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
       layers: c.layers,
       tied: c.tied,
       names: SHORT_NAMES.decoder,
-      residual: mixedStreams({ ...c.mixing, normEps: c.eps, norm, merge: "learned", names: SHORT_NAMES.norms }),
+      residual,
       mixer: compressedAttention({
-        at: "attn",
-        ...c.attention,
-        norm,
-        queryEps: c.eps,
-        positions: plain,
+        ...windowed,
         requires: [
           {
             that: layer.lt(c.kinds.length).or(named),
@@ -78,11 +77,24 @@ export default defineFamily({
         },
       }),
       feedForward: clampedExperts(c, c.routerKinds.is("hash_moe", layer.lt(c.hashLayers))),
+      draftHead: multiTokenHead({
+        at: "mtp.0",
+        present: "e_proj.weight",
+        reads: "stream",
+        input: summedInput({
+          norm,
+          embedding: { norm: "enorm", projection: "e_proj" },
+          hidden: { norm: "hnorm", projection: "h_proj" },
+          normOver: "stream",
+        }),
+        residual,
+        mixer: compressedAttention(windowed),
+        feedForward: clampedExperts(c),
+      }),
     });
   },
   chat: { template: "deepseek-v4.jinja" },
   unused: ["mtp.*"],
-  draftHeadNote: "Its checkpoint's head is not run.",
   replies: {
     thinking: {
       ...thinkTags,

@@ -5,6 +5,7 @@ import { headDecayDelta } from "coli/blocks/delta";
 import { gatedStreams } from "coli/blocks/gated-streams";
 import { groupedAttention } from "coli/blocks/grouped-attention";
 import { meanPoolIndexer } from "coli/blocks/mean-pool-indexer";
+import { multiTokenHead, summedInput } from "coli/blocks/multi-token-head";
 import { ngramEmbedding } from "coli/blocks/ngram-embedding";
 import { NGRAM_LIMITS } from "coli/blocks/ngrams";
 import { rmsNorm } from "coli/blocks/rms-norm";
@@ -49,13 +50,25 @@ export default defineFamily({
   model: (c) => {
     const norm = rmsNorm({ eps: c.eps, gain: "1+w" });
     const positions = rope({ ...c.rope, dims: c.rotated, spatial: c.spatial });
+    const residual = gatedStreams({ ...c.gating, norm });
+    const attention = groupedAttention({
+      at: "self_attn",
+      heads: c.heads,
+      kvHeads: c.kvHeads,
+      headDim: c.headDim,
+      bias: c.attentionBias,
+      gated: true,
+      qkNorm: { norm, over: "head" },
+      positions,
+      indexer: meanPoolIndexer({ at: "indexer", ...c.index, norm, positions }),
+    });
     return decoder({
       vocabulary: c.vocabulary,
       hidden: c.hidden,
       layers: c.layers,
       tied: c.tied,
       names: { root: ["model.language_model", "model"] },
-      residual: gatedStreams({ ...c.gating, norm }),
+      residual,
       beforeMixer: {
         when: c.ngramLayers.has(layer.plus(1)),
         use: ngramEmbedding({ at: "ple", ...c.ngram, layers: c.ngramLayers, eps: c.eps }),
@@ -68,24 +81,28 @@ export default defineFamily({
           norm: rmsNorm({ eps: c.eps }),
           siluGate: c.deltaGate.is("silu"),
         }),
-        otherwise: groupedAttention({
-          at: "self_attn",
-          heads: c.heads,
-          kvHeads: c.kvHeads,
-          headDim: c.headDim,
-          bias: c.attentionBias,
-          gated: true,
-          qkNorm: { norm, over: "head" },
-          positions,
-          indexer: meanPoolIndexer({ at: "indexer", ...c.index, norm, positions }),
-        }),
+        otherwise: attention,
       }),
       feedForward: qwenExperts(c),
+      draftHead: multiTokenHead({
+        at: "mtp",
+        layer: "layers.0",
+        present: "fc_hidden.weight",
+        reads: "stream",
+        input: summedInput({
+          norm,
+          embedding: { norm: "pre_fc_norm_embedding", projection: "fc_embedding" },
+          hidden: { norm: "pre_fc_norm_hidden", projection: "fc_hidden" },
+          normOver: "row",
+        }),
+        residual,
+        mixer: attention,
+        feedForward: qwenExperts(c),
+      }),
     });
   },
   towers: { image: qwenVision },
   unused: ["mtp.*"],
-  draftHeadNote: "Its checkpoint's head is not run.",
   replies: {
     thinking: {
       ...thinkTagsOnLines,

@@ -71,9 +71,11 @@ export const compressedAttention = defineBlock({
     queryEps: option.float.optional(),
     positions: positionsRole.option,
     /** These layers have entries, and positions of their own. */
-    compressed: z.strictObject({ when: option.bool, use: compressionRole.option, positions: positionsRole.option }),
+    compressed: z
+      .strictObject({ when: option.bool, use: compressionRole.option, positions: positionsRole.option })
+      .optional(),
     /** What the descriptor needs of the config, in each layer. */
-    requires: z.array(z.strictObject({ that: option.bool, message: z.string() })),
+    requires: z.array(z.strictObject({ that: option.bool, message: z.string() })).default([]),
   },
   build(b, o, { out, x }) {
     const { heads, headDim, norm, compressed } = o;
@@ -103,12 +105,16 @@ export const compressedAttention = defineBlock({
       };
       const attend = (cache?: Handle<"state">, selection?: Rows<"int32">): void =>
         attendShared(b, attended, q, { ...keys, cache, selection });
-      const { positions } = compressed;
-      b.when(
-        compressed.when,
-        rotated(positions, () => compressed.use.build(b, { x, query, width: headDim, norm, positions, attend })),
-        rotated(o.positions, attend),
-      );
+      const windowOnly = rotated(o.positions, attend);
+      if (compressed) {
+        const { when, use, positions } = compressed;
+        const site = { x, query, width: headDim, norm, positions, attend };
+        b.when(
+          when,
+          rotated(positions, () => use.build(b, site)),
+          windowOnly,
+        );
+      } else windowOnly();
       const groups = projectGroups(b, attended, "wo_a", o.outGroups, o.outRank);
       project(b, groups, [out, linear(b, "wo_b", out.width, groups.width)]);
     });

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type Builder, defineBlock, defineRole, type Int, kernel, option, type Rows } from "../index.ts";
-import { slice } from "./elementwise.ts";
+import { projectGroups } from "./each-group.ts";
+import { add, slice } from "./elementwise.ts";
 import { keepOutputs } from "./keep-outputs.ts";
-import { projected } from "./linear.ts";
+import { linear, projected } from "./linear.ts";
 import { type DraftHead, draftHeadRole, type Ends, normRole, residualRole, sublayerRole } from "./roles.ts";
 
 const giveKernel = kernel("coli_give_hidden", "residual/hidden.h", { x: "floats", width: "int" });
@@ -39,6 +40,36 @@ export const joinedInput = defineBlock({
     slice(b, joined, first, { count: first.width });
     slice(b, joined, second, { count: second.width, to: first.width });
     return { rows: projected(b, joined, o.projection, "headX", embedded.width) };
+  },
+});
+
+const normAndProjection = z.strictObject({ norm: option.name, projection: option.name });
+
+/** For a residual of several streams: each starts as its projected state plus the projected embedding. */
+export const summedInput = defineBlock({
+  name: "summedInput",
+  role: headInputRole,
+  options: {
+    norm: normRole.option,
+    /** The modules that the embedding passes. */
+    embedding: normAndProjection,
+    /** Those of the state. All streams share the projection. */
+    hidden: normAndProjection,
+    /** The state's norm spans each stream, with one gain for all, or the whole row. */
+    normOver: z.enum(["stream", "row"]),
+  },
+  build(b, o, { embedded, hidden }) {
+    const { width } = embedded;
+    const streams = hidden.width.over(width);
+    o.norm.build(b, { name: o.embedding.norm, out: embedded, x: embedded });
+    const span = o.normOver === "stream" && { groups: streams, width };
+    o.norm.build(b, { name: o.hidden.norm, out: hidden, x: hidden, ...span });
+    const state = b.scratch("headState", hidden.width);
+    projectGroups(b, state, hidden, linear(b, o.hidden.projection, width, width).matrix, streams);
+    return {
+      rows: projected(b, embedded, o.embedding.projection, "headX", width),
+      edit: (stream: Rows) => add(b, stream, state),
+    };
   },
 });
 

@@ -30,7 +30,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-deepseek-v4",
     historyName: "deepseek_v4",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "draft-head", "thinking", "tools"],
     layerKeys: ["num_hidden_layers"],
     chat: {
       template: "deepseek-v4.jinja",
@@ -354,7 +354,7 @@ export const families: readonly FamilyEntry[] = [
     binary: "coli-qwen38",
     historyName: "qwen38",
     platforms: ["linux-x64", "linux-arm64", "windows-x64", "macos-arm64", "macos-x64"],
-    capabilities: ["text", "quantize", "snapshot", "stream-experts", "thinking", "tools", "image"],
+    capabilities: ["text", "quantize", "snapshot", "stream-experts", "draft-head", "thinking", "tools", "image"],
     layerKeys: ["text_config.num_hidden_layers", "num_hidden_layers"],
     colibri: { context: "Q38_MAXT" },
     replies: {

@@ -1,6 +1,6 @@
 // A draft head's guesses depend on the tokens alone, not on how a session came by them. `coli verify` holds them to
 // a reference's. With `guesses=1` the head drafts before every pass, so no count here depends on the clock.
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
@@ -8,6 +8,8 @@ import { type Frame, keyedFields } from "../../launcher/engine/frames.ts";
 import { openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { casesOf } from "../../launcher/verify/cases.ts";
+import { DRAFTS, readDrafts } from "../../launcher/verify/drafts.ts";
+import { verifyCase } from "../../launcher/verify/verify.ts";
 import { coli, json, scratchFolder } from "../support/commands.ts";
 import { answer, answerIn, host, makeModel, randomIds, type Served, serve, submitFrame } from "../support/engines.ts";
 
@@ -98,6 +100,26 @@ describe.each(headed)("the head of $id", async ({ id }) => {
       const caps = await serve(model, flags, async (served) => served.caps);
       expect(Number(caps.state_bytes)).toBe(planModel(model, { ctx: 192, ...settings }, false).state_bytes);
     }
+  });
+});
+
+describe("verification of a head", () => {
+  it("has a recorded case in every family with one", () => {
+    for (const { id } of headed) expect(casesOf(host.oracles, id).some(readDrafts), id).toBe(true);
+  });
+
+  it.each([
+    ["id", ({ guesses }) => guesses[0].ids[0]++, /guess 0 after \d+ tokens is \d+, but \d+ is expected/],
+    ["logit", ({ guesses }) => (guesses[0].logits[0] += 0.01), /guess 0 .* has a logit off by 0\.0/],
+    ["digest", (drafts) => (drafts.sha256 = "0"), /Record it again/],
+  ])("fails on another %s", async (_, change, problem) => {
+    const folder = mkdtempSync(join(scratch, "case-"));
+    cpSync(join(host.oracles, "glm/plain"), folder, { recursive: true });
+    const drafts = readDrafts(folder);
+    change(drafts);
+    writeFileSync(join(folder, DRAFTS), JSON.stringify(drafts));
+    const verdict = await verifyCase(host, folder, { threads: 1 });
+    expect(verdict).toMatchObject({ passed: false, problem: expect.stringMatching(problem) });
   });
 });
 

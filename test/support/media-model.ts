@@ -27,10 +27,10 @@ export function mediaCase(family: string) {
 }
 
 /** With that case's geometry and processor. */
-export async function caseModel(parent: string, family: string, set: readonly string[] = []) {
+export async function caseModel(parent: string, family: string, set: readonly string[] = [], draftHead = false) {
   const { folder, expected } = mediaCase(family);
   const out = mkdtempSync(join(parent, "model-"));
-  await synthesise(families, { config: join(folder, "config.json"), out, seed: expected.synth.seed, set });
+  await synthesise(families, { config: join(folder, "config.json"), out, seed: expected.synth.seed, set, draftHead });
   for (const name of ["processor_config.json", "preprocessor_config.json"])
     if (existsSync(join(folder, name))) cpSync(join(folder, name), join(out, name));
   return openCheckpoint(families, out);

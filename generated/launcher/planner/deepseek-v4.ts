@@ -837,6 +837,262 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
     }
   }
+  const draftHead = d.head("mtp.0.e_proj.weight", c.layers, c.mixingStreams * c.hidden);
+  if (draftHead) {
+    d.scratch("embedded", c.hidden * 4);
+    d.scratch("hidden", c.mixingStreams * c.hidden * 4);
+    d.require(c.rotated % 2 === 0, "qk_rope_head_dim must be even");
+    d.scratch("angles6", c.rotated * 4);
+    d.atLayer(c.layers, () => {
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.enorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.enorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.hnorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.hnorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      }
+      d.scratch("head_state", c.mixingStreams * c.hidden * 4);
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.h_proj.weight", shape: [c.hidden, c.hidden] });
+      } else {
+        d.matrix("any", { name: "mtp.0.h_proj.weight", shape: [c.hidden, c.hidden] });
+      }
+      d.scratch("packed_groups", c.mixingStreams * Math.trunc((c.hidden + 127) / 128) * 160);
+      d.scratch("head_x", c.hidden * 4);
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.e_proj.weight", shape: [c.hidden, c.hidden] });
+      } else {
+        d.matrix("any", { name: "mtp.0.e_proj.weight", shape: [c.hidden, c.hidden] });
+      }
+      d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");
+      d.scratch("streams2", c.mixingStreams * c.hidden * 4);
+      d.scratch("normed2", c.hidden * 4);
+      d.scratch("branch2", c.hidden * 4);
+      d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
+      d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
+      if (hcFnPresent) {
+        d.matrix("as-stored", {
+          name: "mtp.0.hc_attn_fn",
+          shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+        });
+      } else {
+        d.matrix("as-stored", {
+          name: "mtp.0.hc_attn_fn",
+          shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+        });
+      }
+      if (hcFnPresent) {
+        d.vector(
+          { name: "mtp.0.hc_attn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          { name: "mtp.0.hc_attn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+          { mean: 0, spread: 0.5 },
+        );
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.hc_attn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.hc_attn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.attn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      }
+      d.scratch("query", c.attentionQueryRank * 4);
+      d.scratch("key", c.attentionHeadDim * 4);
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+      } else {
+        d.matrix("any", { name: "mtp.0.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+      }
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+      } else {
+        d.matrix("any", { name: "mtp.0.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.attn.q_norm.weight", shape: [c.attentionQueryRank] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.attn.q_norm.weight", shape: [c.attentionQueryRank] }, { mean: 1, spread: 0.2 });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.attn.norm.weight", shape: [c.attentionHeadDim] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.attn.kv_norm.weight", shape: [c.attentionHeadDim] }, { mean: 1, spread: 0.2 });
+      }
+      d.scratch("q", c.attentionHeads * c.attentionHeadDim * 4);
+      if (hcFnPresent) {
+        d.matrix("any", {
+          name: "mtp.0.attn.wq_b.weight",
+          shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
+        });
+      } else {
+        d.matrix("any", {
+          name: "mtp.0.attn.wq_b.weight",
+          shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
+        });
+      }
+      d.scratch("attended", c.attentionHeads * c.attentionHeadDim * 4);
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
+      } else {
+        d.vector({ name: "mtp.0.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
+      }
+      d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
+      d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
+      d.require(c.attentionHeadDim <= 1024, "head_dim must be at most 1024");
+      d.state("history", c.attentionHeadDim, 1, c.attentionWindow - 1);
+      d.require(c.rotated <= c.attentionHeadDim, "qk_rope_head_dim must be at most head_dim");
+      d.require(
+        (c.attentionHeads * c.attentionHeadDim) % c.attentionOutGroups === 0,
+        "(num_attention_heads * head_dim) must be a multiple of o_groups",
+      );
+      d.scratch(
+        "packed_groups2",
+        c.attentionOutGroups *
+          Math.trunc((Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups) + 127) / 128) *
+          160,
+      );
+      d.scratch("groups", c.attentionOutGroups * c.attentionOutRank * 4);
+      if (hcFnPresent) {
+        d.matrix("any", {
+          name: "mtp.0.attn.wo_a.weight",
+          shape: [
+            c.attentionOutGroups * c.attentionOutRank,
+            Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups),
+          ],
+        });
+      } else {
+        d.matrix("any", {
+          name: "mtp.0.attn.wo_a.weight",
+          shape: [
+            c.attentionOutGroups * c.attentionOutRank,
+            Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups),
+          ],
+        });
+      }
+      if (hcFnPresent) {
+        d.matrix("any", {
+          name: "mtp.0.attn.wo_b.weight",
+          shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
+        });
+      } else {
+        d.matrix("any", {
+          name: "mtp.0.attn.wo_b.weight",
+          shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
+        });
+      }
+      d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
+      d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
+      if (hcFnPresent) {
+        d.matrix("as-stored", {
+          name: "mtp.0.hc_ffn_fn",
+          shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+        });
+      } else {
+        d.matrix("as-stored", {
+          name: "mtp.0.hc_ffn_fn",
+          shape: [(c.mixingStreams + 2) * c.mixingStreams, c.mixingStreams * c.hidden],
+        });
+      }
+      if (hcFnPresent) {
+        d.vector(
+          { name: "mtp.0.hc_ffn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+          { mean: 0, spread: 0.5 },
+        );
+      } else {
+        d.vector(
+          { name: "mtp.0.hc_ffn_base", shape: [(c.mixingStreams + 2) * c.mixingStreams] },
+          { mean: 0, spread: 0.5 },
+        );
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.hc_ffn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.hc_ffn_scale", shape: [3] }, { mean: 1, spread: 0.2 });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.ffn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.ffn_norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      }
+      d.require(c.topK <= c.experts, "num_experts_per_tok must be at most n_routed_experts");
+      d.scratch("scores", c.experts * 4);
+      d.scratch("routes", c.topK * 8);
+      if (hcFnPresent) {
+        d.matrix("as-stored", { name: "mtp.0.ffn.gate.weight", shape: [c.experts, c.hidden] });
+      } else {
+        d.matrix("as-stored", { name: "mtp.0.ffn.gate.weight", shape: [c.experts, c.hidden] });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.ffn.gate.bias", shape: [c.experts] }, { mean: 0, spread: 0.05 });
+      } else {
+        d.vector({ name: "mtp.0.ffn.gate.bias", shape: [c.experts] }, { mean: 0, spread: 0.05 });
+      }
+      if (hcFnPresent) {
+        d.experts(c.experts, c.topK, () => [
+          { name: "mtp.0.ffn.experts.{expert}.w1.weight", shape: [c.inner, c.hidden] },
+          { name: "mtp.0.ffn.experts.{expert}.w3.weight", shape: [c.inner, c.hidden] },
+          { name: "mtp.0.ffn.experts.{expert}.w2.weight", shape: [c.hidden, c.inner] },
+        ]);
+      } else {
+        d.experts(c.experts, c.topK, () => [
+          { name: "mtp.0.ffn.experts.{expert}.w1.weight", shape: [c.inner, c.hidden] },
+          { name: "mtp.0.ffn.experts.{expert}.w3.weight", shape: [c.inner, c.hidden] },
+          { name: "mtp.0.ffn.experts.{expert}.w2.weight", shape: [c.hidden, c.inner] },
+        ]);
+      }
+      d.scratch("order", c.topK * 2 * 4);
+      d.scratch("inner", c.topK * (Math.trunc((c.inner + 127) / 128) * 128) * 4);
+      d.scratch("results", c.topK * c.hidden * 4);
+      d.scratch("shared", c.hidden * 4);
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+      } else {
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+      }
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+      } else {
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+      }
+      if (hcFnPresent) {
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+      } else {
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+      }
+      d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
+      d.scratch("mixing", c.mixingStreams * 4);
+      d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
+      if (hcFnPresent) {
+        d.matrix("as-stored", { name: "mtp.0.hc_head_fn", shape: [c.mixingStreams, c.mixingStreams * c.hidden] });
+      } else {
+        d.matrix("as-stored", { name: "mtp.0.hc_head_fn", shape: [c.mixingStreams, c.mixingStreams * c.hidden] });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.hc_head_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
+      } else {
+        d.vector({ name: "mtp.0.hc_head_base", shape: [c.mixingStreams] }, { mean: 0, spread: 0.5 });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.hc_head_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.hc_head_scale", shape: [1] }, { mean: 1, spread: 0.2 });
+      }
+      if (hcFnPresent) {
+        d.vector({ name: "mtp.0.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      } else {
+        d.vector({ name: "mtp.0.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
+      }
+    });
+  }
   return {
     vocabulary: c.vocabulary,
     logits: c.vocabulary,

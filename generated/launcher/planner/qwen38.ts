@@ -661,6 +661,195 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   if (!(c.tied && !lmHeadPresent)) {
     d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
   }
+  const draftHead = d.head("mtp.fc_hidden.weight", c.layers, c.gatingStreams * c.hidden);
+  if (draftHead) {
+    d.scratch("embedded", c.hidden * 4);
+    d.scratch("hidden", c.gatingStreams * c.hidden * 4);
+    d.require(c.rotated % 2 === 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
+    d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
+    d.scratch("angles3", c.rotated * 4);
+    d.atLayer(c.layers, () => {
+      d.vector({ name: "mtp.pre_fc_norm_embedding.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+      d.vector(
+        { name: "mtp.pre_fc_norm_hidden.weight", shape: [c.gatingStreams * c.hidden] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.scratch("head_state", c.gatingStreams * c.hidden * 4);
+      d.matrix("any", { name: "mtp.fc_hidden.weight", shape: [c.hidden, c.hidden] });
+      d.scratch("packed_groups", c.gatingStreams * Math.trunc((c.hidden + 127) / 128) * 160);
+      d.scratch("head_x", c.hidden * 4);
+      d.matrix("any", { name: "mtp.fc_embedding.weight", shape: [c.hidden, c.hidden] });
+      d.require(c.gatingStreams <= 16, "hc_count must be at most 16");
+      d.scratch("streams2", c.gatingStreams * c.hidden * 4);
+      d.scratch("normed2", c.hidden * 4);
+      d.scratch("branch2", c.hidden * 4);
+      d.scratch("write_gates2", c.gatingStreams * 4);
+      d.scratch("normed_streams", c.gatingStreams * c.hidden * 4);
+      d.scratch("read_gates", c.gatingStreams * c.hidden * 4);
+      d.scratch("narrow", c.gatingRank * 4);
+      d.vector(
+        { name: "mtp.layers.0.attn_hyper_connection.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.matrix("at-least-int8", {
+        name: "mtp.layers.0.attn_hyper_connection.input_mix_weight_down.weight",
+        shape: [c.gatingRank, c.gatingStreams * c.hidden],
+      });
+      d.matrix("as-stored", {
+        name: "mtp.layers.0.attn_hyper_connection.block_inject_weight.weight",
+        shape: [c.gatingStreams, c.gatingStreams * c.hidden],
+      });
+      d.matrix("at-least-int8", {
+        name: "mtp.layers.0.attn_hyper_connection.input_mix_weight_up.weight",
+        shape: [c.gatingStreams * c.hidden, c.gatingRank],
+      });
+      d.require(c.heads % c.kvHeads === 0, "num_attention_heads must be a multiple of num_key_value_heads");
+      d.scratch("q", c.heads * c.headDim * 4);
+      d.scratch("q_and_gate", c.heads * c.headDim * 2 * 4);
+      d.scratch("k", c.kvHeads * c.headDim * 4);
+      d.scratch("v", c.kvHeads * c.headDim * 4);
+      d.scratch("attended", c.heads * c.headDim * 4);
+      d.matrix("any", { name: "mtp.layers.0.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] });
+      if (c.attentionBias) {
+        d.vector(
+          { name: "mtp.layers.0.self_attn.q_proj.bias", shape: [c.heads * c.headDim * 2] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
+      d.matrix("any", { name: "mtp.layers.0.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+      if (c.attentionBias) {
+        d.vector(
+          { name: "mtp.layers.0.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
+      d.matrix("any", { name: "mtp.layers.0.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+      if (c.attentionBias) {
+        d.vector(
+          { name: "mtp.layers.0.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
+          { mean: 0, spread: 0.2 },
+        );
+      }
+      d.vector({ name: "mtp.layers.0.self_attn.q_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
+      d.vector({ name: "mtp.layers.0.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
+      d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
+      d.require(c.indexKeep % c.indexPool === 0, "indexer_budget must be a multiple of indexer_compress_ratio");
+      d.scratch("selection", (Math.trunc(c.indexKeep / c.indexPool) + 1) * c.indexPool * 4);
+      d.scratch("index_qand_key", (c.indexHeads + 1) * c.indexHeadDim * 4);
+      d.matrix("any", {
+        name: "mtp.layers.0.self_attn.indexer.index_qk_proj.weight",
+        shape: [(c.indexHeads + 1) * c.indexHeadDim, c.hidden],
+      });
+      d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
+      d.scratch("index_key", c.indexHeadDim * 4);
+      d.vector(
+        { name: "mtp.layers.0.self_attn.indexer.q_layernorm.weight", shape: [c.indexHeadDim] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.require(
+        c.rotated <= c.indexHeadDim,
+        "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim",
+      );
+      d.scratch("pooled", c.indexHeadDim * 4);
+      d.state("history", c.indexHeadDim, 1, c.indexPool - 1);
+      d.vector(
+        { name: "mtp.layers.0.self_attn.indexer.k_layernorm.weight", shape: [c.indexHeadDim] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.require(
+        c.rotated <= c.indexHeadDim,
+        "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim",
+      );
+      d.require(c.rotated % 2 === 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
+      d.require(c.ropeFactor > 0, "rope_scaling.factor is missing");
+      d.scratch("angles2", c.rotated * 4);
+      d.state("context", c.indexHeadDim, c.indexPool, 0);
+      d.require(
+        Math.trunc(c.indexKeep / c.indexPool) >= 1 && Math.trunc(c.indexKeep / c.indexPool) <= 8192,
+        "(indexer_budget / indexer_compress_ratio) must be from 1 to 8192",
+      );
+      d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
+      d.matrix("any", { name: "mtp.layers.0.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
+      if (c.attentionBias) {
+        d.vector({ name: "mtp.layers.0.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
+      }
+      d.scratch("normed_streams", c.gatingStreams * c.hidden * 4);
+      d.scratch("read_gates", c.gatingStreams * c.hidden * 4);
+      d.scratch("narrow", c.gatingRank * 4);
+      d.vector(
+        { name: "mtp.layers.0.mlp_hyper_connection.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.matrix("at-least-int8", {
+        name: "mtp.layers.0.mlp_hyper_connection.input_mix_weight_down.weight",
+        shape: [c.gatingRank, c.gatingStreams * c.hidden],
+      });
+      d.matrix("as-stored", {
+        name: "mtp.layers.0.mlp_hyper_connection.block_inject_weight.weight",
+        shape: [c.gatingStreams, c.gatingStreams * c.hidden],
+      });
+      d.matrix("at-least-int8", {
+        name: "mtp.layers.0.mlp_hyper_connection.input_mix_weight_up.weight",
+        shape: [c.gatingStreams * c.hidden, c.gatingRank],
+      });
+      d.require(c.topK <= c.experts, "num_experts_per_tok must be at most num_experts");
+      d.scratch("scores", c.experts * 4);
+      d.scratch("routes", c.topK * 8);
+      d.matrix("as-stored", { name: "mtp.layers.0.mlp.gate.weight", shape: [c.experts, c.hidden] });
+      const expertsGateUpProjPresent = d.hasTensor("mtp.layers.0.mlp.experts.gate_up_proj");
+      if (expertsGateUpProjPresent) {
+        d.experts(c.experts, c.topK, (expert) => [
+          {
+            name: "mtp.layers.0.mlp.experts.gate_up_proj",
+            shape: [c.experts, c.expertInner * 2, c.hidden],
+            rows: [expert * 2 * c.expertInner, c.expertInner, 1],
+          },
+          {
+            name: "mtp.layers.0.mlp.experts.gate_up_proj",
+            shape: [c.experts, c.expertInner * 2, c.hidden],
+            rows: [expert * 2 * c.expertInner + c.expertInner, c.expertInner, 1],
+          },
+          {
+            name: "mtp.layers.0.mlp.experts.down_proj",
+            shape: [c.experts, c.hidden, c.expertInner],
+            rows: [expert * c.hidden, c.hidden, 1],
+          },
+        ]);
+      } else {
+        d.experts(c.experts, c.topK, () => [
+          { name: "mtp.layers.0.mlp.experts.{expert}.gate_proj.weight", shape: [c.expertInner, c.hidden] },
+          { name: "mtp.layers.0.mlp.experts.{expert}.up_proj.weight", shape: [c.expertInner, c.hidden] },
+          { name: "mtp.layers.0.mlp.experts.{expert}.down_proj.weight", shape: [c.hidden, c.expertInner] },
+        ]);
+      }
+      d.scratch("order", c.topK * 2 * 4);
+      d.scratch("inner", c.topK * (Math.trunc((c.expertInner + 127) / 128) * 128) * 4);
+      d.scratch("results", c.topK * c.hidden * 4);
+      d.scratch("shared", c.hidden * 4);
+      d.scratch("opening", 4);
+      d.matrix("as-stored", { name: "mtp.layers.0.mlp.shared_expert_gate.weight", shape: [1, c.hidden] });
+      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] });
+      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] });
+      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] });
+      d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
+      d.scratch("normed_streams", c.gatingStreams * c.hidden * 4);
+      d.scratch("read_gates", c.gatingStreams * c.hidden * 4);
+      d.scratch("narrow", c.gatingRank * 4);
+      d.vector(
+        { name: "mtp.hyper_connection_mixer.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
+        { mean: 0, spread: 0.2 },
+      );
+      d.matrix("at-least-int8", {
+        name: "mtp.hyper_connection_mixer.input_mix_weight_down.weight",
+        shape: [c.gatingRank, c.gatingStreams * c.hidden],
+      });
+      d.matrix("at-least-int8", {
+        name: "mtp.hyper_connection_mixer.input_mix_weight_up.weight",
+        shape: [c.gatingStreams * c.hidden, c.gatingRank],
+      });
+    });
+  }
   return {
     vocabulary: c.vocabulary,
     logits: c.vocabulary,

@@ -8,9 +8,11 @@
 #include "kernels/expert/gated.h"
 #include "kernels/expert/mixture.h"
 #include "kernels/matmul/diagonal.h"
+#include "kernels/matmul/each_group.h"
 #include "kernels/matmul/linear.h"
 #include "kernels/residual/add.h"
 #include "kernels/residual/embed.h"
+#include "kernels/residual/hidden.h"
 #include "kernels/residual/norm.h"
 #include "kernels/residual/streams.h"
 #include "kernels/router/route.h"
@@ -242,7 +244,9 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_streams_write(run, s->streams, s->branch, s->mixing, c->mixing_streams, c->hidden);
 
     // From here on, only the rows that want logits matter.
-    if (layer == c->layers - 1) coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams, c->mixing_streams * c->hidden}});
+    if (layer == c->layers - 1 && !m->draft_head) {
+      coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams, c->mixing_streams * c->hidden}});
+    }
 
     // Feed-forward
     coli_rms_norm(run, s->normed_streams, s->streams, NULL, 1, c->mixing_streams * c->hidden, c->eps);
@@ -293,10 +297,145 @@ void coli_forward(const void *model, ColiRun *run) {
                                   .eps = c->mixing_eps});
   coli_streams_read(run, s->normed, s->streams, s->mixing2, c->mixing_streams, c->mixing_streams, c->hidden);
   coli_rms_norm(run, s->normed, s->normed, m->norm, 1, c->hidden, c->eps);
+  if (m->draft_head) coli_give_hidden(run, s->streams, c->mixing_streams * c->hidden);
+  if (m->draft_head) coli_keep_outputs(run, 1, (ColiCarried[]){{s->normed, c->hidden}});
   coli_trace(run, c->layers, "final", "mixedStreams", NULL, s->normed, c->hidden);
   if (c->tied && !m->head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed, NULL}});
   } else {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->head, NULL}});
+  }
+}
+
+ColiForward coli_draft_forward COLI_KERNEL(coli_draft_forward);
+
+// The draft head. Each row is a token, with the state at the one before it in run->hidden.
+void coli_draft_forward(const void *model, ColiRun *run) {
+  const Model *m = model;
+  const Config *c = &m->config;
+  const Scratch *s = &m->scratch;
+
+  coli_embed(run, s->embedded, &m->embed);
+  coli_take_hidden(run, s->hidden, c->mixing_streams * c->hidden);
+  coli_rope_table(run, s->angles6, c->rotated,
+                  (ColiRope){.theta = c->theta,
+                             .scaling = 0,
+                             .factor = 1.0,
+                             .trained_context = 1,
+                             .slow_turns = 1.0,
+                             .fast_turns = 32.0,
+                             .amplitude = 1.0});
+
+  for (int64_t layer = c->layers; layer < c->layers + 1 && coli_ok(run->error); layer++) {
+    const Layer *w = &m->layers[layer];
+
+    coli_rms_norm(run, s->embedded, s->embedded, w->enorm, 1, c->hidden, c->eps);
+    coli_rms_norm(run, s->hidden, s->hidden, w->hnorm, c->mixing_streams, c->hidden, c->eps);
+    coli_each_group(run, s->head_state, s->hidden, &w->h_proj, c->mixing_streams, s->packed_groups);
+    coli_linear(run, s->embedded, 1, (ColiProjection[]){{s->head_x, &w->e_proj, NULL}});
+    coli_streams_expand(run, s->streams2, s->head_x, c->mixing_streams, c->hidden);
+    coli_add(run, s->streams2, s->head_state, c->mixing_streams * c->hidden, 1.0);
+
+    // Mixer
+    coli_rms_norm(run, s->normed_streams, s->streams2, NULL, 1, c->mixing_streams * c->hidden, c->eps);
+    coli_linear(run, s->normed_streams, 1, (ColiProjection[]){{s->mixing, &w->mtp_0_hc_attn_fn, NULL}});
+    coli_streams_weigh(run, s->mixing,
+                       (ColiMixing){.base = w->mtp_0_hc_attn_base,
+                                    .scale = w->mtp_0_hc_attn_scale,
+                                    .streams = c->mixing_streams,
+                                    .iterations = c->mixing_iterations,
+                                    .eps = c->mixing_eps});
+    coli_streams_read(run, s->normed2, s->streams2, s->mixing, (c->mixing_streams + 2) * c->mixing_streams,
+                      c->mixing_streams, c->hidden);
+    coli_rms_norm(run, s->normed2, s->normed2, w->mtp_0_attn_norm, 1, c->hidden, c->eps);
+    coli_linear(run, s->normed2, 2, (ColiProjection[]){{s->query, &w->attn_wq_a, NULL}, {s->key, &w->attn_wkv, NULL}});
+    coli_rms_norm(run, s->query, s->query, w->attn_q_norm, 1, c->attention_query_rank, c->eps);
+    coli_rms_norm(run, s->key, s->key, w->attn_kv_norm, 1, c->attention_head_dim, c->eps);
+    coli_linear(run, s->query, 1, (ColiProjection[]){{s->q, &w->attn_wq_b, NULL}});
+    coli_rms_norm(run, s->q, s->q, NULL, c->attention_heads, c->attention_head_dim, c->eps);
+    coli_rope(run, s->q, s->angles6,
+              (ColiRotation){.heads = c->attention_heads,
+                             .head_dim = c->attention_head_dim,
+                             .first = c->attention_head_dim - c->rotated,
+                             .dims = c->rotated,
+                             .adjacent = true});
+    coli_rope(run, s->key, s->angles6,
+              (ColiRotation){.heads = 1,
+                             .head_dim = c->attention_head_dim,
+                             .first = c->attention_head_dim - c->rotated,
+                             .dims = c->rotated,
+                             .adjacent = true});
+    coli_shared_attention(run, s->attended, s->q,
+                          (ColiSharedKeys){.recent = s->key,
+                                           .history = &w->attn_window,
+                                           .window = c->attention_window,
+                                           .sinks = w->attn_attn_sink,
+                                           .heads = c->attention_heads,
+                                           .key_width = c->attention_head_dim,
+                                           .value_width = c->attention_head_dim,
+                                           .scale = 1 / sqrt((double)c->attention_head_dim)});
+    coli_rope(run, s->attended, s->angles6,
+              (ColiRotation){.heads = c->attention_heads,
+                             .head_dim = c->attention_head_dim,
+                             .first = c->attention_head_dim - c->rotated,
+                             .dims = c->rotated,
+                             .adjacent = true,
+                             .inverse = true});
+    coli_diagonal(run, s->groups, s->attended, &w->attn_wo_a, c->attention_out_groups, s->packed_groups2);
+    coli_linear(run, s->groups, 1, (ColiProjection[]){{s->branch2, &w->attn_wo_b, NULL}});
+    coli_streams_write(run, s->streams2, s->branch2, s->mixing, c->mixing_streams, c->hidden);
+    coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams2, c->mixing_streams * c->hidden}});
+
+    // Feed-forward
+    coli_rms_norm(run, s->normed_streams, s->streams2, NULL, 1, c->mixing_streams * c->hidden, c->eps);
+    coli_linear(run, s->normed_streams, 1, (ColiProjection[]){{s->mixing, &w->mtp_0_hc_ffn_fn, NULL}});
+    coli_streams_weigh(run, s->mixing,
+                       (ColiMixing){.base = w->mtp_0_hc_ffn_base,
+                                    .scale = w->mtp_0_hc_ffn_scale,
+                                    .streams = c->mixing_streams,
+                                    .iterations = c->mixing_iterations,
+                                    .eps = c->mixing_eps});
+    coli_streams_read(run, s->normed2, s->streams2, s->mixing, (c->mixing_streams + 2) * c->mixing_streams,
+                      c->mixing_streams, c->hidden);
+    coli_rms_norm(run, s->normed2, s->normed2, w->mtp_0_ffn_norm, 1, c->hidden, c->eps);
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->scores, &w->ffn_gate, NULL}});
+    coli_route_scored(run, s->routes, s->scores,
+                      (ColiScoring){.experts = c->experts,
+                                    .top_k = c->top_k,
+                                    .root_softplus = true,
+                                    .bias = w->ffn_gate_bias,
+                                    .renormalise = true,
+                                    .scale = c->routed_scale});
+    coli_mixture(run, s->branch2, s->normed2, w->ffn_experts, s->routes, c->top_k, c->hidden,
+                 (ColiActivation){.limit = c->limit},
+                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                 (ColiRouter){.in = s->normed2,
+                              .weight = &w->ffn_gate,
+                              .scoring = (ColiScoring){.experts = c->experts,
+                                                       .top_k = c->top_k,
+                                                       .root_softplus = true,
+                                                       .bias = w->ffn_gate_bias,
+                                                       .renormalise = true}});
+    coli_gated(run, s->shared, s->normed2, s->inner, &w->shared_experts_w1, &w->shared_experts_w3,
+               &w->shared_experts_w2, (ColiActivation){.limit = c->limit});
+    coli_add(run, s->branch2, s->shared, c->hidden, 1.0);
+    coli_streams_write(run, s->streams2, s->branch2, s->mixing, c->mixing_streams, c->hidden);
+    coli_rms_norm(run, s->normed_streams, s->streams2, NULL, 1, c->mixing_streams * c->hidden, c->eps);
+    coli_linear(run, s->normed_streams, 1, (ColiProjection[]){{s->mixing, &w->hc_head_fn, NULL}});
+    coli_streams_weigh(run, s->mixing,
+                       (ColiMixing){.base = w->hc_head_base,
+                                    .scale = w->hc_head_scale,
+                                    .streams = c->mixing_streams,
+                                    .eps = c->mixing_eps});
+    coli_streams_read(run, s->normed2, s->streams2, s->mixing, c->mixing_streams, c->mixing_streams, c->hidden);
+    coli_rms_norm(run, s->normed2, s->normed2, w->mtp_0_norm, 1, c->hidden, c->eps);
+    coli_give_hidden(run, s->streams2, c->mixing_streams * c->hidden);
+  }
+  if (!coli_ok(run->error)) return;
+
+  if (c->tied && !m->head_present) {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->embed, NULL}});
+  } else {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->head, NULL}});
   }
 }

@@ -533,10 +533,260 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
     }
   }
+  m->draft_head = coli_bind_head(b, "mtp.0.e_proj.weight", c->layers, c->mixing_streams * c->hidden);
+  if (m->draft_head) {
+    coli_bind_scratch(b, &s->embedded, c->hidden * 4);
+    coli_bind_scratch(b, &s->hidden, c->mixing_streams * c->hidden * 4);
+    coli_require(b, c->rotated % 2 == 0, "qk_rope_head_dim must be even");
+    coli_bind_scratch(b, &s->angles6, c->rotated * 4);
+
+    for (int64_t layer = c->layers; coli_each_layer(b, layer, c->layers + 1); layer++) {
+      Layer *w = &m->layers[layer];
+
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->enorm, COLI_TENSOR("mtp.0.enorm.weight", c->hidden));
+      } else {
+        coli_bind_vector(b, &w->enorm, COLI_TENSOR("mtp.0.enorm.weight", c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->hnorm, COLI_TENSOR("mtp.0.hnorm.weight", c->hidden));
+      } else {
+        coli_bind_vector(b, &w->hnorm, COLI_TENSOR("mtp.0.hnorm.weight", c->hidden));
+      }
+      coli_bind_scratch(b, &s->head_state, c->mixing_streams * c->hidden * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->h_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.h_proj.weight", c->hidden, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->h_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.h_proj.weight", c->hidden, c->hidden));
+      }
+      coli_bind_scratch(b, &s->packed_groups, c->mixing_streams * ((c->hidden + 127) / 128) * 160);
+      coli_bind_scratch(b, &s->head_x, c->hidden * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->e_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.e_proj.weight", c->hidden, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->e_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.e_proj.weight", c->hidden, c->hidden));
+      }
+      coli_require(b, c->mixing_streams <= 16, "hc_mult must be at most 16");
+      coli_bind_scratch(b, &s->streams2, c->mixing_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->normed2, c->hidden * 4);
+      coli_bind_scratch(b, &s->branch2, c->hidden * 4);
+      coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
+      coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->mtp_0_hc_attn_fn, COLI_AS_STORED,
+                         COLI_TENSOR("mtp.0.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                     c->mixing_streams * c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->mtp_0_hc_attn_fn, COLI_AS_STORED,
+                         COLI_TENSOR("mtp.0.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                     c->mixing_streams * c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_hc_attn_base,
+                         COLI_TENSOR("mtp.0.hc_attn_base", (c->mixing_streams + 2) * c->mixing_streams));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_hc_attn_base,
+                         COLI_TENSOR("mtp.0.hc_attn_base", (c->mixing_streams + 2) * c->mixing_streams));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_hc_attn_scale, COLI_TENSOR("mtp.0.hc_attn_scale", 3));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_hc_attn_scale, COLI_TENSOR("mtp.0.hc_attn_scale", 3));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_attn_norm, COLI_TENSOR("mtp.0.attn_norm.weight", c->hidden));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_attn_norm, COLI_TENSOR("mtp.0.attn_norm.weight", c->hidden));
+      }
+      coli_bind_scratch(b, &s->query, c->attention_query_rank * 4);
+      coli_bind_scratch(b, &s->key, c->attention_head_dim * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->attn_wq_a, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wq_a.weight", c->attention_query_rank, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->attn_wq_a, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wq_a.weight", c->attention_query_rank, c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wkv.weight", c->attention_head_dim, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wkv.weight", c->attention_head_dim, c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->attn_q_norm, COLI_TENSOR("mtp.0.attn.q_norm.weight", c->attention_query_rank));
+      } else {
+        coli_bind_vector(b, &w->attn_q_norm, COLI_TENSOR("mtp.0.attn.q_norm.weight", c->attention_query_rank));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->attn_kv_norm, COLI_TENSOR("mtp.0.attn.norm.weight", c->attention_head_dim));
+      } else {
+        coli_bind_vector(b, &w->attn_kv_norm, COLI_TENSOR("mtp.0.attn.kv_norm.weight", c->attention_head_dim));
+      }
+      coli_bind_scratch(b, &s->q, c->attention_heads * c->attention_head_dim * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->attn_wq_b, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
+                                     c->attention_query_rank));
+      } else {
+        coli_bind_matrix(b, &w->attn_wq_b, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
+                                     c->attention_query_rank));
+      }
+      coli_bind_scratch(b, &s->attended, c->attention_heads * c->attention_head_dim * 4);
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->attn_attn_sink, COLI_TENSOR("mtp.0.attn.attn_sink", c->attention_heads));
+      } else {
+        coli_bind_vector(b, &w->attn_attn_sink, COLI_TENSOR("mtp.0.attn.attn_sink", c->attention_heads));
+      }
+      coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
+      coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
+      coli_require(b, c->attention_head_dim <= 1024, "head_dim must be at most 1024");
+      coli_bind_state(b, &w->attn_window, COLI_STATE_HISTORY, c->attention_head_dim, 1, c->attention_window - 1);
+      coli_require(b, c->rotated <= c->attention_head_dim, "qk_rope_head_dim must be at most head_dim");
+      coli_require(b, c->attention_heads * c->attention_head_dim % c->attention_out_groups == 0,
+                   "(num_attention_heads * head_dim) must be a multiple of o_groups");
+      coli_bind_scratch(b, &s->packed_groups2,
+                        c->attention_out_groups * ((c->attention_heads * c->attention_head_dim / c->attention_out_groups + 127) / 128) * 160);
+      coli_bind_scratch(b, &s->groups, c->attention_out_groups * c->attention_out_rank * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->attn_wo_a, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
+                                     c->attention_heads * c->attention_head_dim / c->attention_out_groups));
+      } else {
+        coli_bind_matrix(b, &w->attn_wo_a, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
+                                     c->attention_heads * c->attention_head_dim / c->attention_out_groups));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->attn_wo_b, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wo_b.weight", c->hidden,
+                                     c->attention_out_groups * c->attention_out_rank));
+      } else {
+        coli_bind_matrix(b, &w->attn_wo_b, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.attn.wo_b.weight", c->hidden,
+                                     c->attention_out_groups * c->attention_out_rank));
+      }
+      coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
+      coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->mtp_0_hc_ffn_fn, COLI_AS_STORED,
+                         COLI_TENSOR("mtp.0.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                     c->mixing_streams * c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->mtp_0_hc_ffn_fn, COLI_AS_STORED,
+                         COLI_TENSOR("mtp.0.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
+                                     c->mixing_streams * c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_hc_ffn_base,
+                         COLI_TENSOR("mtp.0.hc_ffn_base", (c->mixing_streams + 2) * c->mixing_streams));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_hc_ffn_base,
+                         COLI_TENSOR("mtp.0.hc_ffn_base", (c->mixing_streams + 2) * c->mixing_streams));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_hc_ffn_scale, COLI_TENSOR("mtp.0.hc_ffn_scale", 3));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_hc_ffn_scale, COLI_TENSOR("mtp.0.hc_ffn_scale", 3));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_ffn_norm, COLI_TENSOR("mtp.0.ffn_norm.weight", c->hidden));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_ffn_norm, COLI_TENSOR("mtp.0.ffn_norm.weight", c->hidden));
+      }
+      coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most n_routed_experts");
+      coli_bind_scratch(b, &s->scores, c->experts * 4);
+      coli_bind_scratch(b, &s->routes, c->top_k * 8);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->ffn_gate, COLI_AS_STORED, COLI_TENSOR("mtp.0.ffn.gate.weight", c->experts, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->ffn_gate, COLI_AS_STORED, COLI_TENSOR("mtp.0.ffn.gate.weight", c->experts, c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->ffn_gate_bias, COLI_TENSOR("mtp.0.ffn.gate.bias", c->experts));
+      } else {
+        coli_bind_vector(b, &w->ffn_gate_bias, COLI_TENSOR("mtp.0.ffn.gate.bias", c->experts));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_experts(b, &w->ffn_experts, c->experts);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
+          coli_bind_expert(b, w->ffn_experts, COLI_GATE,
+                           COLI_TENSOR("mtp.0.ffn.experts.{expert}.w1.weight", c->inner, c->hidden));
+          coli_bind_expert(b, w->ffn_experts, COLI_UP,
+                           COLI_TENSOR("mtp.0.ffn.experts.{expert}.w3.weight", c->inner, c->hidden));
+          coli_bind_expert(b, w->ffn_experts, COLI_DOWN,
+                           COLI_TENSOR("mtp.0.ffn.experts.{expert}.w2.weight", c->hidden, c->inner));
+        }
+      } else {
+        coli_bind_experts(b, &w->ffn_experts, c->experts);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
+          coli_bind_expert(b, w->ffn_experts, COLI_GATE,
+                           COLI_TENSOR("mtp.0.ffn.experts.{expert}.w1.weight", c->inner, c->hidden));
+          coli_bind_expert(b, w->ffn_experts, COLI_UP,
+                           COLI_TENSOR("mtp.0.ffn.experts.{expert}.w3.weight", c->inner, c->hidden));
+          coli_bind_expert(b, w->ffn_experts, COLI_DOWN,
+                           COLI_TENSOR("mtp.0.ffn.experts.{expert}.w2.weight", c->hidden, c->inner));
+        }
+      }
+      coli_bind_scratch(b, &s->order, c->top_k * 2 * 4);
+      coli_bind_scratch(b, &s->inner, c->top_k * ((c->inner + 127) / 128 * 128) * 4);
+      coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
+      coli_bind_scratch(b, &s->shared, c->hidden * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->shared_experts_w1, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.ffn.shared_experts.w1.weight", c->inner, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->shared_experts_w1, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.ffn.shared_experts.w1.weight", c->inner, c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->shared_experts_w3, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.ffn.shared_experts.w3.weight", c->inner, c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->shared_experts_w3, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.ffn.shared_experts.w3.weight", c->inner, c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->shared_experts_w2, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.ffn.shared_experts.w2.weight", c->hidden, c->inner));
+      } else {
+        coli_bind_matrix(b, &w->shared_experts_w2, COLI_ANY_PRECISION,
+                         COLI_TENSOR("mtp.0.ffn.shared_experts.w2.weight", c->hidden, c->inner));
+      }
+      coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
+      coli_bind_scratch(b, &s->mixing, c->mixing_streams * 4);
+      coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
+      if (m->hc_fn_present) {
+        coli_bind_matrix(b, &w->hc_head_fn, COLI_AS_STORED,
+                         COLI_TENSOR("mtp.0.hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
+      } else {
+        coli_bind_matrix(b, &w->hc_head_fn, COLI_AS_STORED,
+                         COLI_TENSOR("mtp.0.hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->hc_head_base, COLI_TENSOR("mtp.0.hc_head_base", c->mixing_streams));
+      } else {
+        coli_bind_vector(b, &w->hc_head_base, COLI_TENSOR("mtp.0.hc_head_base", c->mixing_streams));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->hc_head_scale, COLI_TENSOR("mtp.0.hc_head_scale", 1));
+      } else {
+        coli_bind_vector(b, &w->hc_head_scale, COLI_TENSOR("mtp.0.hc_head_scale", 1));
+      }
+      if (m->hc_fn_present) {
+        coli_bind_vector(b, &w->mtp_0_norm, COLI_TENSOR("mtp.0.norm.weight", c->hidden));
+      } else {
+        coli_bind_vector(b, &w->mtp_0_norm, COLI_TENSOR("mtp.0.norm.weight", c->hidden));
+      }
+    }
+  }
   coli_bind_unused(b, "mtp.*");
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+COLI_PER_ISA(ColiForward, coli_draft_forward);
 
 const ColiFamily coli_family = {
     .id = "deepseek-v4",
@@ -548,4 +798,5 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .draft = coli_draft_forward_by_isa,
 };

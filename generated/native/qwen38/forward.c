@@ -9,6 +9,7 @@
 #include "kernels/expert/mixture.h"
 #include "kernels/lookup/ngram.h"
 #include "kernels/lookup/recall.h"
+#include "kernels/matmul/each_group.h"
 #include "kernels/matmul/linear.h"
 #include "kernels/recurrent/convolution.h"
 #include "kernels/recurrent/delta.h"
@@ -16,6 +17,7 @@
 #include "kernels/residual/embed.h"
 #include "kernels/residual/gate.h"
 #include "kernels/residual/gated_streams.h"
+#include "kernels/residual/hidden.h"
 #include "kernels/residual/norm.h"
 #include "kernels/residual/slice.h"
 #include "kernels/residual/streams.h"
@@ -251,7 +253,9 @@ void coli_forward(const void *model, ColiRun *run) {
     coli_gated_streams_write(run, s->streams, s->branch, s->write_gates, c->gating_streams, c->hidden);
 
     // From here on, only the rows that want logits matter.
-    if (layer == c->layers - 1) coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams, c->gating_streams * c->hidden}});
+    if (layer == c->layers - 1 && !m->draft_head) {
+      coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams, c->gating_streams * c->hidden}});
+    }
 
     // Feed-forward
     coli_norm(run, s->normed_streams, s->streams,
@@ -299,10 +303,218 @@ void coli_forward(const void *model, ColiRun *run) {
   coli_gated_streams_narrow(run, s->narrow2, c->gating_streams, c->gating_rank);
   coli_linear(run, s->narrow2, 1, (ColiProjection[]){{s->read_gates2, &m->input_mix_weight_up, NULL}});
   coli_gated_streams_read(run, s->normed, s->normed_streams2, s->read_gates2, c->gating_streams, c->hidden);
+  if (m->draft_head) coli_give_hidden(run, s->streams, c->gating_streams * c->hidden);
+  if (m->draft_head) coli_keep_outputs(run, 1, (ColiCarried[]){{s->normed, c->hidden}});
   coli_trace(run, c->layers, "final", "gatedStreams", NULL, s->normed, c->hidden);
   if (c->tied && !m->lm_head_present) {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
   } else {
     coli_linear(run, s->normed, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
+  }
+}
+
+ColiForward coli_draft_forward COLI_KERNEL(coli_draft_forward);
+
+// The draft head. Each row is a token, with the state at the one before it in run->hidden.
+void coli_draft_forward(const void *model, ColiRun *run) {
+  const Model *m = model;
+  const Config *c = &m->config;
+  const Scratch *s = &m->scratch;
+
+  coli_embed(run, s->embedded, &m->embed_tokens);
+  coli_take_hidden(run, s->hidden, c->gating_streams * c->hidden);
+  coli_rope_table(run, s->angles3, c->rotated,
+                  (ColiRope){.theta = c->rope_theta,
+                             .scaling = c->rope_scaling,
+                             .factor = c->rope_factor,
+                             .trained_context = c->rope_trained_context,
+                             .slow_turns = c->rope_slow_turns,
+                             .fast_turns = c->rope_fast_turns,
+                             .amplitude = c->rope_amplitude,
+                             .fractional = c->rope_fractional,
+                             .spatial = true,
+                             .height_pairs = c->spatial_height_pairs,
+                             .width_pairs = c->spatial_width_pairs});
+
+  for (int64_t layer = c->layers; layer < c->layers + 1 && coli_ok(run->error); layer++) {
+    const Layer *w = &m->layers[layer];
+
+    coli_norm(run, s->embedded, s->embedded,
+              (ColiNorm){.gain = w->pre_fc_norm_embedding,
+                         .groups = 1,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_norm(run, s->hidden, s->hidden,
+              (ColiNorm){.gain = w->pre_fc_norm_hidden,
+                         .groups = 1,
+                         .width = c->gating_streams * c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_each_group(run, s->head_state, s->hidden, &w->fc_hidden, c->gating_streams, s->packed_groups);
+    coli_linear(run, s->embedded, 1, (ColiProjection[]){{s->head_x, &w->fc_embedding, NULL}});
+    coli_streams_expand(run, s->streams2, s->head_x, c->gating_streams, c->hidden);
+    coli_add(run, s->streams2, s->head_state, c->gating_streams * c->hidden, 1.0);
+
+    // Mixer
+    coli_norm(run, s->normed_streams, s->streams2,
+              (ColiNorm){.gain = w->attn_hyper_connection_hc_norm,
+                         .groups = c->gating_streams,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0,
+                         .gain_per_group = true});
+    coli_linear(run, s->normed_streams, 2,
+                (ColiProjection[]){{s->narrow, &w->attn_hyper_connection_input_mix_weight_down, NULL},
+                                   {s->write_gates2, &w->attn_hyper_connection_block_inject_weight, NULL}});
+    coli_gated_streams_narrow(run, s->narrow, c->gating_streams, c->gating_rank);
+    coli_linear(run, s->narrow, 1,
+                (ColiProjection[]){{s->read_gates, &w->attn_hyper_connection_input_mix_weight_up, NULL}});
+    coli_gated_streams_read(run, s->normed2, s->normed_streams, s->read_gates, c->gating_streams, c->hidden);
+    coli_linear(run, s->normed2, 3,
+                (ColiProjection[]){{s->q_and_gate, &w->self_attn_q_proj, w->self_attn_q_proj_bias},
+                                   {s->k, &w->self_attn_k_proj, w->self_attn_k_proj_bias},
+                                   {s->v, &w->self_attn_v_proj, w->self_attn_v_proj_bias}});
+    coli_slice(run, s->q, s->q_and_gate,
+               (ColiSlice){.groups = c->heads,
+                           .count = c->head_dim,
+                           .from_width = c->head_dim * 2,
+                           .to_width = c->head_dim});
+    coli_norm(run, s->q, s->q,
+              (ColiNorm){.gain = w->self_attn_q_norm,
+                         .groups = c->heads,
+                         .width = c->head_dim,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_rope(run, s->q, s->angles3, (ColiRotation){.heads = c->heads, .head_dim = c->head_dim, .dims = c->rotated});
+    coli_norm(run, s->k, s->k,
+              (ColiNorm){.gain = w->self_attn_k_norm,
+                         .groups = c->kv_heads,
+                         .width = c->head_dim,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_rope(run, s->k, s->angles3, (ColiRotation){.heads = c->kv_heads, .head_dim = c->head_dim, .dims = c->rotated});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->index_qand_key, &w->indexer_index_qk_proj, NULL}});
+    coli_slice(run, s->index_q, s->index_qand_key,
+               (ColiSlice){.groups = 1,
+                           .count = c->index_heads * c->index_head_dim,
+                           .from_width = (c->index_heads + 1) * c->index_head_dim,
+                           .to_width = c->index_heads * c->index_head_dim});
+    coli_slice(run, s->index_key, s->index_qand_key,
+               (ColiSlice){.groups = 1,
+                           .count = c->index_head_dim,
+                           .from_width = (c->index_heads + 1) * c->index_head_dim,
+                           .from = c->index_heads * c->index_head_dim,
+                           .to_width = c->index_head_dim});
+    coli_norm(run, s->index_q, s->index_q,
+              (ColiNorm){.gain = w->indexer_q_layernorm,
+                         .groups = c->index_heads,
+                         .width = c->index_head_dim,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_rope(run, s->index_q, s->angles3,
+              (ColiRotation){.heads = c->index_heads, .head_dim = c->index_head_dim, .dims = c->rotated});
+    coli_pool(run, s->pooled,
+              (ColiPooling){.values = s->index_key, .past_values = &w->indexer_pool_values, .tokens = c->index_pool});
+    coli_norm(run, s->pooled, s->pooled,
+              (ColiNorm){.gain = w->indexer_k_layernorm,
+                         .groups = 1,
+                         .width = c->index_head_dim,
+                         .eps = c->eps,
+                         .gain_offset = 1.0});
+    coli_rope_table(run, s->angles2, c->rotated,
+                    (ColiRope){.theta = c->rope_theta,
+                               .scaling = c->rope_scaling,
+                               .factor = c->rope_factor,
+                               .trained_context = c->rope_trained_context,
+                               .slow_turns = c->rope_slow_turns,
+                               .fast_turns = c->rope_fast_turns,
+                               .amplitude = c->rope_amplitude,
+                               .lag = c->index_pool - 1,
+                               .fractional = c->rope_fractional,
+                               .spatial = true,
+                               .height_pairs = c->spatial_height_pairs,
+                               .width_pairs = c->spatial_width_pairs});
+    coli_rope(run, s->pooled, s->angles2,
+              (ColiRotation){.heads = 1, .head_dim = c->index_head_dim, .dims = c->rotated});
+    coli_store_entries(run, &w->indexer_index_keys, s->pooled);
+    coli_select(run,
+                (ColiSelection){.rows = s->selection, .width = (c->index_keep / c->index_pool + 1) * c->index_pool},
+                (ColiIndexing){.q = s->index_q,
+                               .keys = &w->indexer_index_keys,
+                               .heads = c->index_heads,
+                               .keep = c->index_keep / c->index_pool,
+                               .as_tokens = true});
+    coli_listed_attention(run, s->attended, s->q, s->k, s->v, &w->self_attn_cache,
+                          (ColiHeads){.heads = c->heads,
+                                      .kv_heads = c->kv_heads,
+                                      .head_dim = c->head_dim,
+                                      .scale = 1 / sqrt((double)c->head_dim)},
+                          (ColiTokenLists){.rows = s->selection,
+                                           .lists = 1,
+                                           .width = (c->index_keep / c->index_pool + 1) * c->index_pool});
+    coli_slice(run, s->q, s->q_and_gate,
+               (ColiSlice){.groups = c->heads,
+                           .count = c->head_dim,
+                           .from_width = c->head_dim * 2,
+                           .from = c->head_dim,
+                           .to_width = c->head_dim});
+    coli_gate(run, s->attended, s->q, c->heads * c->head_dim, c->heads * c->head_dim, false);
+    coli_linear(run, s->attended, 1, (ColiProjection[]){{s->branch2, &w->self_attn_o_proj, w->self_attn_o_proj_bias}});
+    coli_gated_streams_write(run, s->streams2, s->branch2, s->write_gates2, c->gating_streams, c->hidden);
+    coli_keep_outputs(run, 1, (ColiCarried[]){{s->streams2, c->gating_streams * c->hidden}});
+
+    // Feed-forward
+    coli_norm(run, s->normed_streams, s->streams2,
+              (ColiNorm){.gain = w->layers_0_mlp_hyper_connection_hc_norm,
+                         .groups = c->gating_streams,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0,
+                         .gain_per_group = true});
+    coli_linear(run, s->normed_streams, 2,
+                (ColiProjection[]){{s->narrow, &w->layers_0_mlp_hyper_connection_input_mix_weight_down, NULL},
+                                   {s->write_gates2, &w->layers_0_mlp_hyper_connection_block_inject_weight, NULL}});
+    coli_gated_streams_narrow(run, s->narrow, c->gating_streams, c->gating_rank);
+    coli_linear(run, s->narrow, 1,
+                (ColiProjection[]){{s->read_gates, &w->layers_0_mlp_hyper_connection_input_mix_weight_up, NULL}});
+    coli_gated_streams_read(run, s->normed2, s->normed_streams, s->read_gates, c->gating_streams, c->hidden);
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->scores, &w->mlp_gate, NULL}});
+    coli_route_softmax(run, s->routes, s->scores, c->experts, c->top_k, c->renormalise);
+    coli_mixture(run, s->branch2, s->normed2, w->mlp_experts, s->routes, c->top_k, c->hidden, (ColiActivation){0},
+                 (ColiMixtureScratch){.order = s->order, .inner = s->inner, .results = s->results},
+                 (ColiRouter){.in = s->normed2,
+                              .weight = &w->mlp_gate,
+                              .scoring = (ColiScoring){.experts = c->experts,
+                                                       .top_k = c->top_k,
+                                                       .softmax = true,
+                                                       .renormalise = c->renormalise}});
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{s->opening, &w->mlp_shared_expert_gate, NULL}});
+    coli_gated(run, s->shared, s->normed2, s->inner, &w->shared_expert_gate_proj, &w->shared_expert_up_proj,
+               &w->shared_expert_down_proj, (ColiActivation){0});
+    coli_gate(run, s->shared, s->opening, c->hidden, 1, false);
+    coli_add(run, s->branch2, s->shared, c->hidden, 1.0);
+    coli_gated_streams_write(run, s->streams2, s->branch2, s->write_gates2, c->gating_streams, c->hidden);
+    coli_norm(run, s->normed_streams, s->streams2,
+              (ColiNorm){.gain = w->hyper_connection_mixer_hc_norm,
+                         .groups = c->gating_streams,
+                         .width = c->hidden,
+                         .eps = c->eps,
+                         .gain_offset = 1.0,
+                         .gain_per_group = true});
+    coli_linear(run, s->normed_streams, 1,
+                (ColiProjection[]){{s->narrow, &w->hyper_connection_mixer_input_mix_weight_down, NULL}});
+    coli_gated_streams_narrow(run, s->narrow, c->gating_streams, c->gating_rank);
+    coli_linear(run, s->narrow, 1,
+                (ColiProjection[]){{s->read_gates, &w->hyper_connection_mixer_input_mix_weight_up, NULL}});
+    coli_gated_streams_read(run, s->normed2, s->normed_streams, s->read_gates, c->gating_streams, c->hidden);
+    coli_give_hidden(run, s->streams2, c->gating_streams * c->hidden);
+  }
+  if (!coli_ok(run->error)) return;
+
+  if (c->tied && !m->lm_head_present) {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->embed_tokens, NULL}});
+  } else {
+    coli_linear(run, s->normed2, 1, (ColiProjection[]){{run->logits, &m->lm_head, NULL}});
   }
 }

@@ -365,11 +365,188 @@ static void bind(void *model, ColiBinder *b) {
   if (!(c->tied && !m->lm_head_present)) {
     coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
+  m->draft_head = coli_bind_head(b, "mtp.fc_hidden.weight", c->layers, c->gating_streams * c->hidden);
+  if (m->draft_head) {
+    coli_bind_scratch(b, &s->embedded, c->hidden * 4);
+    coli_bind_scratch(b, &s->hidden, c->gating_streams * c->hidden * 4);
+    coli_require(b, c->rotated % 2 == 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
+    coli_require(b, c->rope_factor > 0.0, "rope_scaling.factor is missing");
+    coli_bind_scratch(b, &s->angles3, c->rotated * 4);
+
+    for (int64_t layer = c->layers; coli_each_layer(b, layer, c->layers + 1); layer++) {
+      Layer *w = &m->layers[layer];
+
+      coli_bind_vector(b, &w->pre_fc_norm_embedding, COLI_TENSOR("mtp.pre_fc_norm_embedding.weight", c->hidden));
+      coli_bind_vector(b, &w->pre_fc_norm_hidden,
+                       COLI_TENSOR("mtp.pre_fc_norm_hidden.weight", c->gating_streams * c->hidden));
+      coli_bind_scratch(b, &s->head_state, c->gating_streams * c->hidden * 4);
+      coli_bind_matrix(b, &w->fc_hidden, COLI_ANY_PRECISION, COLI_TENSOR("mtp.fc_hidden.weight", c->hidden, c->hidden));
+      coli_bind_scratch(b, &s->packed_groups, c->gating_streams * ((c->hidden + 127) / 128) * 160);
+      coli_bind_scratch(b, &s->head_x, c->hidden * 4);
+      coli_bind_matrix(b, &w->fc_embedding, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.fc_embedding.weight", c->hidden, c->hidden));
+      coli_require(b, c->gating_streams <= 16, "hc_count must be at most 16");
+      coli_bind_scratch(b, &s->streams2, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->normed2, c->hidden * 4);
+      coli_bind_scratch(b, &s->branch2, c->hidden * 4);
+      coli_bind_scratch(b, &s->write_gates2, c->gating_streams * 4);
+      coli_bind_scratch(b, &s->normed_streams, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->read_gates, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->narrow, c->gating_rank * 4);
+      coli_bind_vector(b, &w->attn_hyper_connection_hc_norm,
+                       COLI_TENSOR("mtp.layers.0.attn_hyper_connection.hc_norm.weight", c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->attn_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("mtp.layers.0.attn_hyper_connection.input_mix_weight_down.weight", c->gating_rank,
+                                   c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->attn_hyper_connection_block_inject_weight, COLI_AS_STORED,
+                       COLI_TENSOR("mtp.layers.0.attn_hyper_connection.block_inject_weight.weight", c->gating_streams,
+                                   c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->attn_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("mtp.layers.0.attn_hyper_connection.input_mix_weight_up.weight",
+                                   c->gating_streams * c->hidden, c->gating_rank));
+      coli_require(b, c->heads % c->kv_heads == 0, "num_attention_heads must be a multiple of num_key_value_heads");
+      coli_bind_scratch(b, &s->q, c->heads * c->head_dim * 4);
+      coli_bind_scratch(b, &s->q_and_gate, c->heads * c->head_dim * 2 * 4);
+      coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
+      coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
+      coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
+      coli_bind_matrix(b, &w->self_attn_q_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.self_attn.q_proj.weight", c->heads * c->head_dim * 2, c->hidden));
+      if (c->attention_bias) {
+        coli_bind_vector(b, &w->self_attn_q_proj_bias,
+                         COLI_TENSOR("mtp.layers.0.self_attn.q_proj.bias", c->heads * c->head_dim * 2));
+      }
+      coli_bind_matrix(b, &w->self_attn_k_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.self_attn.k_proj.weight", c->kv_heads * c->head_dim, c->hidden));
+      if (c->attention_bias) {
+        coli_bind_vector(b, &w->self_attn_k_proj_bias,
+                         COLI_TENSOR("mtp.layers.0.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
+      }
+      coli_bind_matrix(b, &w->self_attn_v_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.self_attn.v_proj.weight", c->kv_heads * c->head_dim, c->hidden));
+      if (c->attention_bias) {
+        coli_bind_vector(b, &w->self_attn_v_proj_bias,
+                         COLI_TENSOR("mtp.layers.0.self_attn.v_proj.bias", c->kv_heads * c->head_dim));
+      }
+      coli_bind_vector(b, &w->self_attn_q_norm, COLI_TENSOR("mtp.layers.0.self_attn.q_norm.weight", c->head_dim));
+      coli_require(b, c->rotated <= c->head_dim,
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
+      coli_bind_vector(b, &w->self_attn_k_norm, COLI_TENSOR("mtp.layers.0.self_attn.k_norm.weight", c->head_dim));
+      coli_require(b, c->rotated <= c->head_dim,
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
+      coli_require(b, c->index_keep % c->index_pool == 0,
+                   "indexer_budget must be a multiple of indexer_compress_ratio");
+      coli_bind_scratch(b, &s->selection, (c->index_keep / c->index_pool + 1) * c->index_pool * 4);
+      coli_bind_scratch(b, &s->index_qand_key, (c->index_heads + 1) * c->index_head_dim * 4);
+      coli_bind_matrix(b, &w->indexer_index_qk_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.self_attn.indexer.index_qk_proj.weight",
+                                   (c->index_heads + 1) * c->index_head_dim, c->hidden));
+      coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
+      coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
+      coli_bind_vector(b, &w->indexer_q_layernorm,
+                       COLI_TENSOR("mtp.layers.0.self_attn.indexer.q_layernorm.weight", c->index_head_dim));
+      coli_require(b, c->rotated <= c->index_head_dim,
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim");
+      coli_bind_scratch(b, &s->pooled, c->index_head_dim * 4);
+      coli_bind_state(b, &w->indexer_pool_values, COLI_STATE_HISTORY, c->index_head_dim, 1, c->index_pool - 1);
+      coli_bind_vector(b, &w->indexer_k_layernorm,
+                       COLI_TENSOR("mtp.layers.0.self_attn.indexer.k_layernorm.weight", c->index_head_dim));
+      coli_require(b, c->rotated <= c->index_head_dim,
+                   "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most indexer_head_dim");
+      coli_require(b, c->rotated % 2 == 0, "(rope_scaling.partial_rotary_factor * (head_dim)) must be even");
+      coli_require(b, c->rope_factor > 0.0, "rope_scaling.factor is missing");
+      coli_bind_scratch(b, &s->angles2, c->rotated * 4);
+      coli_bind_state(b, &w->indexer_index_keys, COLI_STATE_CONTEXT, c->index_head_dim, c->index_pool, 0);
+      coli_require(b, c->index_keep / c->index_pool >= 1 && c->index_keep / c->index_pool <= 8192,
+                   "(indexer_budget / indexer_compress_ratio) must be from 1 to 8192");
+      coli_bind_state(b, &w->self_attn_cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
+      coli_bind_matrix(b, &w->self_attn_o_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
+      if (c->attention_bias) {
+        coli_bind_vector(b, &w->self_attn_o_proj_bias, COLI_TENSOR("mtp.layers.0.self_attn.o_proj.bias", c->hidden));
+      }
+      coli_bind_scratch(b, &s->normed_streams, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->read_gates, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->narrow, c->gating_rank * 4);
+      coli_bind_vector(b, &w->layers_0_mlp_hyper_connection_hc_norm,
+                       COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.hc_norm.weight", c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.input_mix_weight_down.weight", c->gating_rank,
+                                   c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_block_inject_weight, COLI_AS_STORED,
+                       COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.block_inject_weight.weight", c->gating_streams,
+                                   c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.input_mix_weight_up.weight",
+                                   c->gating_streams * c->hidden, c->gating_rank));
+      coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
+      coli_bind_scratch(b, &s->scores, c->experts * 4);
+      coli_bind_scratch(b, &s->routes, c->top_k * 8);
+      coli_bind_matrix(b, &w->mlp_gate, COLI_AS_STORED,
+                       COLI_TENSOR("mtp.layers.0.mlp.gate.weight", c->experts, c->hidden));
+      w->experts_gate_up_proj_present = coli_has_tensor(b, "mtp.layers.0.mlp.experts.gate_up_proj");
+      if (w->experts_gate_up_proj_present) {
+        coli_bind_experts(b, &w->mlp_experts, c->experts);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
+          coli_bind_expert(b, w->mlp_experts, COLI_GATE,
+                           coli_rows_of(COLI_TENSOR("mtp.layers.0.mlp.experts.gate_up_proj", c->experts,
+                                                    c->expert_inner * 2, c->hidden),
+                                        expert * 2 * c->expert_inner, c->expert_inner, 1));
+          coli_bind_expert(b, w->mlp_experts, COLI_UP,
+                           coli_rows_of(COLI_TENSOR("mtp.layers.0.mlp.experts.gate_up_proj", c->experts,
+                                                    c->expert_inner * 2, c->hidden),
+                                        expert * 2 * c->expert_inner + c->expert_inner, c->expert_inner, 1));
+          coli_bind_expert(b, w->mlp_experts, COLI_DOWN,
+                           coli_rows_of(COLI_TENSOR("mtp.layers.0.mlp.experts.down_proj", c->experts, c->hidden,
+                                                    c->expert_inner),
+                                        expert * c->hidden, c->hidden, 1));
+        }
+      } else {
+        coli_bind_experts(b, &w->mlp_experts, c->experts);
+        for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
+          coli_bind_expert(b, w->mlp_experts, COLI_GATE,
+                           COLI_TENSOR("mtp.layers.0.mlp.experts.{expert}.gate_proj.weight", c->expert_inner,
+                                       c->hidden));
+          coli_bind_expert(b, w->mlp_experts, COLI_UP,
+                           COLI_TENSOR("mtp.layers.0.mlp.experts.{expert}.up_proj.weight", c->expert_inner, c->hidden));
+          coli_bind_expert(b, w->mlp_experts, COLI_DOWN,
+                           COLI_TENSOR("mtp.layers.0.mlp.experts.{expert}.down_proj.weight", c->hidden,
+                                       c->expert_inner));
+        }
+      }
+      coli_bind_scratch(b, &s->order, c->top_k * 2 * 4);
+      coli_bind_scratch(b, &s->inner, c->top_k * ((c->expert_inner + 127) / 128 * 128) * 4);
+      coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
+      coli_bind_scratch(b, &s->shared, c->hidden * 4);
+      coli_bind_scratch(b, &s->opening, 4);
+      coli_bind_matrix(b, &w->mlp_shared_expert_gate, COLI_AS_STORED,
+                       COLI_TENSOR("mtp.layers.0.mlp.shared_expert_gate.weight", 1, c->hidden));
+      coli_bind_matrix(b, &w->shared_expert_gate_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.mlp.shared_expert.gate_proj.weight", c->shared_inner, c->hidden));
+      coli_bind_matrix(b, &w->shared_expert_up_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.mlp.shared_expert.up_proj.weight", c->shared_inner, c->hidden));
+      coli_bind_matrix(b, &w->shared_expert_down_proj, COLI_ANY_PRECISION,
+                       COLI_TENSOR("mtp.layers.0.mlp.shared_expert.down_proj.weight", c->hidden, c->shared_inner));
+      coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
+      coli_bind_scratch(b, &s->normed_streams, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->read_gates, c->gating_streams * c->hidden * 4);
+      coli_bind_scratch(b, &s->narrow, c->gating_rank * 4);
+      coli_bind_vector(b, &w->hyper_connection_mixer_hc_norm,
+                       COLI_TENSOR("mtp.hyper_connection_mixer.hc_norm.weight", c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->hyper_connection_mixer_input_mix_weight_down, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("mtp.hyper_connection_mixer.input_mix_weight_down.weight", c->gating_rank,
+                                   c->gating_streams * c->hidden));
+      coli_bind_matrix(b, &w->hyper_connection_mixer_input_mix_weight_up, COLI_AT_LEAST_INT8,
+                       COLI_TENSOR("mtp.hyper_connection_mixer.input_mix_weight_up.weight",
+                                   c->gating_streams * c->hidden, c->gating_rank));
+    }
+  }
   coli_bind_unused(b, "model.visual.*");
   coli_bind_unused(b, "mtp.*");
 }
 
 COLI_PER_ISA(ColiForward, coli_forward);
+COLI_PER_ISA(ColiForward, coli_draft_forward);
 extern const ColiTowerProgram coli_image_tower;
 
 const ColiFamily coli_family = {
@@ -382,5 +559,6 @@ const ColiFamily coli_family = {
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,
+    .draft = coli_draft_forward_by_isa,
     .towers[COLI_IMAGE] = &coli_image_tower,
 };

@@ -60,60 +60,98 @@ typedef struct {
 } Config;
 
 typedef struct {
-  ColiTable ngram_embedding;                             // [expert < coli_min(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) / coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1, ngram_parts) - 1 ? ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts : ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) % coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1][ngram_width / ((ngram_longest - 1) * ngram_heads)]
-  const int64_t *layer_multipliers;                      // [ngram_longest]
-  const int64_t *ngram_heads_vocab_sizes;                // [(ngram_longest - 1) * ngram_heads]
-  const int64_t *ngram_heads_offsets;                    // [(ngram_longest - 1) * ngram_heads]
-  ColiState ngram_ids;                                   // [1] for each token of the history
-  ColiMatrix key_proj;                                   // [gating_streams * hidden][ngram_width]
-  ColiMatrix value_proj;                                 // [hidden][ngram_width]
-  const float *norm_query;                               // [gating_streams * hidden]
-  const float *norm_key;                                 // [gating_streams * hidden]
-  const float *norm_conv;                                // [gating_streams * hidden]
-  const float *conv1d;                                   // [gating_streams * hidden][1][ngram_taps]
-  ColiState conv1d_history;                              // [gating_streams * hidden] for each token of the history
-  const float *hc_norm;                                  // [gating_streams * hidden]
-  ColiMatrix input_mix_weight_down;                      // [gating_rank][gating_streams * hidden]
-  ColiMatrix block_inject_weight;                        // [gating_streams][gating_streams * hidden]
-  ColiMatrix input_mix_weight_up;                        // [gating_streams * hidden][gating_rank]
-  ColiMatrix in_proj_qkv;                                // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][hidden]
-  ColiMatrix in_proj_z;                                  // [delta_value_heads * delta_value_dim][hidden]
-  ColiMatrix in_proj_a;                                  // [delta_value_heads][hidden]
-  ColiMatrix in_proj_b;                                  // [delta_value_heads][hidden]
-  const float *linear_attn_conv1d;                       // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][1][delta_taps]
-  ColiState linear_attn_conv1d_history;                  // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim] for each token of the history
-  const float *a_log;                                    // [delta_value_heads]
-  const float *dt_bias;                                  // [delta_value_heads]
-  ColiState memory;                                      // [delta_value_heads * delta_value_dim * delta_key_dim]
-  const float *norm;                                     // [delta_value_dim]
-  ColiMatrix out_proj;                                   // [hidden][delta_value_heads * delta_value_dim]
-  ColiMatrix q_proj;                                     // [heads * head_dim * 2][hidden]
-  const float *q_proj_bias;                              // [heads * head_dim * 2]
-  ColiMatrix k_proj;                                     // [kv_heads * head_dim][hidden]
-  const float *k_proj_bias;                              // [kv_heads * head_dim]
-  ColiMatrix v_proj;                                     // [kv_heads * head_dim][hidden]
-  const float *v_proj_bias;                              // [kv_heads * head_dim]
-  const float *q_norm;                                   // [head_dim]
-  const float *k_norm;                                   // [head_dim]
-  ColiMatrix index_qk_proj;                              // [(index_heads + 1) * index_head_dim][hidden]
-  const float *q_layernorm;                              // [index_head_dim]
-  ColiState pool_values;                                 // [index_head_dim] for each token of the history
-  const float *k_layernorm;                              // [index_head_dim]
-  ColiState index_keys;                                  // [index_head_dim] for each index_pool tokens of the context
-  ColiState cache;                                       // [kv_heads * head_dim * 32] for each 16 tokens of the context
-  ColiMatrix o_proj;                                     // [hidden][heads * head_dim]
-  const float *o_proj_bias;                              // [hidden]
-  const float *mlp_hyper_connection_hc_norm;             // [gating_streams * hidden]
-  ColiMatrix mlp_hyper_connection_input_mix_weight_down; // [gating_rank][gating_streams * hidden]
-  ColiMatrix mlp_hyper_connection_block_inject_weight;   // [gating_streams][gating_streams * hidden]
-  ColiMatrix mlp_hyper_connection_input_mix_weight_up;   // [gating_streams * hidden][gating_rank]
-  ColiMatrix gate;                                       // [experts][hidden]
-  bool gate_up_proj_present;                             // in the checkpoint
-  ColiExperts *experts;                                  // [experts]
-  ColiMatrix shared_expert_gate;                         // [1][hidden]
-  ColiMatrix gate_proj;                                  // [shared_inner][hidden]
-  ColiMatrix up_proj;                                    // [shared_inner][hidden]
-  ColiMatrix down_proj;                                  // [hidden][shared_inner]
+  ColiTable ngram_embedding;                                      // [expert < coli_min(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) / coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1, ngram_parts) - 1 ? ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts : ((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to - 1) % coli_max(((coli_prime_sum(ngram_bucket_rows, coli_min(coli_list_find(&ngram_layers, layer + 1), 16) * ((ngram_longest - 1) * ngram_heads), (ngram_longest - 1) * ngram_heads) + (ngram_pad_to - 1)) / ngram_pad_to * ngram_pad_to + ngram_parts - 1) / ngram_parts, 1) + 1][ngram_width / ((ngram_longest - 1) * ngram_heads)]
+  const int64_t *layer_multipliers;                               // [ngram_longest]
+  const int64_t *ngram_heads_vocab_sizes;                         // [(ngram_longest - 1) * ngram_heads]
+  const int64_t *ngram_heads_offsets;                             // [(ngram_longest - 1) * ngram_heads]
+  ColiState ngram_ids;                                            // [1] for each token of the history
+  ColiMatrix key_proj;                                            // [gating_streams * hidden][ngram_width]
+  ColiMatrix value_proj;                                          // [hidden][ngram_width]
+  const float *norm_query;                                        // [gating_streams * hidden]
+  const float *norm_key;                                          // [gating_streams * hidden]
+  const float *norm_conv;                                         // [gating_streams * hidden]
+  const float *conv1d;                                            // [gating_streams * hidden][1][ngram_taps]
+  ColiState conv1d_history;                                       // [gating_streams * hidden] for each token of the history
+  const float *hc_norm;                                           // [gating_streams * hidden]
+  ColiMatrix input_mix_weight_down;                               // [gating_rank][gating_streams * hidden]
+  ColiMatrix block_inject_weight;                                 // [gating_streams][gating_streams * hidden]
+  ColiMatrix input_mix_weight_up;                                 // [gating_streams * hidden][gating_rank]
+  ColiMatrix in_proj_qkv;                                         // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][hidden]
+  ColiMatrix in_proj_z;                                           // [delta_value_heads * delta_value_dim][hidden]
+  ColiMatrix in_proj_a;                                           // [delta_value_heads][hidden]
+  ColiMatrix in_proj_b;                                           // [delta_value_heads][hidden]
+  const float *linear_attn_conv1d;                                // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim][1][delta_taps]
+  ColiState linear_attn_conv1d_history;                           // [delta_key_heads * delta_key_dim * 2 + delta_value_heads * delta_value_dim] for each token of the history
+  const float *a_log;                                             // [delta_value_heads]
+  const float *dt_bias;                                           // [delta_value_heads]
+  ColiState memory;                                               // [delta_value_heads * delta_value_dim * delta_key_dim]
+  const float *norm;                                              // [delta_value_dim]
+  ColiMatrix out_proj;                                            // [hidden][delta_value_heads * delta_value_dim]
+  ColiMatrix q_proj;                                              // [heads * head_dim * 2][hidden]
+  const float *q_proj_bias;                                       // [heads * head_dim * 2]
+  ColiMatrix k_proj;                                              // [kv_heads * head_dim][hidden]
+  const float *k_proj_bias;                                       // [kv_heads * head_dim]
+  ColiMatrix v_proj;                                              // [kv_heads * head_dim][hidden]
+  const float *v_proj_bias;                                       // [kv_heads * head_dim]
+  const float *q_norm;                                            // [head_dim]
+  const float *k_norm;                                            // [head_dim]
+  ColiMatrix index_qk_proj;                                       // [(index_heads + 1) * index_head_dim][hidden]
+  const float *q_layernorm;                                       // [index_head_dim]
+  ColiState pool_values;                                          // [index_head_dim] for each token of the history
+  const float *k_layernorm;                                       // [index_head_dim]
+  ColiState index_keys;                                           // [index_head_dim] for each index_pool tokens of the context
+  ColiState cache;                                                // [kv_heads * head_dim * 32] for each 16 tokens of the context
+  ColiMatrix o_proj;                                              // [hidden][heads * head_dim]
+  const float *o_proj_bias;                                       // [hidden]
+  const float *mlp_hyper_connection_hc_norm;                      // [gating_streams * hidden]
+  ColiMatrix mlp_hyper_connection_input_mix_weight_down;          // [gating_rank][gating_streams * hidden]
+  ColiMatrix mlp_hyper_connection_block_inject_weight;            // [gating_streams][gating_streams * hidden]
+  ColiMatrix mlp_hyper_connection_input_mix_weight_up;            // [gating_streams * hidden][gating_rank]
+  ColiMatrix gate;                                                // [experts][hidden]
+  bool gate_up_proj_present;                                      // in the checkpoint
+  ColiExperts *experts;                                           // [experts]
+  ColiMatrix shared_expert_gate;                                  // [1][hidden]
+  ColiMatrix gate_proj;                                           // [shared_inner][hidden]
+  ColiMatrix up_proj;                                             // [shared_inner][hidden]
+  ColiMatrix down_proj;                                           // [hidden][shared_inner]
+  const float *pre_fc_norm_embedding;                             // [hidden]
+  const float *pre_fc_norm_hidden;                                // [gating_streams * hidden]
+  ColiMatrix fc_hidden;                                           // [hidden][hidden]
+  ColiMatrix fc_embedding;                                        // [hidden][hidden]
+  const float *attn_hyper_connection_hc_norm;                     // [gating_streams * hidden]
+  ColiMatrix attn_hyper_connection_input_mix_weight_down;         // [gating_rank][gating_streams * hidden]
+  ColiMatrix attn_hyper_connection_block_inject_weight;           // [gating_streams][gating_streams * hidden]
+  ColiMatrix attn_hyper_connection_input_mix_weight_up;           // [gating_streams * hidden][gating_rank]
+  ColiMatrix self_attn_q_proj;                                    // [heads * head_dim * 2][hidden]
+  const float *self_attn_q_proj_bias;                             // [heads * head_dim * 2]
+  ColiMatrix self_attn_k_proj;                                    // [kv_heads * head_dim][hidden]
+  const float *self_attn_k_proj_bias;                             // [kv_heads * head_dim]
+  ColiMatrix self_attn_v_proj;                                    // [kv_heads * head_dim][hidden]
+  const float *self_attn_v_proj_bias;                             // [kv_heads * head_dim]
+  const float *self_attn_q_norm;                                  // [head_dim]
+  const float *self_attn_k_norm;                                  // [head_dim]
+  ColiMatrix indexer_index_qk_proj;                               // [(index_heads + 1) * index_head_dim][hidden]
+  const float *indexer_q_layernorm;                               // [index_head_dim]
+  ColiState indexer_pool_values;                                  // [index_head_dim] for each token of the history
+  const float *indexer_k_layernorm;                               // [index_head_dim]
+  ColiState indexer_index_keys;                                   // [index_head_dim] for each index_pool tokens of the context
+  ColiState self_attn_cache;                                      // [kv_heads * head_dim * 32] for each 16 tokens of the context
+  ColiMatrix self_attn_o_proj;                                    // [hidden][heads * head_dim]
+  const float *self_attn_o_proj_bias;                             // [hidden]
+  const float *layers_0_mlp_hyper_connection_hc_norm;             // [gating_streams * hidden]
+  ColiMatrix layers_0_mlp_hyper_connection_input_mix_weight_down; // [gating_rank][gating_streams * hidden]
+  ColiMatrix layers_0_mlp_hyper_connection_block_inject_weight;   // [gating_streams][gating_streams * hidden]
+  ColiMatrix layers_0_mlp_hyper_connection_input_mix_weight_up;   // [gating_streams * hidden][gating_rank]
+  ColiMatrix mlp_gate;                                            // [experts][hidden]
+  bool experts_gate_up_proj_present;                              // in the checkpoint
+  ColiExperts *mlp_experts;                                       // [experts]
+  ColiMatrix mlp_shared_expert_gate;                              // [1][hidden]
+  ColiMatrix shared_expert_gate_proj;                             // [shared_inner][hidden]
+  ColiMatrix shared_expert_up_proj;                               // [shared_inner][hidden]
+  ColiMatrix shared_expert_down_proj;                             // [hidden][shared_inner]
+  const float *hyper_connection_mixer_hc_norm;                    // [gating_streams * hidden]
+  ColiMatrix hyper_connection_mixer_input_mix_weight_down;        // [gating_rank][gating_streams * hidden]
+  ColiMatrix hyper_connection_mixer_input_mix_weight_up;          // [gating_streams * hidden][gating_rank]
 } Layer;
 
 // Activations of one chunk of rows.
@@ -156,12 +194,22 @@ typedef struct {
   float *normed_streams2; // [rows][gating_streams * hidden]
   float *read_gates2;     // [rows][gating_streams * hidden]
   float *narrow2;         // [rows][gating_rank]
+  float *embedded;        // [rows][hidden]
+  float *hidden;          // [rows][gating_streams * hidden]
+  float *angles3;         // [rows][rotated]
+  float *head_state;      // [rows][gating_streams * hidden]
+  uint8_t *packed_groups; // [rows][gating_streams * ((hidden + 127) / 128) * 160]
+  float *head_x;          // [rows][hidden]
+  float *streams2;        // [rows][gating_streams * hidden]
+  float *normed2;         // [rows][hidden]
+  float *branch2;         // [rows][hidden]
+  float *write_gates2;    // [rows][gating_streams]
 } Scratch;
 
 typedef struct {
   Config config; // first, since it is part of a snapshot's fingerprint
   Scratch scratch;
-  Layer layers[COLI_MAX_LAYERS];
+  Layer layers[COLI_MAX_LAYERS + 1];
 
   ColiMatrix embed_tokens;          // [vocabulary][hidden]
   const float *hc_norm;             // [gating_streams * hidden]
@@ -169,4 +217,5 @@ typedef struct {
   ColiMatrix input_mix_weight_up;   // [gating_streams * hidden][gating_rank]
   bool lm_head_present;             // in the checkpoint
   ColiMatrix lm_head;               // [vocabulary][hidden]
+  bool draft_head;                  // in the checkpoint
 } Model;

@@ -1,9 +1,12 @@
-// What a session holds of an image, as other sessions and a draft head meet it.
+// What a session holds of an image, as other models, other sessions and a draft head meet it.
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
-import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
+import { type Checkpoint, openCheckpoint } from "../../launcher/model/checkpoint.ts";
 import { readCase } from "../../launcher/verify/cases.ts";
 import { promptOf } from "../../launcher/verify/prompt.ts";
+import { copyOf } from "../support/checkpoints.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { answerIn, type Flags, makeModel, type Served, serve, submitFrame } from "../support/engines.ts";
 import { mediaCase } from "../support/media-model.ts";
@@ -21,6 +24,39 @@ async function promptFor(model: Checkpoint) {
   };
   return { prompt: [...prompt], attach };
 }
+
+function edited(model: Checkpoint, file: string, edit: (bytes: Buffer) => Buffer | string): Checkpoint {
+  const folder = copyOf(model.folder);
+  writeFileSync(join(folder, file), edit(readFileSync(join(folder, file))));
+  return openCheckpoint(families, folder);
+}
+
+it("a snapshot is refused by a model that differs only in its tower", async () => {
+  const model = await makeModel(scratch, mediaCase("qwen36").folder);
+  const { prompt, attach } = await promptFor(model);
+  const look = (served: Served) => {
+    attach(served);
+    return served.answer(prompt);
+  };
+  const [seen, snapshot] = await serve(model, {}, async (served) => [await look(served), await served.save()]);
+  const retrained = edited(model, "model.safetensors", (file) => {
+    const start = 8 + Number(file.readBigUInt64LE());
+    const { data_offsets } = JSON.parse(file.toString("utf8", 8, start))["model.visual.merger.linear_fc2.bias"];
+    return file.fill(0, start + data_offsets[0], start + data_offsets[1]);
+  });
+  const reconfigured = edited(model, "config.json", (text) => {
+    const config = JSON.parse(String(text));
+    return JSON.stringify({ ...config, vision_config: { ...config.vision_config, num_heads: 1 } });
+  });
+  for (const other of [retrained, reconfigured]) {
+    await serve(other, {}, async (served) => {
+      expect((await look(served)).logits).not.toBe(seen.logits);
+      expect(await served.restore(snapshot)).toMatch(/^ERROR r BAD_SNAPSHOT .*another model/);
+    });
+  }
+  // An engine that has not loaded its tower yet takes it.
+  expect(await serve(model, {}, (served) => served.restore(snapshot))).toMatch(/^RESTORED /);
+});
 
 it("sessions that share passes keep their own images and positions", async () => {
   const model = await makeModel(scratch, mediaCase("qwen36").folder);

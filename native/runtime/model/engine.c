@@ -101,6 +101,17 @@ static void mix_from_disk(ColiEngine *engine, const ColiTensor *tensor, ColiErro
   if (coli_file_read(tensor->file, sample, tensor->offset, bytes, error)) mix(engine, sample, bytes);
 }
 
+// A session's state holds what the tower made of its items. Until it is bound, a tower's model has only its config.
+static void mix_tower(ColiEngine *engine, const ColiTower *tower) {
+  if (!coli_ok(&tower->fault) || !coli_tower_is_stored(tower, &engine->catalog)) return;
+  mix(engine, tower->model, (int64_t)tower->program->model_bytes);
+  ColiError unread = {0}; // a tower that can't be read stops no text
+  for (int64_t i = 0; i < engine->catalog.tensors.count; i++) {
+    const ColiTensor *tensor = &engine->catalog.tensors.items[i];
+    if (coli_tower_owns(tower, tensor)) mix_from_disk(engine, tensor, &unread);
+  }
+}
+
 // Integers aren't trained and may differ anywhere, so they count whole. Experts and tables are sampled on disk.
 static bool fingerprint(ColiEngine *engine, ColiError *error) {
   const ColiBinder *binder = &engine->binder;
@@ -118,6 +129,7 @@ static bool fingerprint(ColiEngine *engine, ColiError *error) {
     mix_from_disk(engine, binder->tables.items[i]->parts.items[0].tensor, error);
   for (int64_t i = 0; i < engine->experts.layers.count; i++)
     mix_from_disk(engine, coli_expert_sources(engine->experts.layers.items[i], 0)[COLI_DOWN].tensor, error);
+  for (int modality = 0; modality < COLI_MODALITIES; modality++) mix_tower(engine, &engine->towers[modality]);
   return coli_ok(error);
 }
 

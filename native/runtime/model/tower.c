@@ -27,7 +27,7 @@ void coli_tower_configure(ColiTower *tower, const ColiFamily *family, ColiModali
   }
 }
 
-static bool owns(const ColiTower *tower, const ColiTensor *tensor) {
+bool coli_tower_owns(const ColiTower *tower, const ColiTensor *tensor) {
   for (const char *const *pattern = tower->program->tensors; *pattern; pattern++) {
     if (coli_name_matches(*pattern, tensor->name)) return true;
   }
@@ -36,14 +36,14 @@ static bool owns(const ColiTower *tower, const ColiTensor *tensor) {
 
 bool coli_tower_is_stored(const ColiTower *tower, const ColiCatalog *catalog) {
   for (int64_t i = 0; tower->model && i < catalog->tensors.count; i++) {
-    if (owns(tower, &catalog->tensors.items[i])) return true;
+    if (coli_tower_owns(tower, &catalog->tensors.items[i])) return true;
   }
   return false;
 }
 
 static void set_claimed(const ColiTower *tower, ColiCatalog *catalog, bool claimed) {
   for (int64_t i = 0; i < catalog->tensors.count; i++) {
-    if (owns(tower, &catalog->tensors.items[i])) catalog->tensors.items[i].claimed = claimed;
+    if (coli_tower_owns(tower, &catalog->tensors.items[i])) catalog->tensors.items[i].claimed = claimed;
   }
 }
 

@@ -22,6 +22,7 @@ void coli_tower_configure(ColiTower *tower, const ColiFamily *family, ColiModali
                           ColiConfig config);
 // Checks it against the checkpoint, once, and reads no weights.
 bool coli_tower_bind(ColiTower *tower, const ColiBinder *text);
+bool coli_tower_owns(const ColiTower *tower, const ColiTensor *tensor);
 // Whether its config and any of its tensors are in the checkpoint.
 bool coli_tower_is_stored(const ColiTower *tower, const ColiCatalog *catalog);
 

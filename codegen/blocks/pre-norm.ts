@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineBlock, option } from "../index.ts";
-import { add, slice } from "./elementwise.ts";
+import { add } from "./elementwise.ts";
 import { normRole, residualRole, type Stream } from "./roles.ts";
 
 /** The modules of the norms ahead of each sublayer and of the head. */
@@ -20,10 +20,8 @@ export const preNorm = defineBlock({
     norm: normRole.option,
     scale: option.float.prefault(1),
     names: normNames,
-    /** Without it, the output matrix reads the stream itself. */
-    finalNorm: option.bool.prefault(true),
   },
-  build(b, { norm, scale, names, finalNorm }, { embedded: x }): Stream {
+  build(b, { norm, scale, names }, { embedded: x }): Stream {
     const normed = b.scratch("normed", x.width);
     const branch = b.scratch("branch", x.width);
     return {
@@ -34,11 +32,7 @@ export const preNorm = defineBlock({
         add(b, x, branch, scale);
       },
       merge() {
-        b.when(
-          finalNorm,
-          () => norm.build(b, { name: names.final, out: normed, x }),
-          () => slice(b, normed, x, { count: x.width }),
-        );
+        norm.build(b, { name: names.final, out: normed, x });
         return normed;
       },
     };

@@ -31,8 +31,6 @@ class Layout:
     adapt: Callable[[torch.nn.Module], None] | None = None
     # The model's own tensors that only fill a place in the model of one layer.
     fillers: list[str] = field(default_factory=list)
-    # The weight of a last norm that lies outside `at`, and that only some heads have.
-    optional_norm: str | None = None
 
 
 class PlainResidual(torch.nn.Module):
@@ -46,14 +44,10 @@ def without_streams(model: torch.nn.Module) -> None:
     model.layers[0].attn_hc = model.layers[0].ffn_hc = PlainResidual()
 
 
-def without_final_norm(model: torch.nn.Module) -> None:
-    model.norm = torch.nn.Identity()
-
-
-def concatenated(embedding: str, hidden: str, projection: str, hidden_first: bool = False) -> Join:
+def concatenated(embedding: str, hidden: str, projection: str) -> Join:
     def join(norm: Step, project: Step, embedded: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
         halves = [norm(embedding, embedded), norm(hidden, state)]
-        return project(projection, torch.cat(halves[::-1] if hidden_first else halves, dim=-1))
+        return project(projection, torch.cat(halves, dim=-1))
 
     return join
 
@@ -109,21 +103,5 @@ LAYOUTS = {
         layer=lambda _: {"layer_types": ["sliding_attention"], "mlp_layer_types": ["moe"], "compress_ratios": [0]},
         join=summed(("enorm", "e_proj"), ("hnorm", "h_proj")),
         takes_streams=True,
-    ),
-    # It has a layer for each depth. The first serves them all, as in vLLM when the config counts one layer.
-    "inkling_mm_model": Layout(
-        source="vLLM's inkling/nvidia/mtp.py",
-        at="model.mtp.layers.0.",
-        renamed={"transformer_block.": "layers.0."},
-        layer=lambda config: {
-            "layer_types": [
-                "hybrid_sliding" if 0 in config.get("mtp_config", {}).get("local_layer_ids", []) else "hybrid"
-            ],
-            "mlp_layer_types": ["dense"],
-        },
-        join=concatenated("embed_norm", "hidden_norm", "input_proj", hidden_first=True),
-        adapt=without_final_norm,
-        fillers=["norm."],
-        optional_norm="model.mtp.chain_norm.weight",
     ),
 }

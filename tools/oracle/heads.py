@@ -26,9 +26,9 @@ DRAFT_TOKENS = 3
 LEAST_WHOLE = 6
 
 JOIN_MODULES = ("enorm", "hnorm", "eh_proj", "e_proj", "h_proj", "fc", "fc_embedding", "fc_hidden")
-JOIN_MODULES += ("pre_fc_norm_embedding", "pre_fc_norm_hidden", "embed_norm", "hidden_norm", "input_proj")
+JOIN_MODULES += ("pre_fc_norm_embedding", "pre_fc_norm_hidden")
 EMBEDDINGS = ("embed_tokens", "embed")
-SHARED_MODULES = (*EMBEDDINGS, "embed_norm", "lm_head", "head", "unembed")
+SHARED_MODULES = (*EMBEDDINGS, "lm_head", "head")
 
 
 def module_of(name: str) -> str:
@@ -76,10 +76,6 @@ class StoredHead:
             model = load_strictly(Path(folder), loading, None, set())
         if self.layout.adapt:
             self.layout.adapt(model.get_decoder())
-        if self.layout.optional_norm in self.files:
-            gain = self.read(self.layout.optional_norm).float()
-            model.get_decoder().norm = torch.nn.RMSNorm(gain.shape, model.config.get_text_config().rms_norm_eps)
-            model.get_decoder().norm.weight.copy_(gain)
         return model
 
 

@@ -1,4 +1,4 @@
-"""Writes images and sounds, and what Pillow, libsndfile and transformers make of them: record.py FOLDER [LARGE].
+"""Writes images and sounds, and what their reference decoders and processors make of them: record.py FOLDER [LARGE].
 
 LARGE adds that many cases of random sizes for each processor, at its published geometry.
 """
@@ -15,6 +15,9 @@ import numpy as np
 import soundfile
 import torch
 import transformers
+from mlx_vlm.models.deepseek_v41 import config as deepseek_config
+from mlx_vlm.models.deepseek_v41 import processing_deepseek_v41 as deepseek
+from mlx_vlm.models.kimi_k3.processing_kimi_k3 import KimiK3ImageProcessor
 from PIL import Image
 from transformers.image_utils import load_image
 
@@ -26,7 +29,7 @@ CLASSES = {
     "tiles": transformers.InklingImageProcessor,
 }
 random = np.random.default_rng(9)
-cases = {"pixels": {}, "samples": {}, "rows": []}
+cases = {"pixels": {}, "samples": {}, "rows": [], "ported": []}
 
 
 def picture(width: int, height: int) -> Image.Image:
@@ -154,6 +157,55 @@ def record_rows() -> None:
     record_mel_rows(1500, framing, {"dmel_min_value": -6.0, "dmel_max_value": 1.0})
 
 
+def record_ported(file: str, processor: dict, config: dict, grid: list[int], tokens: int, rows: np.ndarray) -> None:
+    values = store(f"ported-{len(cases['ported'])}", rows)
+    cases["ported"].append(
+        {"file": file, "processor": processor, "config": config, "grid": grid, "tokens": tokens, "values": values}
+    )
+
+
+def record_native(file: str, patch: int, most: int, stage: str) -> None:
+    board = {"pattern": "chessboard", "chessboard_square_size": 3, "chessboard_gray_value": 180}
+    config = {
+        "patch_size": patch,
+        "in_patch_limit": most,
+        "transparent_bg_config": board,
+        "transparent_bg_fill_stage": stage,
+    }
+    made = KimiK3ImageProcessor(**config)([Image.open(OUT / file)])
+    _, lines, columns = grid = made["grid_thws"][0].tolist()
+    # Its patches go line by line, and the engine's square by square.
+    rows = np.array(made["pixel_values"]).reshape(lines // 2, 2, columns // 2, 2, -1).swapaxes(1, 2)
+    record_ported(
+        file, {"kind": "native-patches", "patch": patch}, {"media_proc_cfg": config}, grid, lines * columns // 4, rows
+    )
+
+
+def record_letterboxed(file: str, patch: int, least: int, most: int, widest: int | None = None) -> None:
+    config = deepseek_config.ModelConfig(
+        vision_patch_size=patch, vision_min_pixels=least, vision_max_image_tokens=most, vision_max_wh_ratio=widest
+    )
+    rows, lines, columns, *squares = deepseek.load_image(Image.open(OUT / file), config)
+    processor = {
+        "kind": "letterboxed-lines",
+        "patch": patch,
+        "leastPixels": least,
+        "mostTokens": most,
+        "widest": widest or 0,
+    }
+    record_ported(file, processor, {}, [1, lines, columns], deepseek.num_image_tokens(*squares), np.array(rows))
+
+
+def record_ported_rows() -> None:
+    for file in ["rgba.png", "la.png", "p4.png"]:
+        record_native(file, 3, 12, "after_resize")
+    record_native("rgba.png", 3, 12, "before_resize")
+    record_native("5x7.png", 3, 12, "after_resize")
+    record_letterboxed("5x7.png", 2, 100, 20)
+    record_letterboxed("rgba.png", 2, 0, 8)
+    record_letterboxed("33x15.png", 2, 0, 12, widest=2)
+
+
 def record_large(index: int) -> None:
     width, height = np.exp(random.uniform(np.log(12), np.log(2000), 2)).astype(int).tolist()
     record_formats(f"{index}-", picture(width, height))
@@ -161,6 +213,9 @@ def record_large(index: int) -> None:
     record_image_rows("stretched-patches", width, height, {"patch_size": 16, "size": bounds})
     record_image_rows("padded-patches", width, height, {"max_image_tokens": [8000, 300][index % 2]})
     record_image_rows("tiles", width, height, {"rescale_image_frac": [None, 2, 0.6][index % 3]})
+    for file in [f"{index}-rgba.png", f"{index}-420.jpg"]:
+        record_native(file, 14, [65536, 700][index % 2], "after_resize")
+        record_letterboxed(file, 14, 295936, [1024, 200][index % 2])
     record_mel_rows(int(random.integers(100, 400_000)), {}, {})
 
 
@@ -172,6 +227,7 @@ record_deep_png("rgba16.png", 6, 4)
 record_turns()
 record_encodings()
 record_rows()
+record_ported_rows()
 for each in range(LARGE):
     record_large(each)
 tiny = picture(8, 8).convert("RGB")

@@ -16,6 +16,23 @@ const patches = { patch: 3, merge: 2, frames: 2, ...CENTRED_COLOURS };
 export const PROCESSORS = {
   "stretched-patches": { kind: "stretched-patches", ...patches, leastPixels: 36, mostPixels: 1e6 },
   "padded-patches": { kind: "padded-patches", ...patches, leastTokens: 1, mostTokens: 1000 },
+  "native-patches": {
+    kind: "native-patches",
+    ...patches,
+    frames: 1,
+    mostPatches: 99,
+    mostPatchesAlong: 512,
+    flattensLast: true,
+  },
+  "letterboxed-lines": {
+    kind: "letterboxed-lines",
+    ...patches,
+    merge: 3,
+    frames: 1,
+    leastPixels: 0,
+    mostTokens: 99,
+    widest: 0,
+  },
   tiles: { kind: "tiles", patch: 5, frames: 2, ...CENTRED_COLOURS, scale: 1, mostEnlargedEdge: 2048 },
   "mel-levels": {
     kind: "mel-levels",

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { resample } from "../../launcher/media/audio/resample.ts";
 import { decodeImage } from "../../launcher/media/decode/image.ts";
 import { openRecording } from "../../launcher/media/decode/sound.ts";
+import { cells } from "../../launcher/media/media.ts";
 import { sha256 } from "../../launcher/sha256.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { CASES, folderWith, largestError, PROCESSORS, prepare, recorded, recordedValues, wavOf } from "./recorded.ts";
@@ -30,6 +31,16 @@ test.each(CASES.rows)("$kind of $file are transformers' ($values)", async ({ kin
   expect(largestError(prepared.values, expected)).toBeLessThanOrEqual(1);
   expect(prepared.values.filter((value, at) => value !== expected[at]).length / expected.length).toBeLessThan(1e-3);
 });
+
+test.each(CASES.ported)(
+  "$processor.kind of $file are mlx-vlm's ($values)",
+  async ({ file, processor, config, grid, tokens, values }) => {
+    const folder = folderWith(scratch, { "preprocessor_config.json": config });
+    const prepared = await prepare(recorded(file), { ...PROCESSORS[processor.kind], ...processor }, folder);
+    expect([prepared.grid, cells(prepared.layout)]).toEqual([grid, tokens]);
+    expect(largestError(prepared.values, recordedValues(values))).toBeLessThan(1e-6);
+  },
+);
 
 describe("a sound of another rate", () => {
   const tone = (hertz, rate) =>

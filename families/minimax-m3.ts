@@ -101,7 +101,7 @@ export default defineFamily({
   },
   towers: { image: minimaxVision },
   unused: ["mtp.*", "*.mtp.*"],
-  draftHeadNote: "Its config counts heads, but the published checkpoint is reported to hold no weights for them.",
+  draftHeadNote: "Its config counts both 1 and 7 heads, and whether its checkpoint holds their weights is unchecked.",
   replies: {
     thinking: {
       open: "<mm:think>",

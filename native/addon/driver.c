@@ -96,8 +96,9 @@ bool coli_driver_load(ColiDriver *driver, char **words, const char *isa) {
                            .done = on_done,
                            .failed = on_failed,
                            .passed = on_passed};
-  driver->engine = coli_engine_open(&coli_family, &arguments->options, error);
-  driver->history = driver->engine ? coli_history_open(driver->engine, &arguments->history, error) : NULL;
+  driver->engine = coli_engine_inspect(&coli_family, &arguments->options, error);
+  driver->history =
+      driver->engine ? coli_history_open(driver->engine, &arguments->options, &arguments->history, error) : NULL;
   if (driver->history && coli_generator_open(&driver->generator, driver->engine, arguments->slots, listener, error))
     return true;
   ColiError cause = {0};

@@ -47,9 +47,9 @@ static void print_info(void) {
 
 static void serve(const ColiArguments *arguments, ColiError *error) {
   double started = coli_os_seconds();
-  ColiEngine *engine = coli_watch_parent(error) ? coli_engine_open(&coli_family, &arguments->options, error) : NULL;
+  ColiEngine *engine = coli_watch_parent(error) ? coli_engine_inspect(&coli_family, &arguments->options, error) : NULL;
   if (engine) coli_arguments_remark(engine, variable, stderr);
-  ColiHistory *history = engine ? coli_history_open(engine, &arguments->history, error) : NULL;
+  ColiHistory *history = engine ? coli_history_open(engine, &arguments->options, &arguments->history, error) : NULL;
   if (history) coli_serve(engine, history, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);
   coli_history_close(history, error);
   coli_engine_close(engine);

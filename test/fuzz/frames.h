@@ -52,8 +52,8 @@ static int fuzz_frames(const uint8_t *data, size_t size) {
   ColiError error = {0};
   if (!engine) {
     ColiOptions options = {.folder = getenv("COLI_FUZZ_FOLDER"), .context = 8, .chunk = 5, .threads = 1};
-    if (!(engine = coli_engine_open(&coli_family, &options, &error))) abort();
-    if (!(history = coli_history_open(engine, &(ColiHistoryOptions){0}, &error))) abort();
+    if (!(engine = coli_engine_inspect(&coli_family, &options, &error))) abort();
+    if (!(history = coli_history_open(engine, &options, &(ColiHistoryOptions){0}, &error))) abort();
   }
   // What is left of a frame that was cut short comes after the last.
   size_t whole = whole_frames(data, size), added = strlen(last_frame), answer_size;

@@ -208,7 +208,8 @@ static void discard(ColiHistory *history) {
   free(history);
 }
 
-ColiHistory *coli_history_open(ColiEngine *engine, const ColiHistoryOptions *options, ColiError *error) {
+ColiHistory *coli_history_open(ColiEngine *engine, const ColiOptions *loading, const ColiHistoryOptions *options,
+                               ColiError *error) {
   ColiHistory *history = coli_allocate(1, sizeof *history, error);
   if (!history) return NULL;
   *history = (ColiHistory){.store = &engine->experts, .shape = shape_of(engine), .saved_at = coli_os_seconds()};
@@ -221,7 +222,8 @@ ColiHistory *coli_history_open(ColiEngine *engine, const ColiHistoryOptions *opt
   if (coli_ok(error)) {
     uint64_t routes = load(history);
     ColiPinning pinning = history->options.pinning;
-    if (pinning != COLI_PIN_NEVER && routes >= (pinning == COLI_PIN_ALWAYS ? 1 : KNOWN_ROUTES)) pin(history, error);
+    bool pins = pinning != COLI_PIN_NEVER && routes >= (pinning == COLI_PIN_ALWAYS ? 1 : KNOWN_ROUTES);
+    if (coli_engine_load(engine, loading, error) && pins) pin(history, error);
   }
   if (coli_ok(error)) return history;
   discard(history);

@@ -22,8 +22,10 @@ typedef struct {
 
 typedef struct ColiHistory ColiHistory;
 
-// Gives the store the counts, and loads the pins.
-ColiHistory *coli_history_open(ColiEngine *engine, const ColiHistoryOptions *options, ColiError *error);
+// Gives an inspected engine's store the counts, since they decide where experts go. Then loads the engine, and the
+// pins.
+ColiHistory *coli_history_open(ColiEngine *engine, const ColiOptions *loading, const ColiHistoryOptions *options,
+                               ColiError *error);
 // Saves once more. It fails only if the export does.
 void coli_history_close(ColiHistory *history, ColiError *error);
 

@@ -151,14 +151,17 @@ static void close_derived(ColiCatalog *catalog) {
   last->file = NULL;
 }
 
+bool coli_engine_load(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
+  bool ok = (!options->attach || options->attach(engine, options, error)) && allocate_scratch(engine, error) &&
+            coli_load_weights(&engine->binder, &engine->loader, &engine->weights, "the dense weights", error) &&
+            fingerprint(engine, error) && coli_store_open(&engine->experts, &engine->loader, options->store, error);
+  if (ok && options->derived) close_derived(&engine->catalog);
+  return ok;
+}
+
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error) {
   ColiEngine *engine = coli_engine_inspect(family, options, error);
-  if (engine && allocate_scratch(engine, error) &&
-      coli_load_weights(&engine->binder, &engine->loader, &engine->weights, "the dense weights", error) &&
-      fingerprint(engine, error) && coli_store_open(&engine->experts, &engine->loader, options->store, error)) {
-    if (options->derived) close_derived(&engine->catalog);
-    return engine;
-  }
+  if (engine && coli_engine_load(engine, options, error)) return engine;
   coli_engine_close(engine);
   return NULL;
 }

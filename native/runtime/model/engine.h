@@ -3,7 +3,13 @@
 
 #include "runtime/model/tower.h"
 
-typedef struct {
+typedef struct ColiEngine ColiEngine;
+typedef struct ColiOptions ColiOptions;
+// Gives the engine's store a delegate, and hands experts over to it. The store has its usage counts; no weight is read
+// yet.
+typedef bool ColiAttach(ColiEngine *engine, const ColiOptions *options, ColiError *error);
+
+struct ColiOptions {
   const char *folder;
   const char *derived; // a shard of tensors that the launcher computed, or NULL
   const char *isa;     // NULL for the best
@@ -17,9 +23,10 @@ typedef struct {
   ColiQuant quant;
   bool exact;
   ColiStoreOptions store;
-} ColiOptions;
+  ColiAttach *attach; // or NULL
+};
 
-typedef struct {
+struct ColiEngine {
   const ColiFamily *family;
   void *model;
   ColiModelSizes sizes;
@@ -41,11 +48,13 @@ typedef struct {
     const float **embedded;
     void *packed;
   } batch;
-} ColiEngine;
+};
 
 // Checks the checkpoint against the family and reads no weights.
 ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *options, ColiError *error);
-// Also loads the dense weights, and the experts if they all have a slot.
+// Then this loads the dense weights, and the experts if they all have a slot.
+bool coli_engine_load(ColiEngine *engine, const ColiOptions *options, ColiError *error);
+// Both, with no usage history between them.
 ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *options, ColiError *error);
 // After its sessions.
 void coli_engine_close(ColiEngine *engine);

@@ -7,6 +7,7 @@ typedef struct {
   ColiSource sources[COLI_EXPERT_PARTS];
   ColiSlot *slot; // NULL while on disk
   float heat;     // its tokens, each counting less with age. The coldest expert is evicted.
+  int16_t holder; // 0, or where the delegate has it
   bool pinned;
   bool wanted;     // by the batch, until it is released
   uint8_t guessed; // 1 + its rank among look-ahead's guesses, or 0
@@ -26,6 +27,7 @@ struct ColiExperts {
   ColiExpertStore *store;
   ColiExperts *next;
   int64_t number, count, slot_count;
+  int64_t own;                           // experts that the delegate doesn't have
   int64_t part_bytes[COLI_EXPERT_PARTS]; // of the largest expert
   bool mixed, apart;
   ColiSlot **slots;
@@ -41,7 +43,7 @@ struct ColiExperts {
   ColiEntry entries[];
 };
 
-static inline bool coli_layer_streams(const ColiExperts *layer) { return layer->slot_count < layer->count; }
+static inline bool coli_layer_streams(const ColiExperts *layer) { return layer->slot_count < layer->own; }
 
 // expert_slots.c
 

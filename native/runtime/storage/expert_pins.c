@@ -21,7 +21,8 @@ static bool choose(ColiExpertStore *store, int64_t bytes, ColiError *error) {
     ColiExperts *layer = store->layers.items[i];
     for (int32_t expert = 0; coli_layer_streams(layer) && expert < layer->count; expert++) {
       layer->entries[expert].pinned = false;
-      Candidate *candidate = layer->usage[expert] ? COLI_PUSH(&candidates, error) : NULL;
+      Candidate *candidate =
+          layer->usage[expert] && !layer->entries[expert].holder ? COLI_PUSH(&candidates, error) : NULL;
       if (candidate) *candidate = (Candidate){layer->usage[expert], i, expert};
     }
   }

@@ -1,6 +1,7 @@
 // The store's layers and their memory.
 #include <stdlib.h>
 
+#include "runtime/storage/delegate.h"
 #include "runtime/storage/expert_layer.h"
 
 ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t number, int64_t experts, ColiError *error) {
@@ -13,7 +14,7 @@ ColiExperts *coli_store_add_layer(ColiExpertStore *store, int64_t number, int64_
   if (store->layers.count > 1) place[-1]->next = layer;
   layer->store = store;
   layer->number = number;
-  layer->count = experts;
+  layer->count = layer->own = experts;
   layer->usage = coli_allocate(experts, sizeof *layer->usage, error);
   layer->requested = coli_allocate(experts, sizeof *layer->requested, error);
   return *place = layer;
@@ -28,8 +29,16 @@ bool coli_experts_are_mixed(const ColiExperts *layer) { return layer->mixed; }
 ColiSource *coli_expert_sources(ColiExperts *layer, int64_t expert) { return layer->entries[expert].sources; }
 uint64_t *coli_experts_usage(ColiExperts *layer) { return layer->usage; }
 
+int coli_expert_holder(const ColiExperts *layer, int64_t expert) { return layer->entries[expert].holder; }
+
+void coli_expert_hand_over(ColiExperts *layer, int64_t expert, int holder) {
+  layer->own -= !layer->entries[expert].holder;
+  layer->entries[expert].holder = (int16_t)holder;
+}
+
 ColiTier coli_expert_tier(const ColiExperts *layer, int64_t expert) {
   const ColiEntry *entry = &layer->entries[expert];
+  if (entry->holder) return COLI_DELEGATED;
   return !entry->slot || entry->slot->loading ? COLI_ON_DISK : entry->pinned ? COLI_PINNED : COLI_CACHED;
 }
 
@@ -47,7 +56,7 @@ static int64_t room_bytes(const ColiExperts *layer, int part) {
 
 static void measure(ColiExperts *layer) {
   const ColiStoreOptions *options = &layer->store->options;
-  layer->slot_count = options->cap > 0 ? coli_min(options->cap, layer->count) : layer->count;
+  layer->slot_count = options->cap > 0 ? coli_min(options->cap, layer->own) : layer->own;
   for (int part = 0; part < COLI_EXPERT_PARTS; part++) {
     for (int64_t i = 0; i < layer->count; i++) {
       layer->part_bytes[part] = coli_max(layer->part_bytes[part], coli_source_bytes(&layer->entries[i].sources[part]));
@@ -71,9 +80,9 @@ static ColiSlot *take_rooms(const ColiExperts *layer, ColiSlot *slot) {
 // `slots` are the layer's share of the store's.
 static bool open_layer(ColiExperts *layer, ColiSlot *slots, ColiError *error) {
   if (!(layer->slots = coli_allocate(layer->slot_count, sizeof *layer->slots, error))) return false;
-  for (int64_t i = 0; i < layer->slot_count; i++) {
-    layer->slots[i] = take_rooms(layer, &slots[i]);
-    if (!coli_layer_streams(layer) && !coli_slot_fill(layer, &slots[i], &layer->entries[i], error)) return false;
+  for (int64_t i = 0; i < layer->slot_count; i++) layer->slots[i] = take_rooms(layer, &slots[i]);
+  for (int64_t i = 0; !coli_layer_streams(layer) && i < layer->count; i++) {
+    if (!layer->entries[i].holder && !coli_slot_fill(layer, slots++, &layer->entries[i], error)) return false;
   }
   return true;
 }
@@ -116,6 +125,7 @@ bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, ColiStore
 }
 
 void coli_store_close(ColiExpertStore *store) {
+  if (store->delegate) store->delegate->close(store->delegate);
   coli_readers_stop(store->readers);
   for (int64_t i = 0; i < store->layers.count; i++) {
     ColiExperts *layer = store->layers.items[i];

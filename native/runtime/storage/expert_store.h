@@ -10,6 +10,7 @@ typedef struct {
 
 typedef struct ColiSlot ColiSlot;
 typedef struct ColiExperts ColiExperts; // one layer's
+typedef struct ColiDelegate ColiDelegate;
 
 typedef enum { COLI_DIRECT_AUTO, COLI_DIRECT_ON, COLI_DIRECT_OFF } ColiDirect;
 
@@ -25,6 +26,7 @@ typedef struct {
 // Since the store opened.
 typedef struct {
   int64_t hits, misses;   // leases. One that look-ahead had to read is a miss.
+  int64_t delegated;      // what would have been leases, of the delegate's experts
   int64_t picks, trimmed; // routes of tokens to experts, and those of them that were dropped
   double weight, trimmed_weight;
   int64_t predicted, foreseen; // experts that look-ahead named, and those of them that were needed
@@ -38,6 +40,7 @@ typedef struct {
   ColiStoreStats stats;
   ColiLoader loader; // of the layers that stream
   ColiReaders *readers;
+  ColiDelegate *delegate;             // or NULL. The store closes it.
   ColiSlot *slots;                    // all of them, since layers trade theirs for spares
   ColiSlot *spares[COLI_SPARE_SLOTS]; // for look-ahead, or NULL
   ColiArena arena;
@@ -54,7 +57,13 @@ ColiSource *coli_expert_sources(ColiExperts *layer, int64_t expert);
 // [experts] Each token that is routed to an expert adds one. A history may be put there at any time.
 uint64_t *coli_experts_usage(ColiExperts *layer);
 
-// A layer that fits whole is loaded now.
+// Before the store opens: leaves an expert to the delegate. `holder`, from 1 up, is the delegate's number for its
+// place.
+void coli_expert_hand_over(ColiExperts *layer, int64_t expert, int holder);
+// 0 for the store's own.
+int coli_expert_holder(const ColiExperts *layer, int64_t expert);
+
+// A layer whose own experts all fit is loaded now.
 bool coli_store_open(ColiExpertStore *store, const ColiLoader *loader, ColiStoreOptions options, ColiError *error);
 void coli_store_close(ColiExpertStore *store);
 // Between forward passes: loads the most used experts of the layers that stream, and keeps them instead of those pinned
@@ -63,7 +72,7 @@ bool coli_store_pin(ColiExpertStore *store, int64_t bytes, ColiError *error);
 // For which an expert was being read.
 double coli_store_disk_seconds(const ColiExpertStore *store);
 
-typedef enum { COLI_ON_DISK, COLI_CACHED, COLI_PINNED } ColiTier;
+typedef enum { COLI_ON_DISK, COLI_CACHED, COLI_PINNED, COLI_DELEGATED } ColiTier;
 ColiTier coli_expert_tier(const ColiExperts *layer, int64_t expert);
 // In memory.
 int64_t coli_expert_bytes(const ColiExperts *layer);
@@ -77,7 +86,8 @@ typedef struct {
   const ColiExpert *weights;
 } ColiLease;
 
-// Expert e has starts[e + 1] - starts[e] of the batch's tokens. Those that are missing begin to load.
+// Expert e has starts[e + 1] - starts[e] of the batch's tokens. The store's own are requested, and those
+// that are missing begin to load.
 void coli_experts_request(ColiExperts *layer, const int32_t *starts, int64_t rows);
 // Leases up to `most` of the requested experts, and waits only if none is ready. Release them before the next call.
 // 0 ends the visit: all have been leased, or `error` is set.

@@ -49,8 +49,12 @@ void coli_experts_request(ColiExperts *layer, const int32_t *starts, int64_t row
   for (int32_t expert = 0; expert < layer->count; expert++) {
     if (starts[expert + 1] == starts[expert]) continue;
     layer->usage[expert] += (uint64_t)(starts[expert + 1] - starts[expert]);
-    layer->requested[layer->request_count++] = expert;
     ColiEntry *entry = &layer->entries[expert];
+    if (entry->holder) {
+      layer->store->stats.delegated++;
+      continue;
+    }
+    layer->requested[layer->request_count++] = expert;
     entry->wanted = true;
     if (entry->slot) swap(&layer->requested[layer->placed++], &layer->requested[layer->request_count - 1]);
   }

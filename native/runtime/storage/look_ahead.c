@@ -23,7 +23,7 @@ void coli_experts_prefetch(ColiExperts *layer, const int32_t *guesses, int64_t r
   layer->judges_guesses = whole_batch;
   for (int64_t i = 0; i < ranks * rows; i++) {
     ColiEntry *entry = &layer->entries[guesses[i]];
-    if (entry->guessed) continue;
+    if (entry->guessed || entry->holder) continue;
     entry->guessed = (uint8_t)(1 + i / rows);
     entry->was_absent = !entry->slot;
     // A large batch needs most experts, whichever rows they were guessed for.

@@ -186,7 +186,7 @@ export class Inventory implements Declarations {
   private locate(view: View, layer: number, expert = 0): Omit<Weight, "kind" | "precision"> {
     const name = this.expand(view.name, layer, expert);
     this.require(product(view.shape) > 0, `its sizes leave no values in tensor ${name}`);
-    const isFilters = view.shape.length >= 4;
+    const isFilters = view.shape.length >= 4 && view.shape[0] !== 1;
     const columns = isFilters ? product(view.shape.slice(1)) : (view.shape.at(view.transposed ? -2 : -1) as number);
     return {
       view: { ...view, name },

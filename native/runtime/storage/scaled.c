@@ -95,6 +95,12 @@ bool coli_scaled_describe(ColiSource *source, ColiCatalog *catalog, const char *
                      "checkpoint.",
                      tensor->file->path, tensor->name, tensor->dtype);
   }
+  if (source->stored.columns != shape->dims[shape->rank - 1]) {
+    return coli_fail(error, COLI_ERROR_UNSUPPORTED,
+                     "%s: tensor %s holds a convolution's filters as %.20s, which is not implemented. Use a checkpoint "
+                     "that has it in F32, F16 or BF16.",
+                     tensor->file->path, tensor->name, tensor->dtype);
+  }
   ColiTensor *scales = coli_scales_find(catalog, name);
   if (!scales && fp8) scales = find_shared_scale(catalog, name);
   if (!scales) {

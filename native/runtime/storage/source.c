@@ -96,7 +96,7 @@ static ColiTensor *claim(ColiCatalog *catalog, const char *name) {
 }
 
 int64_t coli_matrix_columns(const ColiShape *shape, bool transposed) {
-  if (shape->rank < 4) return shape->dims[shape->rank - (transposed ? 2 : 1)];
+  if (shape->rank < 4 || shape->dims[0] == 1) return shape->dims[shape->rank - (transposed ? 2 : 1)];
   ColiShape filter = *shape;
   filter.dims[0] = 1;
   return coli_shape_size(&filter);

@@ -46,7 +46,8 @@ typedef struct {
 bool coli_loader_read(const ColiLoader *loader, const ColiFile *file, void *into, int64_t offset, int64_t bytes,
                       ColiError *error);
 
-// A matrix's rows run along its last dimension. With four dimensions or more, they are a convolution's filters.
+// A matrix's rows run along its last dimension. With four dimensions or more, they are a convolution's filters,
+// unless the first is 1.
 int64_t coli_matrix_columns(const ColiShape *shape, bool transposed);
 // Finds those rows of tensor `name`, as published or as converted, checks the shape and claims the tensor.
 // With `transposed`, the last two dimensions of `shape` are columns and rows.

@@ -27,6 +27,8 @@ export const LIMITS = {
   slots: 16,
   /** Folders that one model is read from, mirrors included. */
   drives: 32,
+  /** Devices of one engine. */
+  gpus: 8,
   /** Threads that read experts. */
   readers: 256,
   /** Experts that look-ahead names for a token. */

@@ -1,6 +1,7 @@
 // Every setting of a model that loads or generates: its flag, its variables and its values, in one table.
 import { type Command, Option } from "commander";
 import { z } from "zod";
+import { BACKEND_SETTINGS } from "./backends/settings.ts";
 import { CHAT_SETTINGS } from "./chat/settings.ts";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { DRAFT_SETTINGS } from "./drafts.ts";
@@ -91,14 +92,7 @@ export const SETTINGS = {
   },
   ...DRAFT_SETTINGS,
   ...TOWER_SETTINGS,
-  backend: {
-    flag: "--backend <NAME>",
-    help: "only cpu is implemented",
-    expects: "a name",
-    schema: z.string().trim().toLowerCase(),
-    neutral: "cpu",
-    unimplemented: { reason: "back ends other than the CPU are not implemented" },
-  },
+  ...BACKEND_SETTINGS,
   maxTokens: {
     flag: "--max-tokens <N>",
     alias: "--ngen <N>",

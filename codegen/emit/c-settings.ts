@@ -31,6 +31,8 @@ function parsing(value: EngineValue, row: Row): string {
       return `(${field} = text) != NULL`;
     case "gigabytes":
       return `coli_value_gigabytes(text, &${field})`;
+    case "devices":
+      return `coli_value_devices(text, &${field})`;
     case "folders":
       return `coli_value_folder(arguments, text, ${field}, &arguments->${value.count})`;
     case "weights":
@@ -57,6 +59,7 @@ function describeValue(value: EngineValue, row: Row): string {
     return {
       text: "a name",
       gigabytes: "a number of GB",
+      devices: `at most ${LIMITS.gpus} different numbers such as 0,1`,
       folders: `at most ${LIMITS.drives - 1} folders in all`,
       weights: "from 0 to 1e15",
     }[value.kind];

@@ -12,7 +12,7 @@ export interface Bounds {
 export type EngineValue =
   /** Within the setting's own bounds, but for those given here. */
   | ({ readonly kind: "number"; readonly field: string } & Partial<Bounds>)
-  | { readonly kind: "text" | "gigabytes"; readonly field: string }
+  | { readonly kind: "text" | "gigabytes" | "devices"; readonly field: string }
   /** A flag adds one item, and a variable a list of them. */
   | { readonly kind: "folders" | "weights"; readonly field: string; readonly count: string };
 

@@ -9,6 +9,14 @@ typedef struct ColiOptions ColiOptions;
 // yet.
 typedef bool ColiAttach(ColiEngine *engine, const ColiOptions *options, ColiError *error);
 
+typedef enum { COLI_BACKEND_CPU, COLI_BACKEND_VULKAN } ColiBackend;
+
+typedef struct {
+  int64_t bytes;              // the budget on each device; 0 for what is free, less a reserve
+  int devices[COLI_MAX_GPUS]; // all different, numbered as `devices` lists them
+  int device_count;           // 0 for the best one
+} ColiGpuOptions;
+
 struct ColiOptions {
   const char *folder;
   const char *derived; // a shard of tensors that the launcher computed, or NULL
@@ -23,6 +31,8 @@ struct ColiOptions {
   ColiQuant quant;
   bool exact;
   ColiStoreOptions store;
+  ColiBackend backend;
+  ColiGpuOptions gpu;
   ColiAttach *attach; // or NULL
 };
 

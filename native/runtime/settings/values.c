@@ -36,6 +36,20 @@ bool coli_value_gigabytes(const char *text, int64_t *bytes) {
   return true;
 }
 
+bool coli_value_devices(const char *text, ColiGpuOptions *gpu) {
+  for (gpu->device_count = 0; gpu->device_count < COLI_MAX_GPUS; text++) {
+    char *end;
+    long device = strtol(text, &end, 10);
+    if (end == text || device < 0 || device > UINT8_MAX) return false;
+    for (int i = 0; i < gpu->device_count; i++) {
+      if (gpu->devices[i] == device) return false;
+    }
+    gpu->devices[gpu->device_count++] = (int)device;
+    if (*(text = past_space(end)) != ',') return !*text;
+  }
+  return false;
+}
+
 bool coli_value_folder(ColiArguments *arguments, const char *text, const char **folders, int *count) {
   const ColiDriveOptions *drives = &arguments->options.drives;
   return 1 + drives->dir_count + drives->mirror_count < COLI_MAX_DRIVES && (folders[(*count)++] = text);

@@ -10,6 +10,8 @@ import { copyOf } from "../support/checkpoints.ts";
 import { scratchFolder } from "../support/commands.ts";
 import { answerIn, type Flags, makeModel, type Served, serve, submitFrame } from "../support/engines.ts";
 import { mediaCase } from "../support/media-model.ts";
+import { PUBLISHED } from "./codes.ts";
+import { encodeAll } from "./encoded.ts";
 
 const scratch = scratchFolder();
 
@@ -30,6 +32,16 @@ function edited(model: Checkpoint, file: string, edit: (bytes: Buffer) => Buffer
   writeFileSync(join(folder, file), edit(readFileSync(join(folder, file))));
   return openCheckpoint(families, folder);
 }
+
+it("a tower's filters in codes are refused, as their blocks don't run along its rows", async () => {
+  const model = await makeModel(scratch, mediaCase("qwen36").folder, { format: "f32" });
+  const { prompt, attach } = await promptFor(model);
+  const { stored } = encodeAll(model, ({ shape }) => shape.length > 3 && PUBLISHED["fp8 128x128 F32"]);
+  await serve(stored, {}, async (served) => {
+    attach(served);
+    expect(await served.ask(submitFrame(prompt))).toMatch(/^ERROR .*patch_embed.*convolution's filters as F8_E4M3/);
+  });
+});
 
 it("a snapshot is refused by a model that differs only in its tower", async () => {
   const model = await makeModel(scratch, mediaCase("qwen36").folder);

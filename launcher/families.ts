@@ -1,7 +1,7 @@
 import { Refusal } from "./errors.ts";
 import type { FamilyEntry, Platform } from "./family-table.ts";
 
-type Listed = Omit<FamilyEntry, "describe" | "towers">;
+type Listed = Omit<FamilyEntry, "describe" | "towers" | "backends">;
 
 export interface FamilySummary extends Pick<FamilyEntry, "id" | "binary" | "platforms" | "capabilities"> {
   readonly model_types: readonly string[];

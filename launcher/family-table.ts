@@ -1,4 +1,5 @@
 // The contract between generated code and the launcher, which is handed a table of families and knows no others.
+import type { BackendRows } from "./backends/table.ts";
 import type { Modality } from "./media/media.ts";
 import type { Processor } from "./media/processor.ts";
 import type { ReplySyntax } from "./reply-syntax.ts";
@@ -57,6 +58,7 @@ export interface FamilyEntry {
   readonly historyName: string;
   readonly platforms: readonly Platform[];
   readonly capabilities: readonly Capability[];
+  readonly backends: BackendRows;
   /** The config keys that count the layers. */
   readonly layerKeys: readonly string[];
   /** Our Jinja template's file name and text, for checkpoints without one. */

@@ -66,4 +66,8 @@ export const LAYOUT = {
   defaultReaders: 8,
   /** Slots that the layers share for look-ahead. */
   spareSlots: 4,
+
+  /** Of a GPU's free memory, weights leave so many bytes to working buffers and the driver, or this share if it is more. */
+  vramReserve: 256 << 20,
+  vramReservePercent: 5,
 } as const;

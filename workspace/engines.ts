@@ -54,6 +54,7 @@ function contentsOf(root: string, paths: readonly string[]): string[] {
 export function coreStamp(root: string): string {
   const base = packageOf(root);
   const paths = [
+    "generated/native/coli_backends.h",
     "generated/native/coli_limits.h",
     "generated/native/coli_settings.h",
     ...filesUnder(base, "generated/native/toolchains"),

@@ -1,4 +1,5 @@
 // An engine's structures, its config reader and its binding of tensors, state and scratch.
+
 import { snakeCase } from "../language/names.ts";
 import {
   type ConfigField,
@@ -11,6 +12,7 @@ import {
   type Tower,
   type View,
 } from "../model.ts";
+import { backendInitialisers } from "./backends.ts";
 import { braces, call, cString, indent, type Piece, statement } from "./c-layout.ts";
 import { printSteps } from "./c-steps.ts";
 import { C, memberInC, print } from "./terms.ts";
@@ -210,6 +212,7 @@ function programGlue(program: Program, sizesType: string): Record<string, string
 export function modelGlue(family: Family): object {
   return {
     ...programGlue(family, "ColiModelSizes"),
+    backends: backendInitialisers(family),
     idLiteral: cString(family.id),
     modelTypesLiteral: cString(family.modelTypes.join("|")),
     historyNameLiteral: cString(family.historyName),

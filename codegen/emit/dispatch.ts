@@ -2,6 +2,7 @@
 import { type StatementStructures, StructureKind, VariableDeclarationKind } from "ts-morph";
 import { camelCase, firstFree } from "../language/names.ts";
 import type { Family } from "../model.ts";
+import { backendRows } from "./backends.ts";
 
 export function dispatchTable(families: readonly Family[]): StatementStructures[] {
   const aliases = new Map<string, string>();
@@ -13,23 +14,26 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
     return alias;
   };
   const entries = families.map(
-    ({
-      id,
-      modelTypes,
-      defaultModel,
-      binary,
-      historyName,
-      platforms,
-      capabilities,
-      layerKeys,
-      chat,
-      colibri,
-      replies,
-      tokenizer,
-      companions,
-      unverified,
-      towers,
-    }) => {
+    (
+      {
+        id,
+        modelTypes,
+        defaultModel,
+        binary,
+        historyName,
+        platforms,
+        capabilities,
+        layerKeys,
+        chat,
+        colibri,
+        replies,
+        tokenizer,
+        companions,
+        unverified,
+        towers,
+      },
+      index,
+    ) => {
       const data = JSON.stringify({
         id,
         modelTypes,
@@ -45,6 +49,7 @@ export function dispatchTable(families: readonly Family[]): StatementStructures[
         tokenizer,
         companions,
         unverified,
+        backends: backendRows(families[index] as Family),
       });
       const describe = describer(id);
       const each = towers.map(

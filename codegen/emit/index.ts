@@ -8,6 +8,7 @@ import { TARGETS } from "../../workspace/targets.ts";
 import { snakeCase } from "../language/names.ts";
 import type { Family } from "../model.ts";
 import type { BlockReference } from "../reference/blocks.ts";
+import { backendMacros, backendsPage } from "./backends.ts";
 import { blockReferencePage } from "./block-reference.ts";
 import { forwardPass } from "./c-forward.ts";
 import { modelGlue, towerGlue } from "./c-model.ts";
@@ -101,6 +102,8 @@ export function emit(
     macros: [...macros("COLI_MAX_", LIMITS), ...macros("COLI_", LAYOUT)],
   });
   render("native/coli_settings.h", "coli_settings.h", "launcher/settings.ts", settingsReader());
+  render("native/coli_backends.h", "coli_backends.h", "codegen/emit/backends.ts", backendMacros());
+  render("docs/backends.md", "backends.md", `codegen/emit/backends.ts and ${all}`, backendsPage(families));
   render("docs/settings.md", "settings.md", "launcher/settings.ts and families/*.ts", settingsPage(families));
   render("native/.clang-format", "clang-format", "templates/clang-format.hbs", {});
   render("docs/families.md", "families.md", all, {

@@ -1,4 +1,5 @@
 // Evaluates, builds and runs a descriptor that is not in families/ yet. All that it writes is under build/.
+
 import { mkdtempSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { lock } from "proper-lockfile";
@@ -11,6 +12,7 @@ import { workspaceHost } from "../../workspace/host.ts";
 import { makeIgnoredFolder } from "../../workspace/ignored-folder.ts";
 import { loadSource } from "../../workspace/load-source.ts";
 import { packageOf } from "../../workspace/overlay.ts";
+import { backendRows } from "../emit/backends.ts";
 import type { Output } from "../emit/index.ts";
 import { render } from "../generate.ts";
 import type { evaluateFamily } from "../language/family.ts";
@@ -35,7 +37,8 @@ export async function evaluateTrial(root: string, id: string, descriptor: string
   const output = render(root, [family]);
   const planner = output.get(`generated/launcher/planner/${id}.ts`) as string;
   const { describe } = await loadSource<Pick<FamilyEntry, "describe">>(root, planner, MEND);
-  return { entry: { ...family, unverified: undefined, towers: undefined, describe }, output };
+  const backends = backendRows(family);
+  return { entry: { ...family, unverified: undefined, towers: undefined, backends, describe }, output };
 }
 
 export function makeScratchFolder(root: string): string {

@@ -52,6 +52,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "draft-head"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeDeepseekV4,
   },
   {
@@ -83,6 +97,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeDeepseekV41,
     towers: { image: { when: "vision_config", describe: describeDeepseekV41Image } },
   },
@@ -109,6 +137,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "draft-head"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeGlm,
   },
   {
@@ -135,6 +177,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "draft-head", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeGlm53,
     towers: { image: { when: "vision_config", describe: describeGlm53Image } },
   },
@@ -149,6 +205,20 @@ export const families: readonly FamilyEntry[] = [
     layerKeys: ["num_hidden_layers"],
     replies: { tools: [{ call: "<|tool_call|>{list}", alias: "<tool_call>" }] },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeGranitemoe,
   },
   {
@@ -176,6 +246,20 @@ export const families: readonly FamilyEntry[] = [
       header: "<|message_model|>",
     },
     companions: { overrides: "dense-int4g64" },
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeInkling,
     towers: {
       image: { when: "vision_config", describe: describeInklingImage },
@@ -219,6 +303,20 @@ export const families: readonly FamilyEntry[] = [
         "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeKimiK3,
     towers: { image: { when: "vision_config", describe: describeKimiK3Image } },
   },
@@ -246,6 +344,20 @@ export const families: readonly FamilyEntry[] = [
         "\\p{Han}+|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\\r\\n\\p{L}\\p{N}]?[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]+[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}&&[^\\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+",
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeKimiLinear,
   },
   {
@@ -258,6 +370,20 @@ export const families: readonly FamilyEntry[] = [
     capabilities: ["text", "quantize", "snapshot", "truncate"],
     layerKeys: ["num_hidden_layers"],
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "whole-token"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "whole-token"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeLlama,
   },
   {
@@ -285,6 +411,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeMinimaxM3,
     towers: { image: { when: "vision_config", describe: describeMinimaxM3Image } },
   },
@@ -298,6 +438,20 @@ export const families: readonly FamilyEntry[] = [
     capabilities: ["text", "quantize", "snapshot", "truncate", "stream-experts"],
     layerKeys: ["num_hidden_layers"],
     companions: {},
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeOlmoe,
   },
   {
@@ -322,6 +476,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: { meta: "qwen36_meta.json" },
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeQwen3Moe,
   },
   {
@@ -344,6 +512,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: { meta: "qwen36_meta.json" },
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "draft-head", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeQwen36,
     towers: { image: { when: "vision_config", describe: describeQwen36Image } },
   },
@@ -374,6 +556,20 @@ export const families: readonly FamilyEntry[] = [
       ],
     },
     companions: { overrides: "experts-int4g64" },
+    backends: {
+      cpu: {
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts", "whole-token", "draft-head", "towers"],
+      },
+      vulkan: {
+        only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
+        formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
+        parts: ["dense", "experts"],
+      },
+      cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
+      hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
+      metal: { only: { systems: [], reason: "there is no Metal back end" }, formats: [], parts: [] },
+    },
     describe: describeQwen38,
     towers: { image: { when: "vision_config", describe: describeQwen38Image } },
   },

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { number, oneOf, type Setting, whole } from "../setting-types.ts";
 import { numberInto } from "../settings/engine-readers.ts";
+import { BACKENDS } from "./table.ts";
 
 export const BACKEND_SETTINGS = {
   backend: {
@@ -13,11 +14,10 @@ export const BACKEND_SETTINGS = {
     unimplemented: { reason: "back ends other than the CPU are not implemented" },
     engine: {
       flags: {
-        "--backend cpu|vulkan": {
-          words: {
-            cpu: { "options.backend": "COLI_BACKEND_CPU" },
-            vulkan: { "options.backend": "COLI_BACKEND_VULKAN" },
-          },
+        "--backend NAME": {
+          words: Object.fromEntries(
+            BACKENDS.map((name) => [name, { "options.backend": `COLI_BACKEND_${name.toUpperCase()}` }]),
+          ),
         },
       },
     },

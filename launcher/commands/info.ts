@@ -23,6 +23,7 @@ async function processor(
 async function info(host: Host, options: Settings & { json?: boolean }): Promise<void> {
   const families = (await host.families()).map((family) => ({
     ...familySummary(family),
+    backends: family.backends,
     engine: host.readyEngine(family) ?? null,
   }));
   const checkpoint = options.model ? await openModel(host, options.model, "config", options) : undefined;

@@ -39,7 +39,9 @@ static int print_usage(void) {
 }
 
 static void print_info(void) {
-  printf("INFO family=%s version=%s cores=%d isas=", coli_family.id, COLI_VERSION, coli_os_cores());
+  printf("INFO family=%s version=%s cores=%d", coli_family.id, COLI_VERSION, coli_os_cores());
+  coli_backends_describe(coli_family.backends, stdout);
+  fputs(" isas=", stdout);
   for (int isa = 0; isa < coli_isa_count(); isa++) {
     if (coli_isa_supported(isa)) printf("%s%s", coli_isa_name(isa), isa + 1 < coli_isa_count() ? "," : "\n");
   }

@@ -267,6 +267,14 @@ static void bind(void *model, ColiBinder *b) {
 COLI_PER_ISA(ColiForward, coli_forward);
 extern const ColiTowerProgram coli_image_tower;
 
+static const ColiBackendRow backends[COLI_BACKENDS] = {
+    {"cpu", NULL, 0x1ff, "dense,experts,whole-token,towers"},
+    {"vulkan", COLI_HAS_VULKAN ? NULL : "Vulkan is compiled in only for Linux and Windows", 0x1ff, "dense,experts"},
+    {"cuda", "there is no CUDA back end", 0x0, ""},
+    {"hip", "there is no HIP back end", 0x0, ""},
+    {"metal", "there is no Metal back end", 0x0, ""},
+};
+
 const ColiFamily coli_family = {
     .id = "minimax-m3",
     .model_types = "minimax_m3_vl",
@@ -274,6 +282,7 @@ const ColiFamily coli_family = {
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
+    .backends = backends,
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,

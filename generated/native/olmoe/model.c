@@ -137,6 +137,14 @@ static void bind(void *model, ColiBinder *b) {
 
 COLI_PER_ISA(ColiForward, coli_forward);
 
+static const ColiBackendRow backends[COLI_BACKENDS] = {
+    {"cpu", NULL, 0x1ff, "dense,experts,whole-token"},
+    {"vulkan", COLI_HAS_VULKAN ? NULL : "Vulkan is compiled in only for Linux and Windows", 0x1ff, "dense,experts,whole-token"},
+    {"cuda", "there is no CUDA back end", 0x0, ""},
+    {"hip", "there is no HIP back end", 0x0, ""},
+    {"metal", "there is no Metal back end", 0x0, ""},
+};
+
 const ColiFamily coli_family = {
     .id = "olmoe",
     .model_types = "olmoe",
@@ -144,6 +152,7 @@ const ColiFamily coli_family = {
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
+    .backends = backends,
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,

@@ -549,6 +549,14 @@ COLI_PER_ISA(ColiForward, coli_forward);
 COLI_PER_ISA(ColiForward, coli_draft_forward);
 extern const ColiTowerProgram coli_image_tower;
 
+static const ColiBackendRow backends[COLI_BACKENDS] = {
+    {"cpu", NULL, 0x1ff, "dense,experts,whole-token,draft-head,towers"},
+    {"vulkan", COLI_HAS_VULKAN ? NULL : "Vulkan is compiled in only for Linux and Windows", 0x1ff, "dense,experts"},
+    {"cuda", "there is no CUDA back end", 0x0, ""},
+    {"hip", "there is no HIP back end", 0x0, ""},
+    {"metal", "there is no Metal back end", 0x0, ""},
+};
+
 const ColiFamily coli_family = {
     .id = "qwen38",
     .model_types = "qwen4_exp|qwen4_exp_text",
@@ -556,6 +564,7 @@ const ColiFamily coli_family = {
     .meta = NULL,
     .model_bytes = sizeof(Model),
     .config_bytes = sizeof(Config),
+    .backends = backends,
     .configure = configure,
     .bind = bind,
     .forward = coli_forward_by_isa,

@@ -80,8 +80,8 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   if (coli_ok(error) && configure(engine, options->folder, error) && choose_context(engine, options, error) &&
       coli_catalog_open(&engine->catalog, options->folder, &options->drives, error) &&
       (!options->derived || coli_catalog_add(&engine->catalog, options->derived, error)) &&
-      bind(engine, options, error) && coli_catalog_use_drives(&engine->catalog, error) &&
-      start_loader(engine, options, error)) {
+      bind(engine, options, error) && coli_backend_check(&family->backends[options->backend], &engine->binder, error) &&
+      coli_catalog_use_drives(&engine->catalog, error) && start_loader(engine, options, error)) {
     return engine;
   }
   coli_engine_close(engine);

@@ -9,8 +9,6 @@ typedef struct ColiOptions ColiOptions;
 // yet.
 typedef bool ColiAttach(ColiEngine *engine, const ColiOptions *options, ColiError *error);
 
-typedef enum { COLI_BACKEND_CPU, COLI_BACKEND_VULKAN } ColiBackend;
-
 typedef struct {
   int64_t bytes;              // the budget on each device; 0 for what is free, less a reserve
   int devices[COLI_MAX_GPUS]; // all different, numbered as `devices` lists them

@@ -1,6 +1,7 @@
 // All that the runtime knows of a family. Each engine's generated glue defines one.
 #pragma once
 
+#include "runtime/model/backend.h"
 #include "runtime/model/binder.h"
 #include "runtime/model/isa.h"
 #include "runtime/storage/config.h"
@@ -40,6 +41,7 @@ typedef struct {
   ColiForward *const *forward;                     // by instruction set
   ColiForward *const *draft;                       // the pass of its draft head, or NULL
   const ColiTowerProgram *towers[COLI_MODALITIES]; // or NULL
+  const ColiBackendRow *backends;                  // [COLI_BACKENDS]
 } ColiFamily;
 
 extern const ColiFamily coli_family;

@@ -101,6 +101,7 @@ elseif(NOT APPLE)
   target_link_libraries(coli_core PUBLIC pthread m)
 endif()
 
+include(shaders/shaders.cmake)
 if(COLI_ADDON)
   include(addon/addon.cmake)
 endif()

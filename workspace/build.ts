@@ -62,6 +62,7 @@ function describeBuild(root: string, flavour: Flavour, version: string): Build {
     identity: `${[root, compiler, cxx, ...tools, ...settings, ...installed].join("\n")}\n`,
     options: {
       COLI_VERSION: version,
+      COLI_NODE: process.execPath,
       ...(isProject(root) && { COLI_PROJECT: root }),
       COLI_SANITIZE: sanitize === "address" ? "ON" : "OFF",
       COLI_SANITIZE_THREADS: sanitize === "thread" ? "ON" : "OFF",

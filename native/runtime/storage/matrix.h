@@ -39,6 +39,7 @@ typedef struct {
   int64_t rows, columns;
   const void *data;
   int32_t group, scale_bytes; // of the scaled formats; `group` is a multiple of COLI_CODE_STEP
+  uint64_t address;           // of its copy on a GPU, or 0
 } ColiMatrix;
 
 typedef struct {

@@ -98,7 +98,7 @@ if(WIN32)
   # wmain, and the stack that other systems give the main thread: kernels keep their tiles on it.
   target_link_options(coli_core PUBLIC -municode -Wl,--stack,8388608)
 elseif(NOT APPLE)
-  target_link_libraries(coli_core PUBLIC pthread m)
+  target_link_libraries(coli_core PUBLIC pthread m ${CMAKE_DL_LIBS})
 endif()
 
 include(shaders/shaders.cmake)

@@ -8,6 +8,7 @@
 #include "runtime/serve/server.h"
 #include "runtime/serve/watch.h"
 #include "runtime/settings/arguments.h"
+#include "runtime/vulkan/adapters.h"
 
 #ifdef _WIN32
 #include "runtime/base/windows_shared.h"
@@ -31,6 +32,7 @@ static int print_usage(void) {
         "  bandwidth [--threads N] [--numa]\n"
         "  disk --file FILE [--readers N] [--block BYTES] [--ms N]\n"
         "  check --quant int4|int8\n"
+        "  devices\n"
         "  info\n"
         "Flags:\n",
         stderr);
@@ -101,6 +103,8 @@ static bool run_command(const char *command, const ColiArguments *arguments, Col
     print_bandwidth(arguments, error);
   } else if (strcmp(command, "check") == 0 && options->quant) {
     print_check(options, error);
+  } else if (strcmp(command, "devices") == 0) {
+    coli_adapters_print(stdout);
   } else if (strcmp(command, "info") == 0) {
     print_info();
   } else {

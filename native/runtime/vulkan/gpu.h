@@ -12,13 +12,13 @@ enum { COLI_GPU_ALIGNMENT = 256 };
 
 typedef struct {
   uint32_t workgroups[3]; // of one dispatch
-  uint32_t invocations, shared_bytes, subgroup_size;
   int64_t buffer_bytes;
 } ColiGpuLimits;
 
 const ColiGpuLimits *coli_gpu_limits(const ColiGpu *gpu);
 // "GPU 0 (its name)", for messages.
 const char *coli_gpu_label(const ColiGpu *gpu);
+bool coli_gpu_is_lost(const ColiGpu *gpu);
 
 typedef enum {
   COLI_GPU_LOCAL,  // VRAM
@@ -29,7 +29,8 @@ typedef struct {
   ColiAddress address;
   char *mapped; // NULL for local memory
   int64_t bytes;
-  uint64_t handle, memory;
+  struct VkBuffer_T *handle;
+  struct VkDeviceMemory_T *memory;
 } ColiGpuBuffer;
 
 // Its contents are undefined. Lack of memory is COLI_ERROR_NOMEM, names `purpose`, and leaves the device usable.

@@ -29,6 +29,8 @@ export const LIMITS = {
   drives: 32,
   /** Devices of one engine. */
   gpus: 8,
+  /** Processes of one cluster. */
+  ranks: 256,
   /** Threads that read experts. */
   readers: 256,
   /** Experts that look-ahead names for a token. */

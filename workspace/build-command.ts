@@ -4,7 +4,7 @@ import { hostPlatform, requireShipped, selectFamilies } from "../launcher/famili
 import { print, printJson } from "../launcher/output.ts";
 import { buildEngines, TARGETS_AT_ONCE } from "./build.ts";
 import { mapConcurrently } from "./concurrency.ts";
-import type { Flavour, Sanitizer } from "./engines.ts";
+import { type Flavour, mpiOf, type Sanitizer } from "./engines.ts";
 import { selectTargets } from "./targets.ts";
 import { flavoursFor } from "./zig.ts";
 
@@ -12,6 +12,7 @@ export interface BuildOptions {
   readonly family?: string[];
   readonly target?: string[];
   readonly sanitize?: Sanitizer;
+  readonly mpi?: boolean;
   readonly watch?: boolean;
   readonly json?: boolean;
 }
@@ -27,7 +28,8 @@ export async function build(root: string, options: BuildOptions): Promise<void> 
 
   const built = await mapConcurrently(flavours, TARGETS_AT_ONCE, async (flavour, index) => {
     const target = targets[index];
-    const engines = chosen.filter(({ platforms }) => !target || platforms.includes(target));
+    const plain = chosen.filter(({ platforms }) => !target || platforms.includes(target));
+    const engines = options.mpi ? [...plain, ...plain.map(mpiOf)] : plain;
     const paths = await buildEngines(root, engines, { ...flavour, sanitize: options.sanitize });
     return engines.map(({ id, binary }, at) => ({ id, binary, target: target ?? hostPlatform(), path: paths[at] }));
   });

@@ -14,13 +14,14 @@ import {
   enginePath,
   type Flavour,
   isAddon,
+  isMpi,
   sourceStamp,
   stampPath,
 } from "./engines.ts";
 import { makeIgnoredFolder } from "./ignored-folder.ts";
 import { isProject, layersWith, packageDigest, packageOf } from "./overlay.ts";
 import { capture } from "./shell.ts";
-import { cxxCompilerFor, findBuildTool, findCMake, findCompiler } from "./tools.ts";
+import { cxxCompilerFor, findBuildTool, findCMake, findCompiler, findMpiCompiler } from "./tools.ts";
 import { requireZig } from "./zig.ts";
 
 /** A build has stretches on one core, while CMake configures and zig prepares a C library; a second one fills them. */
@@ -89,15 +90,21 @@ function shellFor({ options }: Build): typeof capture {
   return capture({ env: Object.fromEntries(variables) });
 }
 
-async function configure(build: Build, needsAddon: boolean): Promise<void> {
+async function configure(build: Build, engines: readonly Engine[]): Promise<void> {
   const { root, folder, compiler, cxx, identity } = build;
+  const needsAddon = engines.some(isAddon);
+  const needsMpi = engines.some(isMpi);
+  if (needsMpi && build.options.COLI_ZIG)
+    throw new Refusal("An engine for clusters links this machine's MPI. Leave out the target, or MPI.");
+  if (needsMpi) findMpiCompiler();
   if (needsAddon && !cxx)
     throw new Refusal("The in-process API needs a C++ compiler, but none was found. Install g++, or name one in CXX.");
   const marker = join(folder, "configured.txt");
   const configured = existsSync(marker) ? readFileSync(marker, "utf8") : "";
   // Once on, it stays on, or engines and modules would take turns at running CMake.
   const addon = needsAddon || (configured.startsWith(identity) && configured.includes('"COLI_ADDON":"ON"'));
-  const options = { ...build.options, COLI_ADDON: addon ? "ON" : "OFF" };
+  const mpi = needsMpi || (configured.startsWith(identity) && configured.includes('"COLI_MPI":"ON"'));
+  const options = { ...build.options, COLI_ADDON: addon ? "ON" : "OFF", COLI_MPI: mpi ? "ON" : "OFF" };
   // Make would not know a new family's target until CMake has run, so the list of engines counts too.
   const lists = layersWith(root, ENGINE_LIST).map((layer) => readFileSync(join(layer, ENGINE_LIST), "utf8"));
   const wanted = identity + JSON.stringify(options) + lists.join("");
@@ -163,7 +170,7 @@ export async function buildEngines(
   try {
     const started = performance.now();
     const stamps = engines.map((engine) => [stampPath(root, flavour, engine), sourceStamp(root, engine)] as const);
-    await configure(build, engines.some(isAddon));
+    await configure(build, engines);
     await compile(build, engines, label);
     for (const [path, stamp] of stamps) writeAtomically(path, stamp);
     log(`Built ${label} in ${((performance.now() - started) / 1000).toFixed(1)} s.`);

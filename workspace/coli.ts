@@ -28,6 +28,9 @@ export async function main(): Promise<void> {
         .preset("address"),
     )
     .addOption(
+      new Option("--mpi", "also link each engine with this machine's MPI, for --ranks").conflicts(["target", "watch"]),
+    )
+    .addOption(
       new Option("--watch", "after each edit, rebuild and verify the families it touches").conflicts([
         "target",
         "json",

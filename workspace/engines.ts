@@ -22,6 +22,15 @@ export function isAddon({ binary }: Engine): boolean {
   return binary.endsWith(".node");
 }
 
+/** The engine's twin for clusters: the same objects, linked with MPI. */
+export function mpiOf({ id, binary }: Engine): Engine {
+  return { id, binary: `${binary}-mpi` };
+}
+
+export function isMpi({ binary }: Engine): boolean {
+  return binary.endsWith("-mpi");
+}
+
 /** `address` is AddressSanitizer with UndefinedBehaviorSanitizer. */
 export const SANITIZERS = ["address", "thread"] as const;
 export type Sanitizer = (typeof SANITIZERS)[number];

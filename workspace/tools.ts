@@ -21,6 +21,15 @@ export function findBuildTool(): string {
   return findTool("a build tool", ["ninja", "make"], "make");
 }
 
+/** CMake asks this wrapper where MPI is. */
+export function findMpiCompiler(): string {
+  const found = which.sync("mpicc", { nothrow: true });
+  if (found) return found;
+  const install =
+    process.platform === "darwin" ? "brew install open-mpi" : "sudo apt install libopenmpi-dev openmpi-bin";
+  throw new Refusal(`An engine for clusters needs MPI, but mpicc was not found. Install it with \`${install}\`.`);
+}
+
 /** Only the Node-API modules need one. Unless CXX names it, it is the C compiler's sibling, whose sanitizers match. */
 export function cxxCompilerFor(compiler: string): string | undefined {
   const sibling = basename(compiler).replace(/clang/, "clang++").replace(/gcc/, "g++");

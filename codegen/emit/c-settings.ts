@@ -33,6 +33,8 @@ function parsing(value: EngineValue, row: Row): string {
       return `coli_value_gigabytes(text, &${field})`;
     case "devices":
       return `coli_value_devices(text, &${field})`;
+    case "ranks":
+      return `coli_value_rank(text, ${value.min}, ${value.max}, &${field})`;
     case "folders":
       return `coli_value_folder(arguments, text, ${field}, &arguments->${value.count})`;
     case "weights":
@@ -55,6 +57,8 @@ function body({ words, value, sets }: EngineReader, row: Row): string[] {
 }
 
 function describeValue(value: EngineValue, row: Row): string {
+  if (value.kind === "ranks")
+    return `${describeValue({ ...value, kind: "number", whole: true }, row)}, for at most ${LIMITS.ranks} ranks`;
   if (value.kind !== "number")
     return {
       text: "a name",

@@ -13,6 +13,8 @@ export type EngineValue =
   /** Within the setting's own bounds, but for those given here. */
   | ({ readonly kind: "number"; readonly field: string } & Partial<Bounds>)
   | { readonly kind: "text" | "gigabytes" | "devices"; readonly field: string }
+  /** Each flag gives the next rank its number. */
+  | { readonly kind: "ranks"; readonly field: string; readonly min: number; readonly max: number }
   /** A flag adds one item, and a variable a list of them. */
   | { readonly kind: "folders" | "weights"; readonly field: string; readonly count: string };
 

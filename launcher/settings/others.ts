@@ -1,5 +1,7 @@
 // The rest of the table: flags without a value, variables without a flag, and what only an engine takes.
+
 import { type Command, Option } from "commander";
+import { LIMITS } from "../limits.ts";
 import { ON_OR_OFF, whole } from "../setting-types.ts";
 import { type EngineSetting, numberInto, textInto } from "./engine-readers.ts";
 
@@ -75,6 +77,28 @@ export const ENGINE_ONLY: readonly Described[] = [
     help: "time between saves of the history within a turn",
     engine: {
       flags: { "--usage-every SECONDS": numberInto("history.interval", { whole: false, min: 1e-300, max: 1e9 }) },
+    },
+  },
+  {
+    help: "under mpirun, --cap for one rank, given for each in turn",
+    engine: {
+      flags: {
+        "--rank-cap N": { value: { kind: "ranks", field: "options.ranks.caps", min: 0, max: LIMITS.dimension } },
+      },
+    },
+  },
+  {
+    help: "under mpirun, --threads for one rank, given for each in turn",
+    engine: {
+      flags: {
+        "--rank-threads N": { value: { kind: "ranks", field: "options.ranks.threads", min: 1, max: LIMITS.threads } },
+      },
+    },
+  },
+  {
+    help: "under mpirun, the silence after which a rank is given up",
+    engine: {
+      flags: { "--rank-timeout SECONDS": numberInto("options.ranks.timeout", { whole: false, min: 1, max: 1e6 }) },
     },
   },
   { help: "where a conversion goes", engine: { flags: { "--out FOLDER": textInto("out") } } },

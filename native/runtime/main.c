@@ -1,6 +1,7 @@
 // The entry point of every engine. Families have no set-up code of their own.
 #include <stdlib.h>
 
+#include "runtime/cluster/cluster.h"
 #include "runtime/model/bandwidth.h"
 #include "runtime/model/convert.h"
 #include "runtime/model/disk_probe.h"
@@ -33,6 +34,8 @@ static int print_usage(void) {
         "  disk --file FILE [--readers N] [--block BYTES] [--ms N]\n"
         "  check --quant int4|int8\n"
         "  devices\n"
+        "  ranks\n"
+        "  cluster --model FOLDER [FLAG]...\n"
         "  info\n"
         "Flags:\n",
         stderr);
@@ -41,7 +44,7 @@ static int print_usage(void) {
 }
 
 static void print_info(void) {
-  printf("INFO family=%s version=%s cores=%d", coli_family.id, COLI_VERSION, coli_os_cores());
+  printf("INFO family=%s version=%s cores=%d mpi=%d", coli_family.id, COLI_VERSION, coli_os_cores(), coli_has_mpi);
   coli_backends_describe(coli_family.backends, stdout);
   fputs(" isas=", stdout);
   for (int isa = 0; isa < coli_isa_count(); isa++) {
@@ -51,10 +54,12 @@ static void print_info(void) {
 
 static void serve(const ColiArguments *arguments, ColiError *error) {
   double started = coli_os_seconds();
-  ColiEngine *engine = coli_watch_parent(error) ? coli_engine_inspect(&coli_family, &arguments->options, error) : NULL;
+  ColiOptions options = arguments->options;
+  ColiEngine *engine = coli_watch_parent(error) ? coli_cluster_inspect(&options, COLI_VERSION, error) : NULL;
   if (engine) coli_arguments_remark(engine, variable, stderr);
-  ColiHistory *history = engine ? coli_history_open(engine, &arguments->options, &arguments->history, error) : NULL;
-  if (history) coli_serve(engine, history, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);
+  ColiHistory *history = engine ? coli_history_open(engine, &options, &arguments->history, error) : NULL;
+  if (history && coli_cluster_await(engine, error))
+    coli_serve(engine, history, arguments->slots, coli_os_seconds() - started, stdin, stdout, error);
   coli_history_close(history, error);
   coli_engine_close(engine);
 }
@@ -105,6 +110,10 @@ static bool run_command(const char *command, const ColiArguments *arguments, Col
     print_check(options, error);
   } else if (strcmp(command, "devices") == 0) {
     coli_adapters_print(stdout);
+  } else if (strcmp(command, "ranks") == 0) {
+    coli_cluster_print_ranks(COLI_VERSION, error);
+  } else if (strcmp(command, "cluster") == 0 && options->folder) {
+    coli_cluster_print_placement(*options, &arguments->history, COLI_VERSION, error);
   } else if (strcmp(command, "info") == 0) {
     print_info();
   } else {

@@ -73,6 +73,11 @@ void *coli_arena_take(ColiArena *arena, int64_t bytes) {
   return buffer;
 }
 
+void coli_arena_rewind(ColiArena *arena) {
+  ASAN_POISON_MEMORY_REGION(arena->base, (size_t)arena->used);
+  arena->used = 0;
+}
+
 void coli_arena_free(ColiArena *arena) {
   if (arena->base) {
     ASAN_UNPOISON_MEMORY_REGION(arena->base, (size_t)arena->size);

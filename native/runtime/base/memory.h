@@ -29,4 +29,6 @@ typedef struct {
 void coli_arena_reserve(ColiArena *arena, int64_t bytes);
 bool coli_arena_commit(ColiArena *arena, const char *purpose, ColiError *error);
 void *coli_arena_take(ColiArena *arena, int64_t bytes);
+// Its buffers end, and others that fit may be taken. They are not zeroed.
+void coli_arena_rewind(ColiArena *arena);
 void coli_arena_free(ColiArena *arena);

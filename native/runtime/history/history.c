@@ -208,8 +208,7 @@ static void discard(ColiHistory *history) {
   free(history);
 }
 
-ColiHistory *coli_history_open(ColiEngine *engine, const ColiOptions *loading, const ColiHistoryOptions *options,
-                               ColiError *error) {
+static ColiHistory *create(ColiEngine *engine, const ColiHistoryOptions *options, ColiError *error) {
   ColiHistory *history = coli_allocate(1, sizeof *history, error);
   if (!history) return NULL;
   *history = (ColiHistory){.store = &engine->experts, .shape = shape_of(engine), .saved_at = coli_os_seconds()};
@@ -219,12 +218,27 @@ ColiHistory *coli_history_open(ColiEngine *engine, const ColiOptions *loading, c
   history->known = coli_allocate(cells, sizeof *history->known, error);
   history->draft = coli_allocate(cells, sizeof *history->draft, error);
   history->saved = coli_allocate(cells, sizeof *history->saved, error);
-  if (coli_ok(error)) {
-    uint64_t routes = load(history);
-    ColiPinning pinning = history->options.pinning;
-    bool pins = pinning != COLI_PIN_NEVER && routes >= (pinning == COLI_PIN_ALWAYS ? 1 : KNOWN_ROUTES);
-    if (coli_engine_load(engine, loading, error) && pins) pin(history, error);
-  }
+  if (coli_ok(error)) return history;
+  discard(history);
+  return NULL;
+}
+
+bool coli_history_read(ColiEngine *engine, const ColiHistoryOptions *options, ColiError *error) {
+  ColiHistory *history = create(engine, options, error);
+  if (!history) return false;
+  load(history);
+  discard(history);
+  return true;
+}
+
+ColiHistory *coli_history_open(ColiEngine *engine, const ColiOptions *loading, const ColiHistoryOptions *options,
+                               ColiError *error) {
+  ColiHistory *history = create(engine, options, error);
+  if (!history) return NULL;
+  uint64_t routes = load(history);
+  ColiPinning pinning = history->options.pinning;
+  bool pins = pinning != COLI_PIN_NEVER && routes >= (pinning == COLI_PIN_ALWAYS ? 1 : KNOWN_ROUTES);
+  if (coli_engine_load(engine, loading, error) && pins) pin(history, error);
   if (coli_ok(error)) return history;
   discard(history);
   return NULL;

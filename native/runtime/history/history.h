@@ -26,6 +26,8 @@ typedef struct ColiHistory ColiHistory;
 // pins.
 ColiHistory *coli_history_open(ColiEngine *engine, const ColiOptions *loading, const ColiHistoryOptions *options,
                                ColiError *error);
+// Only gives it the counts.
+bool coli_history_read(ColiEngine *engine, const ColiHistoryOptions *options, ColiError *error);
 // Saves once more. It fails only if the export does.
 void coli_history_close(ColiHistory *history, ColiError *error);
 

@@ -15,6 +15,16 @@ typedef struct {
   int device_count;           // 0 for the best one
 } ColiGpuOptions;
 
+typedef struct {
+  int64_t items[COLI_MAX_RANKS];
+  int count; // 0, or one for each rank
+} ColiByRank;
+
+typedef struct {
+  ColiByRank caps, threads; // in place of `store.cap` and `threads`
+  double timeout;           // seconds; 0 for the default
+} ColiRankOptions;
+
 struct ColiOptions {
   const char *folder;
   const char *derived; // a shard of tensors that the launcher computed, or NULL
@@ -31,6 +41,7 @@ struct ColiOptions {
   ColiStoreOptions store;
   ColiBackend backend;
   ColiGpuOptions gpu;
+  ColiRankOptions ranks;
   ColiAttach *attach; // or NULL
 };
 

@@ -6,14 +6,15 @@
 typedef struct {
   ColiMeter meter;
   double disk_seconds;
-  int64_t bytes_read, hits, misses;
+  int64_t bytes_read, hits, misses, link_bytes, link_round_trips;
 } ColiReading;
 
 // As of the meter's last lap.
 static inline ColiReading coli_reading(const ColiEngine *engine) {
   const ColiExpertStore *store = &engine->experts;
-  return (ColiReading){engine->meter, coli_store_disk_seconds(store), engine->catalog.bytes_read, store->stats.hits,
-                       store->stats.misses};
+  return (ColiReading){
+      engine->meter,       coli_store_disk_seconds(store), engine->catalog.bytes_read,   store->stats.hits,
+      store->stats.misses, store->stats.link_bytes,        store->stats.link_round_trips};
 }
 
 static inline ColiReading coli_reading_since(ColiReading now, const ColiReading *then) {
@@ -24,5 +25,7 @@ static inline ColiReading coli_reading_since(ColiReading now, const ColiReading 
   now.bytes_read -= then->bytes_read;
   now.hits -= then->hits;
   now.misses -= then->misses;
+  now.link_bytes -= then->link_bytes;
+  now.link_round_trips -= then->link_round_trips;
   return now;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "runtime/storage/delegate.h"
+
 enum { TIER_RAM = 1, MAX_HEAT = 63 };
 
 static ColiExperts *row_of(const ColiTelemetry *telemetry, int64_t row) {
@@ -62,6 +64,13 @@ void coli_telemetry_pass(ColiTelemetry *telemetry, bool send) {
   fflush(telemetry->output);
 }
 
+// Another rank's expert is in RAM or on disk, as this one's are.
+static ColiTier tier_of(const ColiTelemetry *telemetry, int64_t row, int64_t expert) {
+  const ColiDelegate *delegate = telemetry->engine->experts.delegate;
+  ColiTier tier = coli_expert_tier(row_of(telemetry, row), expert);
+  return tier == COLI_DELEGATED && delegate->tier ? delegate->tier(delegate, row, expert) : tier;
+}
+
 typedef struct {
   long long ram, disk, pinned, ram_bytes;
 } Tiers;
@@ -71,7 +80,7 @@ static Tiers tiers_of(const ColiTelemetry *telemetry) {
   for (int64_t row = 0; row < telemetry->rows; row++) {
     const ColiExperts *layer = row_of(telemetry, row);
     for (int64_t expert = 0; expert < coli_experts_count(layer); expert++) {
-      ColiTier tier = coli_expert_tier(layer, expert);
+      ColiTier tier = tier_of(telemetry, row, expert);
       *(tier == COLI_ON_DISK ? &tiers.disk : &tiers.ram) += 1;
       tiers.pinned += tier == COLI_PINNED;
       if (tier != COLI_ON_DISK) tiers.ram_bytes += coli_expert_bytes(layer);
@@ -80,11 +89,12 @@ static Tiers tiers_of(const ColiTelemetry *telemetry) {
   return tiers;
 }
 
-static int64_t map_entry(ColiExperts *layer, int64_t expert) {
+static int64_t map_entry(const ColiTelemetry *telemetry, int64_t row, int64_t expert) {
+  ColiExperts *layer = row_of(telemetry, row);
   if (expert >= coli_experts_count(layer)) return 0;
   uint64_t count = coli_experts_usage(layer)[expert];
   int64_t heat = count ? coli_min(64 - __builtin_clzll(count), MAX_HEAT) : 0;
-  return (coli_expert_tier(layer, expert) == COLI_ON_DISK ? 0 : TIER_RAM << 6) | heat;
+  return (tier_of(telemetry, row, expert) == COLI_ON_DISK ? 0 : TIER_RAM << 6) | heat;
 }
 
 static void start_map(const ColiTelemetry *telemetry, const char *verb) {
@@ -100,7 +110,7 @@ static void send_placement(const ColiTelemetry *telemetry, Tiers tiers) {
   if (telemetry->rows == 0) return;
   start_map(telemetry, "EMAP");
   for (int64_t cell = 0; cell < cells_of(telemetry); cell++)
-    put_hex(output, map_entry(row_of(telemetry, cell / telemetry->columns), cell % telemetry->columns), 2);
+    put_hex(output, map_entry(telemetry, cell / telemetry->columns, cell % telemetry->columns), 2);
   putc('\n', output);
 }
 
@@ -185,9 +195,25 @@ static void put_totals(FILE *output, const ColiEngine *engine) {
   put_real(output, "", "trimmed_weight", per(stats->trimmed_weight, stats->weight));
 }
 
+static void put_link(FILE *output, const char *group, ColiReading span) {
+  put_count(output, group, "cluster_bytes", span.link_bytes);
+  put_count(output, group, "cluster_round_trips", span.link_round_trips);
+}
+
+static void put_cluster(FILE *output, const ColiEngine *engine, const ColiTurn *turn) {
+  const ColiDelegate *delegate = engine->experts.delegate;
+  if (!delegate || !delegate->describe) return;
+  delegate->describe(delegate, output);
+  put_link(output, "", coli_reading(engine));
+  put_link(output, "prefill.", coli_reading_since(turn->at_prefilled, &turn->at_start));
+  put_link(output, "decode.", coli_reading_since(turn->at_end, &turn->at_prefilled));
+}
+
 void coli_telemetry_done(ColiTelemetry *telemetry, const ColiTurn *turn) {
   FILE *output = telemetry->output;
   ColiReading whole = coli_reading_since(turn->at_end, &turn->at_start);
+  ColiDelegate *delegate = telemetry->engine->experts.delegate;
+  if (delegate && delegate->survey) delegate->survey(delegate);
   Tiers tiers = tiers_of(telemetry);
   send_placement(telemetry, tiers);
   send_hits(telemetry);
@@ -205,6 +231,7 @@ void coli_telemetry_done(ColiTelemetry *telemetry, const ColiTurn *turn) {
   put_count(output, "", "draft_accepted", turn->accepted);
   put_count(output, "", "pinned", tiers.pinned);
   put_totals(output, telemetry->engine);
+  put_cluster(output, telemetry->engine, turn);
   put_span(output, "prefill.", coli_reading_since(turn->at_prefilled, &turn->at_start));
   put_span(output, "decode.", coli_reading_since(turn->at_end, &turn->at_prefilled));
   putc('\n', output);

@@ -55,6 +55,10 @@ bool coli_value_folder(ColiArguments *arguments, const char *text, const char **
   return 1 + drives->dir_count + drives->mirror_count < COLI_MAX_DRIVES && (folders[(*count)++] = text);
 }
 
+bool coli_value_rank(const char *text, int64_t min, int64_t max, ColiByRank *values) {
+  return values->count < COLI_MAX_RANKS && coli_value_whole(text, min, max, &values->items[values->count++]);
+}
+
 bool coli_value_weight(const char *text, double *weights, int *count) {
   return *count < COLI_MAX_DRIVES && coli_value_real(text, 0, 1e15, &weights[(*count)++]);
 }

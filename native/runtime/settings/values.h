@@ -9,6 +9,7 @@ bool coli_value_whole(const char *text, int64_t min, int64_t max, int64_t *value
 bool coli_value_real(const char *text, double min, double max, double *value);
 bool coli_value_gigabytes(const char *text, int64_t *bytes);
 bool coli_value_devices(const char *text, ColiGpuOptions *gpu);
+bool coli_value_rank(const char *text, int64_t min, int64_t max, ColiByRank *values);
 bool coli_value_folder(ColiArguments *arguments, const char *text, const char **folders, int *count);
 bool coli_value_weight(const char *text, double *weights, int *count);
 

@@ -1,6 +1,7 @@
 // The most used experts of all layers are loaded ahead of any prompt, and are never evicted.
 #include <stdlib.h>
 
+#include "runtime/storage/delegate.h"
 #include "runtime/storage/expert_layer.h"
 
 typedef struct {
@@ -52,6 +53,7 @@ static void load_pins(ColiExperts *layer, ColiError *error) {
 }
 
 bool coli_store_pin(ColiExpertStore *store, int64_t bytes, ColiError *error) {
+  if (store->delegate && store->delegate->pin) store->delegate->pin(store->delegate, bytes);
   coli_store_settle(store);
   choose(store, bytes, error);
   for (int64_t i = 0; i < store->layers.count && coli_ok(error); i++) load_pins(store->layers.items[i], error);

@@ -29,9 +29,10 @@ typedef struct {
   int64_t delegated;      // what would have been leases, of the delegate's experts
   int64_t picks, trimmed; // routes of tokens to experts, and those of them that were dropped
   double weight, trimmed_weight;
-  int64_t predicted, foreseen; // experts that look-ahead named, and those of them that were needed
-  int64_t prefetched, used;    // experts that it began to read, and those of them that were needed
-  double wait_seconds;         // for which computing stood still
+  int64_t predicted, foreseen;          // experts that look-ahead named, and those of them that were needed
+  int64_t prefetched, used;             // experts that it began to read, and those of them that were needed
+  int64_t link_bytes, link_round_trips; // of forward passes, to and from other ranks
+  double wait_seconds;                  // for which computing stood still
 } ColiStoreStats;
 
 typedef struct {
@@ -97,7 +98,7 @@ void coli_expert_release(ColiExperts *layer, int32_t expert);
 const int32_t *coli_experts_requested(const ColiExperts *layer, int64_t *count);
 
 ColiExpertStore *coli_experts_store(ColiExperts *layer);
-// The next layer with experts, if it streams and look-ahead is on.
+// The next layer with experts, if it streams, here or on another rank, and look-ahead is on.
 ColiExperts *coli_experts_ahead(const ColiExperts *layer);
 // Room in which a layer's kernel leaves its router, for the layer before it. It starts zeroed.
 enum { COLI_ROUTER_BYTES = 160 };

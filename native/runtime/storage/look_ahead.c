@@ -1,12 +1,15 @@
 // Reads the experts that a layer will probably be asked for, in the time that the drive has to spare. They go to the
 // store's spare slots, so a wrong guess evicts nothing; a right one changes places with the layer's coldest slot.
 // Each rank of guess is scored all the time, and is read only while it is mostly right.
+#include "runtime/storage/delegate.h"
 #include "runtime/storage/expert_layer.h"
 
 static const float MOST_DOUBT = 0.5f, LEARNING_RATE = 1.0f / 16;
 
 ColiExperts *coli_experts_ahead(const ColiExperts *layer) {
-  return layer->next && layer->next->fits_spares ? layer->next : NULL;
+  const ColiDelegate *delegate = layer->store->delegate;
+  ColiExperts *next = layer->next;
+  return next && (next->fits_spares || (delegate && delegate->foresee && !next->apart)) ? next : NULL;
 }
 
 void *coli_experts_router(ColiExperts *layer) { return layer->router; }
@@ -20,6 +23,9 @@ static ColiSlot *free_spare(ColiExpertStore *store) {
 }
 
 void coli_experts_prefetch(ColiExperts *layer, const int32_t *guesses, int64_t ranks, int64_t rows, bool whole_batch) {
+  ColiDelegate *delegate = layer->store->delegate;
+  if (delegate && delegate->foresee) delegate->foresee(delegate, layer, guesses, ranks, rows, whole_batch);
+  if (!layer->fits_spares) return;
   layer->judges_guesses = whole_batch;
   for (int64_t i = 0; i < ranks * rows; i++) {
     ColiEntry *entry = &layer->entries[guesses[i]];

@@ -16,11 +16,13 @@ export const HARMLESS = ["0", "none", "off"];
 
 export const FOREIGN: readonly Foreign[] = [
   {
-    what: "a GPU back end",
-    flags: ["--gpu <LIST>", "--vram <GB>", "--xdna"],
-    variables: "COLI_CUDA|COLI_GPUS|CUDA_EXPERT_GB|CUDA_DENSE|COLI_VULKAN|COLI_METAL|VK",
+    what: "CUDA or HIP",
+    variables: "COLI_CUDA|COLI_GPUS|CUDA_EXPERT_GB|CUDA_DENSE",
+    instead: "Use --backend vulkan, with --gpu and --vram.",
   },
-  { what: "a GPU back end", variables: "COLI_VK_DEV", harmless: [] },
+  { what: "Metal", variables: "COLI_METAL" },
+  { what: "an NPU", flags: ["--xdna"] },
+  { what: "choosing Vulkan in its build", variables: "VK", instead: "Use --backend vulkan." },
   { what: "another way of reading experts", variables: "URING|COLI_MMAP", instead: "Use --readers and --direct." },
   { what: "compressing the KV cache", variables: "KV8|KV_TQ" },
   { what: "running past the memory budget", variables: "COLI_RAM_OVERCOMMIT", instead: "Raise --ram." },

@@ -139,6 +139,9 @@ export interface Derivation {
   readonly args: readonly number[];
 }
 
+/** Of a matrix that a GPU would multiply by: whether it leaves RAM then, or some kernel still reads it there. */
+export type GpuUse = "moved" | "copied" | false;
+
 /** The twin of native/runtime/model/binder.h. */
 export interface Declarations {
   require(condition: boolean, message: string): void;
@@ -152,7 +155,7 @@ export interface Declarations {
   /** Whether the draft head is to be declared. All that follows is the head's. */
   head(tensor: string, layer: number, width: number): boolean;
   /** Of a `lookup` matrix, a token reads one row. */
-  matrix(precision: Precision, view: View, extras?: { random?: Distribution; lookup?: boolean }): void;
+  matrix(precision: Precision, view: View, extras?: { random?: Distribution; lookup?: boolean; gpu?: GpuUse }): void;
   vector(view: View, random: Distribution): void;
   experts(count: number, active: number, parts: (expert: number) => readonly View[]): void;
   integers(view: View, below: number): void;

@@ -23,8 +23,8 @@ export interface Setting<Value> {
   readonly onlyStreaming?: true;
   /** A value that asks for nothing, besides 0 and off. */
   readonly neutral?: Value;
-  /** Every family refuses it, but for its neutral value. */
-  readonly unimplemented?: { readonly reason: string };
+  /** How its variables are read, if not as its flag is. */
+  readonly ofVariables?: ValueType<Value>;
   /** Without it, only the launcher reads the setting. */
   readonly engine?: EngineSetting;
 }

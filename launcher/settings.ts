@@ -1,7 +1,7 @@
 // Every setting of a model that loads or generates: its flag, its variables and its values, in one table.
 import { type Command, Option } from "commander";
 import { z } from "zod";
-import { BACKEND_SETTINGS } from "./backends/settings.ts";
+import { BACKEND_SETTINGS, impliedBackend } from "./backends/settings.ts";
 import { CHAT_SETTINGS } from "./chat/settings.ts";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { DRAFT_SETTINGS } from "./drafts.ts";
@@ -155,6 +155,8 @@ export const LOAD_SETTINGS = [
   "imageTokens",
   "audioTokens",
   "backend",
+  "vram",
+  "gpu",
 ] as const;
 export const SAMPLING_SETTINGS = ["maxTokens", "temp", "topK", "topP", "seed"] as const;
 
@@ -182,7 +184,10 @@ export function readVariable(name: SettingName): { variable: string; value: unkn
   const variable = setting.variables?.find((variable) => process.env[variable]);
   if (!variable) return undefined;
   const text = process.env[variable] as string;
-  return { variable, value: parse(setting, variable, variable === FIRST_OF_LIST ? text.replace(/,.*/, "") : text) };
+  return {
+    variable,
+    value: parse(setting.ofVariables ?? setting, variable, variable === FIRST_OF_LIST ? text.replace(/,.*/, "") : text),
+  };
 }
 
 /**
@@ -224,15 +229,12 @@ export function withSettings(
       command.setOptionValue(name, value);
       if (value === undefined) continue;
       given[name] = read?.variable ?? (SETTINGS[name].flag.split(" ")[0] as string);
-      attempt(() => refuseUnimplemented(SETTINGS[name], given[name] as string, value));
     }
     command.setOptionValue("given", given);
+    command.setOptionValue(
+      "backend",
+      attempt(() => impliedBackend(command.opts<Settings>())),
+    );
     attempt(() => checkPipeline(command.opts<Settings>()));
   });
-}
-
-function refuseUnimplemented({ unimplemented, neutral }: Setting<unknown>, source: string, value: unknown): void {
-  if (!unimplemented || value === neutral) return;
-  const spelt = `${source}${source.startsWith("--") ? " " : "="}${value}`;
-  throw new Refusal(`${spelt} is refused: ${unimplemented.reason}. Leave it out, or pass ${neutral}.`);
 }

@@ -1,6 +1,7 @@
 // A family's planner adapter: the engine's config reader and declarations again, in TypeScript.
 import { type StatementStructures, StructureKind } from "ts-morph";
 import { camelCase } from "../language/names.ts";
+import { matrixUse } from "../matrix-use.ts";
 import type {
   ConfigField,
   Data,
@@ -61,14 +62,23 @@ function over(index: string, body: string): string {
   return `(${used ? index : ""}) => ${body}`;
 }
 
-function declaration(step: StepOver<Declaration>): string {
-  const block = (steps: readonly StepOver<Declaration>[]): string => `{\n${declarations(steps).join("\n")}\n}`;
+/** Nothing for a matrix that stays on the CPU, as all of a tower's do. */
+function gpuUse(program: Program, matrix: Extract<Declaration, { kind: "matrix" }>): string | undefined {
+  if ("modality" in program) return undefined;
+  const { multiplied, cpuReads } = matrixUse(program, matrix);
+  const use = cpuReads ? '"copied"' : '"moved"';
+  if (multiplied.kind === "constant") return multiplied.value ? `gpu: ${use}` : undefined;
+  return `gpu: (${ts(multiplied)}) && ${use}`;
+}
+
+function declaration(program: Program, step: StepOver<Declaration>): string {
+  const block = (steps: readonly StepOver<Declaration>[]): string => `{\n${declarations(program, steps).join("\n")}\n}`;
   switch (step.kind) {
     case "layers":
       if (step.first) return `d.atLayer(${ts(step.first)}, ${over("layer", block(step.body))});`;
       return `d.eachLayer(${ts(step.count)}, ${over("layer", block(step.body))});`;
     case "branch":
-      if (declarations([...step.yes, ...step.no]).length === 0) return "";
+      if (declarations(program, [...step.yes, ...step.no]).length === 0) return "";
       return `if (${ts(step.condition)}) ${block(step.yes)}${step.no.length > 0 ? ` else ${block(step.no)}` : ""}`;
     case "require":
       return `d.require(${ts(step.condition)}, ${quote(step.message)});`;
@@ -80,6 +90,7 @@ function declaration(step: StepOver<Declaration>): string {
       const extras = [
         step.random && `random: ${distribution(step.random)}`,
         step.lookup && `lookup: ${ts(step.lookup)}`,
+        gpuUse(program, step),
       ].filter(Boolean);
       return `d.matrix(${quote(step.precision)}, ${view(step.view)}${extras.length > 0 ? `, { ${extras.join(", ")} }` : ""});`;
     }
@@ -107,8 +118,8 @@ function declaration(step: StepOver<Declaration>): string {
   }
 }
 
-function declarations(steps: readonly StepOver<Declaration>[]): string[] {
-  return steps.map(declaration).filter(Boolean);
+function declarations(program: Program, steps: readonly StepOver<Declaration>[]): string[] {
+  return steps.map((step) => declaration(program, step)).filter(Boolean);
 }
 
 function data(value: Data): string {
@@ -156,7 +167,7 @@ function adapter(program: Program, sizesType: string, ...more: string[]): Statem
       returnType: sizesType,
       statements: [
         "const c = readConfig(json);",
-        ...declarations(program.declarations),
+        ...declarations(program, program.declarations),
         `return { ${[...sizes, ...more].join(", ")} };`,
       ],
     },

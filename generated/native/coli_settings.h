@@ -315,6 +315,18 @@ static bool read_MTP(ColiArguments *arguments, const char *text) {
   return false;
 }
 
+static bool read_COLI_VULKAN(ColiArguments *arguments, const char *text) {
+  if (coli_value_is(text, "on|1|yes|true|y|enabled")) {
+    arguments->options.backend = COLI_BACKEND_VULKAN;
+    return true;
+  }
+  if (coli_value_is(text, "off|0|no|false|none")) {
+    arguments->options.backend = COLI_BACKEND_CPU;
+    return true;
+  }
+  return false;
+}
+
 static bool read_PIPE(ColiArguments *arguments, const char *text) {
   if (coli_value_is(text, "on|1|yes|true|y|enabled")) {
     return true;
@@ -366,7 +378,7 @@ static const Flag flags[] = {
     {"--draft", "N", 42, read_draft, "a whole number from 0 to 15", "guess up to N tokens ahead, which never changes the output"},
     {"--draft-corpus", "FILE", 43, read_draft_corpus, "a name", "more token ids to guess from, with -1 between spans"},
     {"--mtp", NULL, 44, read_mtp, "", "take drafts from the checkpoint's own head"},
-    {"--backend", "NAME", 47, read_backend, "cpu or vulkan or cuda or hip or metal", "what computes"},
+    {"--backend", "NAME", 47, read_backend, "cpu or vulkan or cuda or hip or metal", "cpu or vulkan"},
     {"--vram-bytes", "N", 48, read_vram_bytes, "a whole number from 1", "memory to use on each GPU"},
     {"--gpu", "LIST", 49, read_gpu, "at most 8 different numbers such as 0,1", "the GPUs to use, such as 0,1"},
     {"--exact", NULL, 56, read_exact, "", "keep activations and state in float32"},
@@ -420,6 +432,8 @@ static const Variable variables[] = {
     {"DRAFT", 42, read_draft, "a whole number from 0 to 15", false},
     {"COLI_DRAFT_CORPUS", 43, read_draft_corpus, "a name", false},
     {"MTP", 44, read_MTP, "on or off", false},
+    {"COLI_VULKAN", 47, read_COLI_VULKAN, "on or off", false},
+    {"COLI_VK_DEV", 49, read_gpu, "at most 8 different numbers such as 0,1", false},
     {"NGEN", 50, NULL, NULL, false},
     {"COLI_TEMP", 51, NULL, NULL, false},
     {"NUCLEUS", 53, NULL, NULL, false},

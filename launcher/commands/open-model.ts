@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { chooseGpus } from "../backends/devices.ts";
 import { UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { resolveModel } from "../hub/resolve.ts";
@@ -22,9 +23,12 @@ export async function openModel(
   const { id, unverified, companions } = family;
   checkSettings(family, settings);
   if (unverified) log(`Warning: the family ${id} is unverified (${unverified}), so its results may be wrong.`);
+  const gpus = await chooseGpus(host, family, settings);
   const folder = await resolveModel(model, "config", companions);
   const checkpoint = openCheckpoint(families, folder, drivesOf(folder, settings));
-  return need === "config" || checkpoint.folder === resolve(model)
-    ? checkpoint
-    : openCheckpoint(families, await resolveModel(model, need, companions), checkpoint.drives);
+  const opened =
+    need === "config" || checkpoint.folder === resolve(model)
+      ? checkpoint
+      : openCheckpoint(families, await resolveModel(model, need, companions), checkpoint.drives);
+  return { ...opened, gpus };
 }

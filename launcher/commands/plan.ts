@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { gpuRemarks, gpuRows } from "../backends/gpu-plan.ts";
 import type { Host } from "../host.ts";
 import { type Plan, planModel, shortfall } from "../model/plan.ts";
-import { print, printJson, table } from "../output.ts";
+import { log, print, printJson, table } from "../output.ts";
 import { formatBytes } from "../progress.ts";
 import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
 import { type Forecast, forecast, type Speed, type Tiers } from "../streaming/forecast.ts";
@@ -14,7 +15,12 @@ export function formatParameters(count: number): string {
 }
 
 function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
-  const cached = disk.experts > 0 ? `${plan.cap} of ${plan.experts_per_layer} a layer` : "all";
+  const cached =
+    disk.experts > 0
+      ? `${plan.cap} of ${plan.experts_per_layer} a layer`
+      : plan.gpu?.experts
+        ? "all the others"
+        : "all";
   const parts = (list: [name: string, bytes: number, detail?: string][]): string[][] =>
     list.flatMap(([name, bytes, detail = ""]) => (bytes > 0 ? [[`  ${name}`, formatBytes(bytes) + detail]] : []));
   const onDisk = parts([
@@ -22,6 +28,7 @@ function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
     ["Tables", disk.tables],
   ]);
   return [
+    ...gpuRows(plan),
     ["In RAM", `${formatBytes(plan.ram_bytes)} of ${formatBytes(plan.budget_bytes)}`],
     ...parts([
       ["Dense weights", ram.dense],
@@ -31,6 +38,7 @@ function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
       ["Towers", ram.towers, ", from their first use"],
       ["Expert cache", ram.cache, `: ${cached}`],
       ["Draft head", ram.head],
+      ["Unified VRAM", ram.gpu],
       ["The programs", ram.other],
     ]),
     ...(onDisk.length > 0 ? [["On disk", formatBytes(disk.experts + disk.tables)], ...onDisk] : []),
@@ -43,13 +51,14 @@ function describeRate({ bytes_per_s, source, remark }: Rate): string {
   return `${formatBytes(bytes_per_s)}/s${age}${remark ? ` (${remark})` : ""}`;
 }
 
-function speedRows({ decode_tps, compute_s = 0, read_s = 0, memory, drives, ...speed }: Speed): string[][] {
+function speedRows(plan: Plan, { decode_tps, compute_s = 0, read_s = 0, memory, drives, ...speed }: Speed): string[][] {
   const rounded = (value: number): string => value.toLocaleString("en", { maximumSignificantDigits: 2 });
   const times = `a token computes for ${rounded(1000 * compute_s)} ms and reads for ${rounded(1000 * read_s)} ms`;
+  const unknown = plan.gpu ? "not predicted on a GPU; `coli bench` measures it" : "not predicted";
   const basis = speed.history ? `by ${speed.history}` : "if all experts are equally likely";
   const hits = `${(100 * speed.hit_rate).toFixed(0)}% ${basis}, so a token reads ${formatBytes(speed.read_bytes)}`;
   return [
-    ["Decode", decode_tps ? `about ${rounded(decode_tps)} tokens/s${read_s > 0 ? `: ${times}` : ""}` : "not predicted"],
+    ["Decode", decode_tps ? `about ${rounded(decode_tps)} tokens/s${read_s > 0 ? `: ${times}` : ""}` : unknown],
     ["  Memory", describeRate(memory)],
     ...drives.map((drive) => ["  Drive", `${drive.folder}: ${describeRate(drive)}`]),
     ...(drives.length > 0 ? [["  Cache hits", hits]] : []),
@@ -64,7 +73,7 @@ function report(plan: Plan, { tiers, speed }: Forecast): string {
     ...(plan.experts > 0 ? [["Experts", `${plan.experts}, ${formatBytes(plan.expert_bytes)}`]] : []),
     ...tierRows(plan, tiers),
     ...(unreserved > 0 ? [["Images, audio", `${formatBytes(unreserved)} more, where they are used`]] : []),
-    ...speedRows(speed),
+    ...speedRows(plan, speed),
   ];
   return `${table(rows)}\n${plan.fits ? "It fits." : `It does not fit. ${shortfall(plan)}`}`;
 }
@@ -85,6 +94,7 @@ export function addPlan(program: Command, host: Host): void {
       const serves = options.serve || (options.kvSlots ?? options.snapshotGb) !== undefined;
       const settings = withTuning(checkpoint, { ...options, serves }, true);
       const plan = planModel(checkpoint, settings, true);
+      for (const remark of gpuRemarks(plan, settings)) log(remark);
       const expected = await forecast(host, checkpoint, plan, settings, options.measure ?? false);
       if (options.json) printJson({ ...plan, ...expected });
       else print(report(plan, expected));

@@ -1,7 +1,9 @@
 import { relative, resolve } from "node:path";
 import { type Command, Option } from "commander";
+import { chooseGpus } from "../backends/devices.ts";
 import { Refusal, UsageError } from "../errors.ts";
 import { selectFamilies } from "../families.ts";
+import type { FamilyEntry } from "../family-table.ts";
 import type { Host } from "../host.ts";
 import { log, print, printJson } from "../output.ts";
 import { collect } from "../program.ts";
@@ -20,7 +22,8 @@ interface VerifyOptions extends Settings {
   readonly json?: boolean;
 }
 
-async function ownCases(host: Host, ids: readonly string[] | undefined): Promise<string[]> {
+async function ownCases(host: Host, options: VerifyOptions): Promise<string[]> {
+  const ids = options.family;
   const selected = selectFamilies(await host.families(), ids);
   for (const { id, unverified } of ids ? [] : selected)
     if (unverified) log(`Leaving out ${id}, which is unverified: ${unverified}.`);
@@ -30,6 +33,7 @@ async function ownCases(host: Host, ids: readonly string[] | undefined): Promise
       `No family is shipped for ${host.target()}, so there is nothing to verify. \`coli build\` in a clone builds the engines for this machine.`,
     );
   // What keeps an engine from running at all is said once, not for each case.
+  await chooseGpus(host, families[0] as FamilyEntry, options);
   for (const family of families) await host.engine(family);
   return families.flatMap(({ id, unverified }) => {
     const cases = casesOf(host.oraclesOf(id), id);
@@ -45,13 +49,18 @@ async function ownCases(host: Host, ids: readonly string[] | undefined): Promise
   });
 }
 
+function computedOn({ isa, backend, gpu_whole_token, gpu_expert_hits }: Verdict): string {
+  if (backend === "cpu") return `${isa}`;
+  return `${backend}, ${gpu_whole_token ? "whole token" : `${gpu_expert_hits} uses of experts in VRAM`}`;
+}
+
 export function verdictLine(verdict: Verdict): string {
   const near = relative(".", resolve(verdict.case));
   const name = near.startsWith("..") ? verdict.case : near || ".";
   if (!verdict.passed)
     return `FAIL  ${name}: ${verdict.problem}${verdict.diagnosis ? `\n      ${verdict.diagnosis}` : ""}`;
   const drafts = verdict.max_draft_error?.toExponential(1);
-  return `ok    ${name} (${verdict.family}, ${verdict.isa}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}${drafts ? `; same drafts, within ${drafts}` : ""}`;
+  return `ok    ${name} (${verdict.family}, ${computedOn(verdict)}): same tokens, logits within ${verdict.max_logit_error?.toExponential(1)}${drafts ? `; same drafts, within ${drafts}` : ""}`;
 }
 
 function kernelLine({ quant, isa, distance, problem }: KernelVerdict): string {
@@ -62,7 +71,7 @@ function kernelLine({ quant, isa, distance, problem }: KernelVerdict): string {
 async function verify(host: Host, folders: readonly string[], options: VerifyOptions): Promise<void> {
   if (folders.length > 0 && options.family) throw new UsageError("Give either case folders or --family.");
   const cases: Verdict[] = [];
-  for (const folder of folders.length > 0 ? folders : await ownCases(host, options.family)) {
+  for (const folder of folders.length > 0 ? folders : await ownCases(host, options)) {
     cases.push(await verifyCase(host, folder, options));
     if (!options.json) print(verdictLine(cases.at(-1) as Verdict));
   }

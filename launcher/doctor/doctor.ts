@@ -1,3 +1,4 @@
+import { gpuRemarks } from "../backends/gpu-plan.ts";
 import { openModel } from "../commands/open-model.ts";
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
@@ -9,7 +10,8 @@ import type { Settings } from "../settings.ts";
 import { drivesOf } from "../streaming/drives.ts";
 import { withTuning } from "../streaming/tune-profile.ts";
 import { hasTokenizer } from "../text/tokenizer.ts";
-import { checkEngine, checkGeneration, type EngineReport } from "./engine.ts";
+import { checkBackend, checkVram } from "./backend.ts";
+import { checkEngine, checkGeneration } from "./engine.ts";
 import { type Check, type Finding, Findings } from "./findings.ts";
 import { checkDisks, checkMemory } from "./machine.ts";
 import { checkText, checkWeights } from "./model.ts";
@@ -24,6 +26,7 @@ const ORDER: readonly Check[] = [
   "tokenizer",
   "template",
   "engine",
+  "backend",
   "memory",
   "disk",
   "settings",
@@ -62,7 +65,12 @@ function checkSettings(
   const { refusals = [], remarks = [] } = checkpoint ? judgeSettings(checkpoint.family, options) : {};
   const idle = plan && checkpoint?.family.capabilities.includes("stream-experts") ? idleSettings(plan, options) : [];
   for (const text of [...refused, ...refusals]) findings.problem("settings", "fail", text, CORRECT);
-  for (const text of [...unknownVariables(process.env), ...remarks, ...idle])
+  for (const text of [
+    ...unknownVariables(process.env),
+    ...remarks,
+    ...idle,
+    ...(plan ? gpuRemarks(plan, options) : []),
+  ])
     findings.problem("settings", "warn", text, "Leave it out.");
   if (findings.all.some(({ check }) => check === "settings")) return;
   const given = Object.values(options.given ?? {});
@@ -81,25 +89,27 @@ function report(findings: readonly Finding[]): string {
 /** `refused` are the settings that any other command would have stopped at. */
 export async function doctor(host: Host, options: DoctorOptions, refused: readonly string[]): Promise<void> {
   const findings = new Findings();
-  const checkpoint = await findModel(findings, host, options);
-  let [engine, plan]: [EngineReport?, Plan?] = [];
+  const found = await findModel(findings, host, options);
+  const families = found ? [] : await findings.attempt("engine", "Run `coli-gen generate`.", () => host.families());
+  const family = found?.family ?? families?.find((family) => host.readyEngine(family));
+  const engine = family && (await checkEngine(findings, host, family));
+  const { devices, gpus } = await checkBackend(findings, host, family ?? families?.[0], engine, options);
+  const checkpoint = found && { ...found, gpus: gpus ?? [] };
+  let plan: Plan | undefined;
   if (checkpoint) {
     const usesTokenizer = hasTokenizer(checkpoint.folder);
     const settings = await findings.attempt("settings", CORRECT, () => withTuning(checkpoint, options, usesTokenizer));
     plan =
       settings && (await findings.attempt("settings", CORRECT, () => planModel(checkpoint, settings, usesTokenizer)));
-    engine = await checkEngine(findings, host, checkpoint.family);
+    checkVram(findings, plan);
     const isWhole = await checkWeights(findings, checkpoint, engine?.executable, plan);
     const greeting = await checkText(findings, checkpoint);
-    if (options.deep && isWhole && engine?.isa && settings && plan?.fits)
+    if (options.deep && isWhole && engine?.isa && gpus && settings && plan?.fits)
       await checkGeneration(findings, host, checkpoint, plan, settings, greeting);
     else if (options.deep) findings.skip(["generation"], "It needs a model that loads.");
   } else {
     findings.skip(["tokenizer", "template", ...(options.deep ? (["generation"] as const) : [])], "It needs a model.");
-    const families = (await findings.attempt("engine", "Run `coli-gen generate`.", () => host.families())) ?? [];
-    const ready = families.find((family) => host.readyEngine(family));
-    if (ready) engine = await checkEngine(findings, host, ready);
-    else findings.skip(["engine"], "It needs a model, or an engine that is built.");
+    if (!family) findings.skip(["engine"], "It needs a model, or an engine that is built.");
   }
   await findings.attempt("memory", "Pass --ram.", () => checkMemory(findings, plan));
   checkDisks(findings, checkpoint, plan);
@@ -107,7 +117,8 @@ export async function doctor(host: Host, options: DoctorOptions, refused: readon
 
   const all = ORDER.flatMap((name) => findings.all.filter(({ check }) => check === name));
   const ok = !all.some(({ status }) => status === "fail");
-  if (options.json) printJson({ ok, family: checkpoint?.family.id ?? null, engine: engine ?? null, findings: all });
+  if (options.json)
+    printJson({ ok, family: checkpoint?.family.id ?? null, engine: engine ?? null, gpus: devices, findings: all });
   else print(report(all));
   if (!ok) process.exitCode = 1;
 }

@@ -10,7 +10,7 @@ import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
 import type { Findings } from "./findings.ts";
 
-const REINSTALL = "Unpack the archive again, or run `coli build` in a clone.";
+export const REINSTALL = "Unpack the archive again, or run `coli build` in a clone.";
 const DEEP_TOKENS = 4;
 
 /** As the executable itself tells it. */
@@ -22,12 +22,15 @@ export interface EngineReport {
   readonly isa: string | null;
   readonly isas: readonly string[];
   readonly cores: number;
+  /** Those that are compiled in, with the parts that each runs. */
+  readonly backends: Readonly<Record<string, readonly string[]>>;
 }
 
 export function checkEngine(findings: Findings, host: Host, expected: FamilyEntry): Promise<EngineReport | undefined> {
   return findings.attempt("engine", REINSTALL, async () => {
     const executable = await host.engine(expected);
-    const { family = "", version = "", cores, isas: listed = "" } = await askEngine(executable, ["info"]);
+    const info = await askEngine(executable, ["info"]);
+    const { family = "", version = "", cores, isas: listed = "" } = info;
     if (family !== expected.id)
       throw new Refusal(`${executable} is the engine of "${family}", and not of ${expected.id}.`);
     const isas = listed.split(",");
@@ -50,7 +53,8 @@ export function checkEngine(findings: Findings, host: Host, expected: FamilyEntr
           : "Use a processor with AVX2 or NEON's dot product, or let the virtual machine see them.";
       findings.problem("engine", "warn", "The portable kernels are much slower than the others.", remedy);
     }
-    return { executable, family, version, isa, isas, cores: Number(cores) };
+    const backends = (info.backends?.split(",") ?? []).map((name) => [name, info[`parts.${name}`]?.split(",") ?? []]);
+    return { executable, family, version, isa, isas, cores: Number(cores), backends: Object.fromEntries(backends) };
   });
 }
 

@@ -1,6 +1,7 @@
 import { messageOf } from "../errors.ts";
 
-export type Check = "settings" | "model" | "tokenizer" | "template" | "engine" | "memory" | "disk" | "generation";
+export type Check =
+  "settings" | "model" | "tokenizer" | "template" | "engine" | "backend" | "memory" | "disk" | "generation";
 
 export interface Finding {
   readonly check: Check;

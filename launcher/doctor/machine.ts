@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { messageOf } from "../errors.ts";
 import { availableMemory } from "../memory.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
-import { type Plan, shortfall } from "../model/plan.ts";
+import { type Plan, shortfall, uncachedBytes } from "../model/plan.ts";
 import { formatBytes } from "../progress.ts";
 import { isFolder } from "../streaming/drives.ts";
 import { stateFolder } from "../streaming/history-path.ts";
@@ -75,9 +75,9 @@ export function checkDisks(findings: Findings, checkpoint: Checkpoint | undefine
       `The mirror ${mirror} is not there.`,
       "Mount its drive, or take it out of --mirror (COLI_MODEL_MIRROR).",
     );
-  if (plan && plan.cache_bytes < plan.expert_bytes)
+  if (plan && uncachedBytes(plan) > 0)
     findings.ok(
       "disk",
-      `${formatBytes(plan.expert_bytes - plan.cache_bytes)} of experts stay on disk. \`coli plan\` measures the drive, and predicts the speed.`,
+      `${formatBytes(uncachedBytes(plan))} of experts stay on disk. \`coli plan\` measures the drive, and predicts the speed.`,
     );
 }

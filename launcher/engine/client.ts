@@ -1,3 +1,4 @@
+import { gpuFlags } from "../backends/gpu-plan.ts";
 import { withDerived } from "../derived/shard.ts";
 import { draftFlags, idleHead } from "../drafts.ts";
 import { messageOf, Refusal } from "../errors.ts";
@@ -192,6 +193,7 @@ export class EngineClient {
   private stats(done: Frame): Stats {
     const fields = { ...this.capabilities, ...keyedFields(done) };
     return {
+      backend: fields.backend ?? "cpu",
       isa: String(fields.isa),
       threads: Number(fields.threads),
       load_s: Number(fields.load_s),
@@ -203,6 +205,8 @@ export class EngineClient {
       draft_accepted: Number(fields.draft_accepted),
       expert_hits: Number(fields.expert_hits),
       expert_misses: Number(fields.expert_misses),
+      gpu_expert_hits: Number(fields.gpu_expert_hits ?? 0),
+      gpu_whole_token: fields.gpu_whole_token === "1",
       bytes_read: Number(fields.bytes_read),
       bytes_read_direct: Number(fields.bytes_read_direct),
       ...(this.checkpoint && driveStats(this.checkpoint, fields)),
@@ -235,6 +239,7 @@ export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Setting
     quant,
     exact,
     numa,
+    ...gpuFlags(plan, settings),
     ...draftFlags(checkpoint, settings),
     ...pipelineFlags(settings),
     ...historyFlags(checkpoint.folder, plan, settings),

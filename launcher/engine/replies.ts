@@ -55,6 +55,7 @@ export interface Trace {
 
 /** As `coli run --json` prints it. Memory is launcher and engine together; the counters run from the engine's start. */
 export interface Stats extends TelemetryStats {
+  readonly backend: string;
   readonly isa: string;
   readonly threads: number;
   readonly load_s: number;
@@ -67,6 +68,10 @@ export interface Stats extends TelemetryStats {
   readonly draft_accepted: number;
   readonly expert_hits: number;
   readonly expert_misses: number;
+  /** Uses of experts in VRAM, which are neither hits nor misses of the cache. */
+  readonly gpu_expert_hits: number;
+  /** Attention, routing and the residual stream ran on the GPU too. */
+  readonly gpu_whole_token: boolean;
   readonly bytes_read: number;
   /** Those of `bytes_read` that passed the file cache by. */
   readonly bytes_read_direct: number;

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Gpu } from "../backends/devices.ts";
 import { Refusal } from "../errors.ts";
 import type { FamilyEntry, ModelSizes } from "../family-table.ts";
 import { readJsonObject } from "../files.ts";
@@ -22,6 +23,8 @@ export interface Described {
 export interface Checkpoint extends Described {
   readonly folder: string;
   readonly drives: Drives;
+  /** Those that the settings chose for it, as they were when it was opened. */
+  readonly gpus?: readonly Gpu[];
   /** The inventory with the draft head that the checkpoint stores. */
   withHead(): Inventory;
   readonly towers: Towers;

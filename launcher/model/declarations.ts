@@ -1,6 +1,6 @@
 import { primesFrom } from "../derived/primes.ts";
 import { Refusal } from "../errors.ts";
-import type { Declarations, Derivation, Distribution, Precision, StateExtent, View } from "../family-table.ts";
+import type { Declarations, Derivation, Distribution, GpuUse, Precision, StateExtent, View } from "../family-table.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 
 /** A matrix or vector that the engine reads: `rows` by `columns` of the tensor in `view`. */
@@ -15,6 +15,7 @@ export interface Weight {
   readonly precision: Precision;
   readonly random?: Distribution | undefined;
   readonly lookup?: boolean;
+  readonly gpu?: GpuUse;
   /** Of synthetic integers. */
   readonly below?: number;
   /** Of a routed expert's matrix: 0 to 2 for gate, up and down. */
@@ -119,7 +120,7 @@ export class Inventory implements Declarations {
     return true;
   }
 
-  matrix(wanted: Precision, view: View, extras: Pick<Weight, "random" | "lookup"> = {}): void {
+  matrix(wanted: Precision, view: View, extras: Pick<Weight, "random" | "lookup" | "gpu"> = {}): void {
     const precision = this.raised(wanted);
     this.weights.push({ ...this.locate(view, this.layer), kind: "matrix", precision, ...extras });
   }

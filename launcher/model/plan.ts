@@ -1,4 +1,8 @@
 // Predicts what the engine will allocate, from the declarations that the engine itself binds.
+import { demandOf, wholeObstacle } from "../backends/demand.ts";
+import { type GpuPlan, gpuPlan, ramShift } from "../backends/gpu-plan.ts";
+import { levelOf, mostSessions, NO_OFFLOAD, type Offload, placeWithin } from "../backends/offload.ts";
+import type { Backend } from "../backends/table.ts";
 import { lackedDerived } from "../derived/shard.ts";
 import { asLoaded, corpusBytes, draftBytes } from "../drafts.ts";
 import { Refusal } from "../errors.ts";
@@ -16,6 +20,7 @@ import { mostTokens, type Tower, towersOf } from "./towers.ts";
 /** As `coli plan --json` prints it. */
 export interface Plan {
   readonly family: string;
+  readonly backend: Backend;
   readonly context: number;
   readonly params_total: number;
   readonly params_active: number;
@@ -42,6 +47,8 @@ export interface Plan {
   /** Launcher and engine together, with the context full. */
   readonly ram_bytes: number;
   readonly budget_bytes: number;
+  readonly vram_bytes: number;
+  readonly gpu: GpuPlan | null;
   readonly fits: boolean;
   readonly experts_per_layer: number;
   readonly cap: number;
@@ -53,6 +60,8 @@ const SMALLEST_CHOSEN_CHUNK = 16;
 const BATCH_ROW_BYTES = 3 * 4 + 48 + 8;
 /** An item's input is in the launcher, in a frame and in the engine. */
 const INPUT_COPIES = 3;
+/** Of unified memory that is too small for the model. A cache follows the routes, which experts in VRAM don't. */
+const GPU_SHARE_UNASKED = 0.5;
 
 function sum<Item>(items: readonly Item[], value: (item: Item) => number): number {
   return items.reduce((total, item) => total + value(item), 0);
@@ -194,35 +203,64 @@ export function planModel(opened: Checkpoint, settings: Settings, usesTokenizer:
     draftBytes(checkpoint, settings) +
     corpusBytes(settings) +
     overheadBytes(checkpoint, usesTokenizer || foldsTokens);
-  const cacheBytes = (cap: number, of = cached): number => sum(of, (layer) => Math.min(cap, layer.count) * layer.bytes);
   const perLayer = Math.max(0, ...cached.map(({ count }) => count));
+  // A history may take more of one layer to the GPU than of another, and no such choice needs more than this.
+  const cacheBytes = (cap: number, { held }: Offload, of = cached): number =>
+    Math.min(
+      sum(of, (layer) => Math.min(cap, layer.count) * layer.bytes),
+      of.reduce((total, layer, at) => total + (layer.count - (held[at] ?? 0)) * layer.bytes, 0),
+    );
   const streamingBytes = streamingCost(checkpoint, cached, settings);
   const budget = budgetBytes(settings.ram);
-  const divideWith = (serving: Serving): { cap: number; chunk: number; ram: number } => {
+  const ramWith = (serving: Serving, offload: Offload): ((cap: number, chunk: number) => number) => {
     const taken = fixedBytes + servingBytes(checkpoint, context, settings, serving);
-    const ramBytes = (cap: number, chunk: number): number =>
-      taken + chunk * rowBytes + cacheBytes(cap) + streamingBytes(cap);
+    const ownsExperts = cacheBytes(1, offload) > 0;
+    return (cap, chunk) =>
+      taken +
+      chunk * rowBytes +
+      cacheBytes(cap, offload) +
+      (ownsExperts ? streamingBytes(cap) : 0) +
+      ramShift(offload, serving.slots, stateBytes, chunk * rowBytes).net;
+  };
+  const divideWith = (serving: Serving, offload: Offload): { cap: number; chunk: number; ram: number } => {
+    const ramBytes = ramWith(serving, offload);
     const { cap, chunk } = divide(budget, ramBytes, perLayer, context, settings);
     return { cap, chunk, ram: ramBytes(cap, chunk) };
   };
 
+  const gpus = (settings.backend === "vulkan" && checkpoint.gpus) || [];
+  const { chunk: longest } = gpus.some(({ unified }) => unified)
+    ? divideWith(leastServing(settings), NO_OFFLOAD)
+    : { chunk: Math.min(settings.chunk ?? LAYOUT.defaultChunk, context) };
+  const footprint = { context, chunk: longest, rowBytes, layers: cached, bytesOf: bytes };
+  const demand = gpus.length > 0 ? demandOf(checkpoint, footprint, settings) : undefined;
+  const used = (offload: Offload, cache: "all" | "least"): number =>
+    ramWith(leastServing(settings), offload)(settings.cap || (cache === "all" ? perLayer : 1), longest);
+  const level = levelOf(gpus, settings.vram ? settings.vram * 1e9 : undefined);
+  const share = settings.vram || settings.cap ? 1 : GPU_SHARE_UNASKED;
+  const offload = demand ? placeWithin(demand, gpus, level, { bytes: budget, used }, share) : NO_OFFLOAD;
+
   // A model that fits whole stays whole, and a --cap stays as it is.
-  const least = divideWith(leastServing(settings));
+  const least = divideWith(leastServing(settings), offload);
   const yielded = settings.cap || least.cap === perLayer ? 0 : yieldedSlots(states, context, least.cap);
-  const room = budget - least.ram + cacheBytes(least.cap) - cacheBytes(least.cap - yielded);
-  const serving = chooseServing(checkpoint, context, settings, room);
-  const { cap, chunk, ram } = divideWith(serving);
+  const room = budget - least.ram + cacheBytes(least.cap, offload) - cacheBytes(least.cap - yielded, offload);
+  const afforded = chooseServing(checkpoint, context, settings, room);
+  const serving = { ...afforded, slots: mostSessions(offload, afforded.slots) };
+  const { cap, chunk, ram } = divideWith(serving, offload);
+  const shift = ramShift(offload, serving.slots, stateBytes, chunk * rowBytes);
+  const gpu = demand ? gpuPlan(demand, offload, serving.slots, shift, wholeObstacle(checkpoint, settings)) : null;
 
   return {
     family: checkpoint.family.id,
+    backend: settings.backend ?? "cpu",
     context,
     params_total: sum([...weights, ...tables], params) + sum(layers, (layer) => layer.count * layer.params),
     params_active: sum(weights, params) + sum(layers, (layer) => layer.active * layer.params),
     experts: sum(layers, ({ count }) => count),
-    expert_bytes: cacheBytes(perLayer, layers),
+    expert_bytes: cacheBytes(perLayer, NO_OFFLOAD, layers),
     dense_bytes: denseBytes,
     table_bytes: sum(tables, bytes),
-    head_bytes: denseHeadBytes + cacheBytes(cap) - cacheBytes(cap, layers),
+    head_bytes: denseHeadBytes + cacheBytes(cap, offload) - cacheBytes(cap, offload, layers),
     state_bytes: stateBytes,
     slots: serving.slots,
     snapshot_bytes: serving.snapshotBytes,
@@ -231,16 +269,23 @@ export function planModel(opened: Checkpoint, settings: Settings, usesTokenizer:
       sum(layers, (layer) => layer.active * layer.bytes) +
       sum(states, (state) => (state.extent === "sequence" ? bytesOfState(state, context, true) : 0)),
     scratch_bytes: chunk * rowBytes,
-    cache_bytes: cacheBytes(cap, layers),
+    cache_bytes: cacheBytes(cap, offload, layers),
     tower_bytes: sum(towers, ({ bytes }) => bytes),
     reserved_tower_bytes: reservedTowerBytes,
     ram_bytes: ram,
     budget_bytes: budget,
+    vram_bytes: sum(gpu?.devices ?? [], ({ bytes }) => bytes),
+    gpu,
     fits: ram <= budget,
     experts_per_layer: perLayer,
     cap,
     chunk,
   };
+}
+
+/** Of the experts that are neither cached nor in VRAM, as memory would hold them. */
+export function uncachedBytes({ expert_bytes, cache_bytes, gpu }: Plan): number {
+  return Math.max(0, expert_bytes - cache_bytes - (gpu?.ram_saved.experts ?? 0));
 }
 
 export function shortfall(plan: Plan): string {

@@ -1,4 +1,5 @@
 // What a setting does for a family or a model: it is active, refused with a reason, or said to have no effect.
+import { gpuRemarks } from "../backends/gpu-plan.ts";
 import { Refusal } from "../errors.ts";
 import type { Capability, FamilyEntry } from "../family-table.ts";
 import type { Plan } from "../model/plan.ts";
@@ -29,8 +30,7 @@ function rowOf(name: SettingName): Setting<unknown> {
 }
 
 export function settingStatus({ capabilities }: Family, name: SettingName): SettingStatus {
-  const { needs, isLimit, unimplemented } = rowOf(name);
-  if (unimplemented) return { state: "refused", reason: unimplemented.reason };
+  const { needs, isLimit } = rowOf(name);
   if (!needs || capabilities.includes(needs)) return { state: "active" };
   return isLimit ? { state: "active", remark: LACKS[needs] } : { state: "refused", reason: LACKS[needs] };
 }
@@ -75,7 +75,7 @@ export function judgeSettings(family: Family, settings: Settings): { refusals: s
     const status = settingStatus(family, name);
     const cause = status.state === "refused" ? status.reason : status.remark;
     // `--usage off` promises that no file is touched, which holds for any model.
-    if (!cause || rowOf(name).unimplemented || (name === "usage" && !settings.usage)) continue;
+    if (!cause || (name === "usage" && !settings.usage)) continue;
     const asks = Boolean(settings[name]) && settings[name] !== rowOf(name).neutral;
     if (status.state === "refused" && asks && (settings.given?.[name] ?? "--").startsWith("--"))
       refusals.push(`${spelt(name, settings)} is refused for the family ${family.id}: ${cause}. Leave it out.`);
@@ -102,5 +102,5 @@ export function idleSettings({ experts, cap, experts_per_layer }: Plan, settings
 }
 
 export function sayIdleSettings(plan: Plan, settings: Settings): void {
-  sayOnce(idleSettings(plan, settings));
+  sayOnce([...idleSettings(plan, settings), ...gpuRemarks(plan, settings)]);
 }

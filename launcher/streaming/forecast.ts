@@ -1,7 +1,7 @@
 // What `coli plan` adds to the memory plan: the tiers, and the speed of decode on this machine.
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
-import { type Plan, planModel, residentBytes } from "../model/plan.ts";
+import { type Plan, planModel, residentBytes, uncachedBytes } from "../model/plan.ts";
 import type { Settings } from "../settings.ts";
 import { type MachineRates, machineRates } from "./machine-rates.ts";
 import { savedUsage } from "./saved-usage.ts";
@@ -10,13 +10,13 @@ import type { Usage } from "./usage-file.ts";
 
 export interface Tiers {
   readonly ram: Readonly<
-    Record<"dense" | "state" | "snapshots" | "scratch" | "towers" | "cache" | "head" | "other", number>
+    Record<"dense" | "state" | "snapshots" | "scratch" | "towers" | "cache" | "head" | "gpu" | "other", number>
   >;
   /** The experts that the cache has no room for, as they are stored. */
   readonly disk: Readonly<Record<"experts" | "tables", number>>;
 }
 
-/** The times are missing, and the speed is null, if a rate is unknown or the model doesn't fit. */
+/** The times are missing, and the speed is null, if a rate is unknown, as a GPU's is, or the model doesn't fit. */
 export interface Speed extends MachineRates, Partial<TokenTime> {
   readonly decode_tps: number | null;
   readonly hit_rate: number;
@@ -45,12 +45,13 @@ function tokenWork(checkpoint: Checkpoint, plan: Plan, settings: Settings, store
   for (const weight of weights.filter(({ kind, lookup }) => !lookup && (kind === "matrix" || kind === "vector"))) {
     denseBytes.set(weight.layer, (denseBytes.get(weight.layer) ?? 0) + residentBytes(checkpoint, weight, settings));
   }
+  const heldByGpus = Math.floor((plan.gpu?.experts ?? 0) / expertLayers.length);
   const layers = expertLayers.map(({ layer, count, active, expert }) => {
     const expertBytes = sum(expert(0).map((part) => residentBytes(checkpoint, part, settings)));
     return {
       denseBytes: denseBytes.get(layer) ?? 0,
       active,
-      hitRate: hitRate(count, plan.cap, Array.from(usage?.get(layer) ?? [])),
+      hitRate: hitRate(count, plan.cap + heldByGpus, Array.from(usage?.get(layer) ?? [])),
       expertBytes,
       storedBytes: stored * expertBytes,
     };
@@ -68,14 +69,17 @@ export async function forecast(
   settings: Settings,
   again: boolean,
 ): Promise<Forecast> {
-  const streams = plan.cap < plan.experts_per_layer;
+  const streams = uncachedBytes(plan) > 0;
   // With --quant, an expert is read as it is stored, and shrinks as it enters the cache.
   const stored =
     streams && settings.quant
       ? planModel(checkpoint, { ...settings, quant: undefined }, false).expert_bytes / plan.expert_bytes
       : 1;
-  const { dense_bytes: dense, snapshot_bytes: snapshots, scratch_bytes: scratch, cache_bytes: cache } = plan;
-  const state = plan.slots * plan.state_bytes;
+  const { snapshot_bytes: snapshots, scratch_bytes: scratch, cache_bytes: cache } = plan;
+  const { ram_saved: saved = { dense: 0, state: 0 }, unified_bytes: gpu = 0 } = plan.gpu ?? {};
+  const dense = Math.max(0, plan.dense_bytes - saved.dense);
+  const head = plan.head_bytes - (saved.dense - (plan.dense_bytes - dense));
+  const state = plan.slots * plan.state_bytes - saved.state;
   const tiers = {
     ram: {
       dense,
@@ -84,10 +88,11 @@ export async function forecast(
       scratch,
       towers: plan.reserved_tower_bytes,
       cache,
-      head: plan.head_bytes,
-      other: plan.ram_bytes - plan.head_bytes - dense - state - snapshots - scratch - plan.reserved_tower_bytes - cache,
+      head,
+      gpu,
+      other: plan.ram_bytes - head - gpu - dense - state - snapshots - scratch - plan.reserved_tower_bytes - cache,
     },
-    disk: { experts: Math.round(stored * (plan.expert_bytes - cache)), tables: plan.table_bytes },
+    disk: { experts: Math.round(stored * uncachedBytes(plan)), tables: plan.table_bytes },
   };
 
   const history = streams ? savedUsage(checkpoint, settings) : undefined;
@@ -96,7 +101,9 @@ export async function forecast(
   const known = [rates.memory, ...rates.drives].every(({ bytes_per_s }) => bytes_per_s);
   const diskRate = sum(rates.drives.map(({ bytes_per_s }) => Number(bytes_per_s)));
   const time =
-    known && plan.fits ? tokenTime(work, overlapOf(settings), Number(rates.memory.bytes_per_s), diskRate) : undefined;
+    known && plan.fits && !plan.gpu
+      ? tokenTime(work, overlapOf(settings), Number(rates.memory.bytes_per_s), diskRate)
+      : undefined;
   const picks = sum(work.layers.map(({ active }) => active));
   const speed = {
     decode_tps: time ? 1 / time.token_s : null,

@@ -35,6 +35,7 @@ export function profileOf(checkpoint: Checkpoint, settings: Settings): Profile {
     drives: [...new Set(shards.map(({ path }) => driveOf(path)))].sort(),
     quant: settings.quant,
     exact: settings.exact,
+    ...(settings.backend === "vulkan" && { backend: settings.backend }),
   };
   return new Saved(subject, z.record(z.string(), tuned));
 }

@@ -1,11 +1,12 @@
 import { mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type EngineClient, type Reply, withEngine } from "../engine/client.ts";
+import { withGpus } from "../backends/devices.ts";
+import { type EngineClient, type Reply, type Stats, withEngine } from "../engine/client.ts";
 import { messageOf, Refusal } from "../errors.ts";
 import { discardingAfter } from "../files.ts";
 import type { Host } from "../host.ts";
-import { openCheckpoint } from "../model/checkpoint.ts";
+import { type Checkpoint, openCheckpoint } from "../model/checkpoint.ts";
 import { planModel } from "../model/plan.ts";
 import type { Settings } from "../settings.ts";
 import { sha256 } from "../sha256.ts";
@@ -16,10 +17,11 @@ import { readDrafts } from "./drafts.ts";
 import { type DraftVerdict, verifyHead } from "./head.ts";
 import { type CasePrompt, promptOf } from "./prompt.ts";
 
-export interface Verdict extends Partial<Diagnosis>, DraftVerdict {
+type Computed = Pick<Stats, "isa" | "backend" | "gpu_expert_hits" | "gpu_whole_token">;
+
+export interface Verdict extends Partial<Diagnosis>, Partial<Computed>, DraftVerdict {
   readonly case: string;
   readonly family?: string;
-  readonly isa?: string;
   readonly passed: boolean;
   readonly max_logit_error?: number;
   readonly problem?: string;
@@ -43,6 +45,10 @@ function judge({ expected }: OracleCase, { ids, logits = [] }: Reply): Pick<Verd
   return { max_logit_error: worst, ...(problems.length > 0 && { problem: problems.join("; ") }) };
 }
 
+function computedBy({ isa, backend, gpu_expert_hits, gpu_whole_token }: Stats): Computed {
+  return { isa, backend, gpu_expert_hits, gpu_whole_token };
+}
+
 async function examine(
   engine: EngineClient,
   oracle: OracleCase,
@@ -51,7 +57,7 @@ async function examine(
   const found: Omit<Verdict, "case" | "passed"> = await engine
     .generate({ ...given, maxTokens: oracle.expected.greedy_ids.length, logits: true })
     .then(
-      (reply) => ({ isa: reply.stats.isa, ...judge(oracle, reply) }),
+      (reply) => ({ ...computedBy(reply.stats), ...judge(oracle, reply) }),
       (error) => {
         // The engine is still there, and its activations show where the numbers were lost.
         if (!messageOf(error).includes("not finite")) throw error;
@@ -63,9 +69,13 @@ async function examine(
   return { passed: false, ...found, ...(await diagnose(engine, oracle, given, logitsAgree)) };
 }
 
+async function open(host: Host, weights: string, settings: Settings): Promise<Checkpoint> {
+  return withGpus(host, openCheckpoint(await host.families(), weights), settings);
+}
+
 async function runCase(host: Host, oracle: OracleCase, weights: string, settings: Settings): Promise<Verdict> {
   const { prompt_ids: prompt, greedy_ids: greedy } = oracle.expected;
-  const checkpoint = openCheckpoint(await host.families(), weights);
+  const checkpoint = await open(host, weights, settings);
   const given = await promptOf(checkpoint, oracle, settings);
   const exact = { ...settings, ctx: settings.ctx ?? prompt.length + greedy.length, exact: true };
   const verdict = await withEngine(host, checkpoint, planModel(checkpoint, exact, false), exact, (engine) =>
@@ -105,7 +115,7 @@ export async function verifyCase(host: Host, folder: string, settings: Settings)
     const verdict = await withWeights(host, oracle, undefined, (weights) => runCase(host, oracle, weights, settings));
     if (!drafts || !verdict.passed) return verdict;
     const head = await withWeights(host, oracle, drafts, async (weights) =>
-      verifyHead(host, openCheckpoint(await host.families(), weights), oracle, drafts.guesses, settings),
+      verifyHead(host, await open(host, weights, settings), oracle, drafts.guesses, settings),
     );
     return { ...verdict, ...head, passed: !head.problem };
   } catch (error) {

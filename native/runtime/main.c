@@ -98,6 +98,8 @@ static bool run_command(const char *command, const ColiArguments *arguments, Col
   const ColiOptions *options = &arguments->options;
   const char *obstacle = arguments->numa ? coli_os_interleave() : NULL;
   if (obstacle) fprintf(stderr, "--numa (COLI_NUMA) has no effect: %s.\n", obstacle);
+  if (options->backend == COLI_BACKEND_CPU && (options->gpu.bytes || options->gpu.device_count))
+    fputs("--gpu (COLI_VK_DEV) and --vram-bytes have no effect: the back end is the CPU.\n", stderr);
   if (strcmp(command, "serve") == 0 && options->folder && !arguments->out) {
     serve(arguments, error);
   } else if (strcmp(command, "inspect") == 0 && options->folder) {

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { BACKENDS } from "../../launcher/backends/table.ts";
 import { SETTINGS } from "../../launcher/settings.ts";
 import { withConfig } from "../support/checkpoints.ts";
 import { json, ROOT, refusal, coli as workspaceColi } from "../support/commands.ts";
@@ -74,7 +75,7 @@ export const COMMANDS = {
   // Drift: a setting is accepted and ignored.
   async settings({ row, home, run }) {
     expect(await refusal(run([], { VK: "1" }))).toContain("VK");
-    const offered = { backend: "vulkan", topp: "0.5", pilotK: "2", repin: "5" };
+    const offered = { topp: "0.5", pilotK: "2", repin: "5" };
     for (const name of row.refused_settings.filter((name) => name in offered)) {
       const [flag] = SETTINGS[name].flag.split(" ");
       expect(await refusal(run([flag, offered[name]]))).toContain(flag);
@@ -83,6 +84,17 @@ export const COMMANDS = {
     for (const saves of [false, true]) {
       await json(run([], { COLI_USAGE: usage, USAGE_SAVE: `${+saves}` }));
       expect(existsSync(usage)).toBe(saves && hasExperts(row));
+    }
+  },
+
+  // Drift: a plan offers a GPU that the engine lacks. Doctor holds the engine's own table to the launcher's.
+  async backends({ row, coli, run }) {
+    const { ok, engine } = await json(coli(["doctor", "--json"]));
+    expect(ok).toBe(true);
+    for (const [name, parts] of Object.entries(engine.backends)) expect(parts).toEqual(row.backends[name]);
+    for (const name of BACKENDS.filter((name) => !(name in engine.backends)).slice(0, 1)) {
+      for (const command of [coli(["plan", "--backend", name]), run(["--backend", name])])
+        expect(await refusal(command)).toContain(`--backend ${name} is refused`);
     }
   },
 

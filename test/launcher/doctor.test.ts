@@ -40,7 +40,7 @@ describe.concurrent("coli doctor", () => {
       version: host.version,
     });
     const passed = new Set(findings.filter(({ status }) => status === "ok").map(({ check }) => check));
-    expect([...passed].join(" ")).toBe("model tokenizer template engine memory disk settings generation");
+    expect([...passed].join(" ")).toBe("model tokenizer template engine backend memory disk settings generation");
   });
 
   it("reports every fault at once", async () => {
@@ -56,7 +56,7 @@ describe.concurrent("coli doctor", () => {
       COLI_CACHE_DIR: join(broken, WEIGHTS),
     };
     const { problems, findings } = await doctor(
-      ["--model", broken, "--deep", "--ram", 0.001, "--chunk", 0, "--gpu", 1],
+      ["--model", broken, "--deep", "--ram", 0.001, "--chunk", 0, "--gpu", "x"],
       env,
     );
     const expected = [

@@ -53,6 +53,9 @@ describe.concurrent("coli run", () => {
         state_bytes: positive,
         expert_hits: positive,
         expert_misses: 0,
+        backend: "cpu",
+        gpu_expert_hits: 0,
+        gpu_whole_token: false,
         draft_proposed: 0,
         draft_accepted: 0,
         bytes_read: positive,
@@ -164,10 +167,6 @@ describe.concurrent("Colibrì's settings", () => {
     expect(ids).toHaveLength(2);
     expect(stats).toMatchObject({ threads: 3, isa: "portable" });
     expect(stats.expert_misses).toBeGreaterThan(0);
-  });
-
-  it.for([["--backend", "vulkan"]] as const)("refuse %s %s by name", async ([flag, value]) => {
-    expect(await refusal(run(model.folder, flag, value))).toMatch(new RegExp(`${flag} .*not implemented`));
   });
 
   it.for([

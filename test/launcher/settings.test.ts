@@ -96,7 +96,6 @@ describe.concurrent("the launcher", () => {
 it("a setting's status follows from the family's capabilities", () => {
   for (const family of families) {
     const refused = SETTING_NAMES.filter((name) => settingStatus(family, name).state === "refused");
-    expect(refused).toContain("backend");
     expect(refused).not.toContain("cap");
     expect(refused.includes("pin")).toBe(!family.capabilities.includes("stream-experts"));
   }

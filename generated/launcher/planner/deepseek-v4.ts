@@ -180,13 +180,13 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.matrix(
       "at-least-int8",
       { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-      { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+      { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
     );
   } else {
     d.matrix(
       "at-least-int8",
       { name: "embed.weight", shape: [c.vocabulary, c.hidden] },
-      { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+      { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
     );
   }
   d.scratch("x", c.hidden * 4);
@@ -245,14 +245,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("query", c.attentionQueryRank * 4);
     d.scratch("key", c.attentionHeadDim * 4);
     if (hcFnPresent) {
-      d.matrix("any", { name: "model.layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] },
+        { gpu: "moved" },
+      );
     }
     if (hcFnPresent) {
-      d.matrix("any", { name: "model.layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", { name: "layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
     }
     if (hcFnPresent) {
       d.vector(
@@ -272,15 +288,23 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     }
     d.scratch("q", c.attentionHeads * c.attentionHeadDim * 4);
     if (hcFnPresent) {
-      d.matrix("any", {
-        name: "model.layers.{layer}.attn.wq_b.weight",
-        shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.attn.wq_b.weight",
+          shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
+        },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", {
-        name: "layers.{layer}.attn.wq_b.weight",
-        shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "layers.{layer}.attn.wq_b.weight",
+          shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
+        },
+        { gpu: "moved" },
+      );
     }
     d.scratch("attended", c.attentionHeads * c.attentionHeadDim * 4);
     if (hcFnPresent) {
@@ -303,26 +327,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.scratch("group_values", c.indexHeadDim * 2 * 4);
         d.scratch("group_gates", c.indexHeadDim * 2 * 4);
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.indexer.compressor.wkv.weight",
-            shape: [c.indexHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "model.layers.{layer}.attn.indexer.compressor.wkv.weight", shape: [c.indexHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "layers.{layer}.attn.indexer.compressor.wkv.weight",
-            shape: [c.indexHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.indexer.compressor.wkv.weight", shape: [c.indexHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         }
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.indexer.compressor.wgate.weight",
-            shape: [c.indexHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.attn.indexer.compressor.wgate.weight",
+              shape: [c.indexHeadDim * 2, c.hidden],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "layers.{layer}.attn.indexer.compressor.wgate.weight",
-            shape: [c.indexHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.indexer.compressor.wgate.weight", shape: [c.indexHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         }
         if (hcFnPresent) {
           d.vector(
@@ -418,15 +449,23 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.scratch("selection", (c.indexKeep + 1) * 4);
         d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.indexer.wq_b.weight",
-            shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.attn.indexer.wq_b.weight",
+              shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "layers.{layer}.attn.indexer.wq_b.weight",
-            shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "layers.{layer}.attn.indexer.wq_b.weight",
+              shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
+            },
+            { gpu: "moved" },
+          );
         }
         d.require(c.rotated <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
         d.scratch("index_weights", c.indexHeads * 4);
@@ -445,26 +484,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.scratch("group_values2", c.attentionHeadDim * 2 * 4);
         d.scratch("group_gates2", c.attentionHeadDim * 2 * 4);
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.compressor.wkv.weight",
-            shape: [c.attentionHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "model.layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "layers.{layer}.attn.compressor.wkv.weight",
-            shape: [c.attentionHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         }
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.compressor.wgate.weight",
-            shape: [c.attentionHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "model.layers.{layer}.attn.compressor.wgate.weight", shape: [c.attentionHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "layers.{layer}.attn.compressor.wgate.weight",
-            shape: [c.attentionHeadDim * 2, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wgate.weight", shape: [c.attentionHeadDim * 2, c.hidden] },
+            { gpu: "moved" },
+          );
         }
         if (hcFnPresent) {
           d.vector(
@@ -563,23 +606,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.scratch("group_values3", c.attentionHeadDim * 4);
         d.scratch("group_gates3", c.attentionHeadDim * 4);
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.compressor.wkv.weight",
-            shape: [c.attentionHeadDim, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "model.layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
         }
         if (hcFnPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.attn.compressor.wgate.weight",
-            shape: [c.attentionHeadDim, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "model.layers.{layer}.attn.compressor.wgate.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "layers.{layer}.attn.compressor.wgate.weight",
-            shape: [c.attentionHeadDim, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wgate.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
         }
         if (hcFnPresent) {
           d.vector(
@@ -708,15 +758,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       });
     }
     if (hcFnPresent) {
-      d.matrix("any", {
-        name: "model.layers.{layer}.attn.wo_b.weight",
-        shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.attn.wo_b.weight", shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank] },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", {
-        name: "layers.{layer}.attn.wo_b.weight",
-        shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
-      });
+      d.matrix(
+        "any",
+        { name: "layers.{layer}.attn.wo_b.weight", shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank] },
+        { gpu: "moved" },
+      );
     }
     d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
     d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
@@ -791,19 +843,43 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("results", c.topK * c.hidden * 4);
     d.scratch("shared", c.hidden * 4);
     if (hcFnPresent) {
-      d.matrix("any", { name: "model.layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] },
+        { gpu: "moved" },
+      );
     }
     if (hcFnPresent) {
-      d.matrix("any", { name: "model.layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] },
+        { gpu: "moved" },
+      );
     }
     if (hcFnPresent) {
-      d.matrix("any", { name: "model.layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+      d.matrix(
+        "any",
+        { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] },
+        { gpu: "moved" },
+      );
     }
     d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
   });
@@ -832,9 +908,9 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const headPresent = d.hasTensor("head.weight");
   if (!(c.tied && !headPresent)) {
     if (hcFnPresent) {
-      d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
+      d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
     } else {
-      d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
+      d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
     }
   }
   const draftHead = d.head("mtp.0.e_proj.weight", c.layers, c.mixingStreams * c.hidden);
@@ -856,16 +932,16 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
       d.scratch("head_state", c.mixingStreams * c.hidden * 4);
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.h_proj.weight", shape: [c.hidden, c.hidden] });
+        d.matrix("any", { name: "mtp.0.h_proj.weight", shape: [c.hidden, c.hidden] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.h_proj.weight", shape: [c.hidden, c.hidden] });
+        d.matrix("any", { name: "mtp.0.h_proj.weight", shape: [c.hidden, c.hidden] }, { gpu: "moved" });
       }
       d.scratch("packed_groups", c.mixingStreams * Math.trunc((c.hidden + 127) / 128) * 160);
       d.scratch("head_x", c.hidden * 4);
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.e_proj.weight", shape: [c.hidden, c.hidden] });
+        d.matrix("any", { name: "mtp.0.e_proj.weight", shape: [c.hidden, c.hidden] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.e_proj.weight", shape: [c.hidden, c.hidden] });
+        d.matrix("any", { name: "mtp.0.e_proj.weight", shape: [c.hidden, c.hidden] }, { gpu: "moved" });
       }
       d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");
       d.scratch("streams2", c.mixingStreams * c.hidden * 4);
@@ -908,14 +984,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("query", c.attentionQueryRank * 4);
       d.scratch("key", c.attentionHeadDim * 4);
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+        d.matrix("any", { name: "mtp.0.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
+        d.matrix("any", { name: "mtp.0.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] }, { gpu: "moved" });
       }
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+        d.matrix("any", { name: "mtp.0.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+        d.matrix("any", { name: "mtp.0.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] }, { gpu: "moved" });
       }
       if (hcFnPresent) {
         d.vector({ name: "mtp.0.attn.q_norm.weight", shape: [c.attentionQueryRank] }, { mean: 1, spread: 0.2 });
@@ -929,15 +1005,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
       d.scratch("q", c.attentionHeads * c.attentionHeadDim * 4);
       if (hcFnPresent) {
-        d.matrix("any", {
-          name: "mtp.0.attn.wq_b.weight",
-          shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
-        });
+        d.matrix(
+          "any",
+          { name: "mtp.0.attn.wq_b.weight", shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "mtp.0.attn.wq_b.weight",
-          shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
-        });
+        d.matrix(
+          "any",
+          { name: "mtp.0.attn.wq_b.weight", shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank] },
+          { gpu: "moved" },
+        );
       }
       d.scratch("attended", c.attentionHeads * c.attentionHeadDim * 4);
       if (hcFnPresent) {
@@ -979,15 +1057,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         });
       }
       if (hcFnPresent) {
-        d.matrix("any", {
-          name: "mtp.0.attn.wo_b.weight",
-          shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
-        });
+        d.matrix(
+          "any",
+          { name: "mtp.0.attn.wo_b.weight", shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "mtp.0.attn.wo_b.weight",
-          shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
-        });
+        d.matrix(
+          "any",
+          { name: "mtp.0.attn.wo_b.weight", shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank] },
+          { gpu: "moved" },
+        );
       }
       d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
       d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
@@ -1054,19 +1134,19 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("results", c.topK * c.hidden * 4);
       d.scratch("shared", c.hidden * 4);
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] }, { gpu: "moved" });
       }
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] }, { gpu: "moved" });
       }
       if (hcFnPresent) {
-        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] }, { gpu: "moved" });
       } else {
-        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+        d.matrix("any", { name: "mtp.0.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] }, { gpu: "moved" });
       }
       d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
       d.scratch("mixing", c.mixingStreams * 4);

@@ -206,7 +206,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "embed.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");
@@ -270,10 +270,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("ngram_ids", 4);
       d.state("history", 1, 1, c.engramLongest - 1);
       d.scratch("ngram_keys_and_value", (c.mixingStreams * c.hidden + c.hidden) * 4);
-      d.matrix("any", {
-        name: "layers.{layer}.engram.wkv.weight",
-        shape: [c.mixingStreams * c.hidden + c.hidden, (c.engramLongest - 1) * c.engramHeads * c.engramHeadDim],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "layers.{layer}.engram.wkv.weight",
+          shape: [c.mixingStreams * c.hidden + c.hidden, (c.engramLongest - 1) * c.engramHeads * c.engramHeadDim],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("ngram_keys", c.mixingStreams * c.hidden * 4);
       d.scratch("ngram_value", c.hidden * 4);
       d.vector(
@@ -301,15 +305,24 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.require(c.topK > 1, "num_experts_per_tok must be at least 2");
     d.scratch("query", c.attentionQueryRank * 4);
     d.scratch("key", c.attentionHeadDim * 4);
-    d.matrix("any", { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] });
-    d.matrix("any", { name: "layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.attn.wq_a.weight", shape: [c.attentionQueryRank, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.attn.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+      { gpu: "moved" },
+    );
     d.vector({ name: "layers.{layer}.attn.q_norm.weight", shape: [c.attentionQueryRank] }, { mean: 1, spread: 0.2 });
     d.vector({ name: "layers.{layer}.attn.kv_norm.weight", shape: [c.attentionHeadDim] }, { mean: 1, spread: 0.2 });
     d.scratch("q", c.attentionHeads * c.attentionHeadDim * 4);
-    d.matrix("any", {
-      name: "layers.{layer}.attn.wq_b.weight",
-      shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank],
-    });
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.attn.wq_b.weight", shape: [c.attentionHeads * c.attentionHeadDim, c.attentionQueryRank] },
+      { gpu: "moved" },
+    );
     d.scratch("attended", c.attentionHeads * c.attentionHeadDim * 4);
     d.vector({ name: "layers.{layer}.attn.attn_sink", shape: [c.attentionHeads] }, { mean: 0, spread: 1 });
     if ((c.ratios[layer] ?? 0) > 0) {
@@ -342,7 +355,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       if (c.makers.includes(layer)) {
         d.scratch("entry", c.attentionHeadDim * 4);
         if (Math.min(Math.max(c.ratios[layer] ?? 0, 1), 16384) === 1) {
-          d.matrix("any", { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
           d.vector(
             { name: "layers.{layer}.attn.compressor.norm.weight", shape: [c.attentionHeadDim] },
             { mean: 1, spread: 0.2 },
@@ -350,11 +367,16 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         } else {
           d.scratch("group_values", c.attentionHeadDim * 4);
           d.scratch("group_gates", c.attentionHeadDim * 4);
-          d.matrix("any", { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] });
-          d.matrix("any", {
-            name: "layers.{layer}.attn.compressor.wgate.weight",
-            shape: [c.attentionHeadDim, c.hidden],
-          });
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wkv.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
+          d.matrix(
+            "any",
+            { name: "layers.{layer}.attn.compressor.wgate.weight", shape: [c.attentionHeadDim, c.hidden] },
+            { gpu: "moved" },
+          );
           d.scratch("pooled", c.attentionHeadDim * 4);
           d.state("history", c.attentionHeadDim, 1, Math.min(Math.max(c.ratios[layer] ?? 0, 1), 16384) - 1);
           d.state("history", c.attentionHeadDim, 1, Math.min(Math.max(c.ratios[layer] ?? 0, 1), 16384) - 1);
@@ -364,7 +386,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           );
         }
         d.scratch("index_key", c.indexHeadDim * 4);
-        d.matrix("any", { name: "layers.{layer}.attn.indexer.wk.weight", shape: [c.indexHeadDim, c.attentionHeadDim] });
+        d.matrix(
+          "any",
+          { name: "layers.{layer}.attn.indexer.wk.weight", shape: [c.indexHeadDim, c.attentionHeadDim] },
+          { gpu: "moved" },
+        );
         d.vector(
           { name: "layers.{layer}.attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
           { mean: 1, spread: 0.2 },
@@ -382,10 +408,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
       if (c.pickers.includes(layer)) {
         d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-        d.matrix("any", {
-          name: "layers.{layer}.attn.indexer.wq_b.weight",
-          shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "layers.{layer}.attn.indexer.wq_b.weight",
+            shape: [c.indexHeads * c.indexHeadDim, c.attentionQueryRank],
+          },
+          { gpu: "moved" },
+        );
         d.require(c.rotated <= c.indexHeadDim, "qk_rope_head_dim must be at most index_head_dim");
         d.scratch("index_weights", c.indexHeads * 4);
         d.matrix("as-stored", {
@@ -434,10 +464,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         Math.trunc((c.attentionHeads * c.attentionHeadDim) / c.attentionOutGroups),
       ],
     });
-    d.matrix("any", {
-      name: "layers.{layer}.attn.wo_b.weight",
-      shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank],
-    });
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.attn.wo_b.weight", shape: [c.hidden, c.attentionOutGroups * c.attentionOutRank] },
+      { gpu: "moved" },
+    );
     d.scratch("mixing", (c.mixingStreams + 2) * c.mixingStreams * 4);
     d.scratch("normed_streams", c.mixingStreams * c.hidden * 4);
     d.matrix("as-stored", {
@@ -469,15 +500,27 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("inner", c.topK * (Math.trunc((c.inner + 127) / 128) * 128) * 4);
     d.scratch("results", c.topK * c.hidden * 4);
     d.scratch("shared", c.hidden * 4);
-    d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] });
-    d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] });
-    d.matrix("any", { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] });
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.ffn.shared_experts.w1.weight", shape: [c.inner, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.ffn.shared_experts.w3.weight", shape: [c.inner, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "layers.{layer}.ffn.shared_experts.w2.weight", shape: [c.hidden, c.inner] },
+      { gpu: "moved" },
+    );
     d.scratch("inner", Math.trunc((c.inner + 127) / 128) * 128 * 4);
   });
   d.vector({ name: "norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const headPresent = d.hasTensor("head.weight");
   if (!(c.tied && !headPresent)) {
-    d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   return {
     vocabulary: c.vocabulary,

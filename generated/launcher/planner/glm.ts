@@ -189,7 +189,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
@@ -203,7 +203,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
     if (c.latentQueryRank > 0) {
       d.scratch("query", c.latentQueryRank * 4);
-      d.matrix("any", { name: "model.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector(
           { name: "model.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
@@ -214,21 +218,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "model.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
         { mean: 1, spread: 0.2 },
       );
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.q_b_proj.weight",
-        shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.self_attn.q_b_proj.weight",
+          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+        },
+        { gpu: "moved" },
+      );
     } else {
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.self_attn.q_proj.weight",
+          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+        },
+        { gpu: "moved" },
+      );
     }
     d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
-    d.matrix("any", {
-      name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
-      shape: [c.latentRank + c.latentSlice, c.hidden],
-    });
+    d.matrix(
+      "any",
+      {
+        name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+        shape: [c.latentRank + c.latentSlice, c.hidden],
+      },
+      { gpu: "moved" },
+    );
     if (c.latentBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
@@ -268,15 +284,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.limitContext(c.indexKeep, "the checkpoint has no indexer, which a context past index_topk needs");
       } else {
         d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.indexer.wq_b.weight",
-          shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.indexer.wq_b.weight",
+            shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
         d.scratch("index_key", c.indexHeadDim * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.indexer.wk.weight",
-          shape: [c.indexHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
         d.vector(
           { name: "model.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
           { mean: 1, spread: 0.2 },
@@ -304,10 +325,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("mixed", c.latentHeads * c.latentRank * 4);
     d.scratch("attended", c.latentHeads * c.latentValueDim * 4);
     d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-    d.matrix("any", {
-      name: "model.layers.{layer}.self_attn.o_proj.weight",
-      shape: [c.hidden, c.latentHeads * c.latentValueDim],
-    });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.latentHeads * c.latentValueDim] },
+      { gpu: "moved" },
+    );
     if (c.latentBias) {
       d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
     }
@@ -316,15 +338,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { mean: 1, spread: 0.2 },
     );
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.feedForwardDenseLayers) {
-      d.matrix("any", {
-        name: "model.layers.{layer}.mlp.gate_proj.weight",
-        shape: [c.feedForwardDenseInner, c.hidden],
-      });
-      d.matrix("any", { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] });
-      d.matrix("any", {
-        name: "model.layers.{layer}.mlp.down_proj.weight",
-        shape: [c.hidden, c.feedForwardDenseInner],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.feedForwardDenseInner] },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
@@ -359,18 +387,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("results", c.feedForwardTopK * c.hidden * 4);
       if (c.feedForwardShared > 0) {
         d.scratch("shared", c.hidden * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.shared_experts.up_proj.weight",
-          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
-          shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.shared_experts.up_proj.weight",
+            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
+            shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+          },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
       } else {
       }
@@ -379,7 +419,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   const draftHead = d.head("model.layers.{layer}.eh_proj.weight", c.layers, c.hidden);
   if (draftHead) {
@@ -394,17 +434,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.vector({ name: "model.layers.{layer}.hnorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
       d.scratch("joined", (c.hidden + c.hidden) * 4);
       d.scratch("head_x", c.hidden * 4);
-      d.matrix("any", { name: "model.layers.{layer}.eh_proj.weight", shape: [c.hidden, c.hidden + c.hidden] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.eh_proj.weight", shape: [c.hidden, c.hidden + c.hidden] },
+        { gpu: "moved" },
+      );
       d.scratch("normed2", c.hidden * 4);
       d.scratch("branch2", c.hidden * 4);
       d.vector({ name: "model.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
       d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
       if (c.latentQueryRank > 0) {
         d.scratch("query", c.latentQueryRank * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_a_proj.weight",
-          shape: [c.latentQueryRank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] },
+          { gpu: "moved" },
+        );
         if (c.latentBias) {
           d.vector(
             { name: "model.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
@@ -415,21 +460,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           { name: "model.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
         );
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_b_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.q_b_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.q_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
-        shape: [c.latentRank + c.latentSlice, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+          shape: [c.latentRank + c.latentSlice, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector(
           { name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
@@ -457,15 +514,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.limitContext(c.indexKeep, "the checkpoint has no indexer, which a context past index_topk needs");
       } else {
         d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.indexer.wq_b.weight",
-          shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.indexer.wq_b.weight",
+            shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
         d.scratch("index_key", c.indexHeadDim * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.indexer.wk.weight",
-          shape: [c.indexHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
         d.vector(
           { name: "model.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
           { mean: 1, spread: 0.2 },
@@ -492,10 +554,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("mixed", c.latentHeads * c.latentRank * 4);
       d.scratch("attended", c.latentHeads * c.latentValueDim * 4);
       d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.latentHeads * c.latentValueDim],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.latentHeads * c.latentValueDim] },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -506,18 +569,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       if (
         layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.feedForwardDenseLayers
       ) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.gate_proj.weight",
-          shape: [c.feedForwardDenseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.up_proj.weight",
-          shape: [c.feedForwardDenseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.down_proj.weight",
-          shape: [c.hidden, c.feedForwardDenseInner],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.feedForwardDenseInner] },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
       } else {
         d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
@@ -555,18 +621,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.scratch("results", c.feedForwardTopK * c.hidden * 4);
         if (c.feedForwardShared > 0) {
           d.scratch("shared", c.hidden * 4);
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-          });
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.up_proj.weight",
-            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-          });
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
-            shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+              shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+            },
+            { gpu: "moved" },
+          );
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.up_proj.weight",
+              shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+            },
+            { gpu: "moved" },
+          );
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.down_proj.weight",
+              shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+            },
+            { gpu: "moved" },
+          );
           d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
         } else {
         }

@@ -157,7 +157,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "{root}.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.require(c.mixingStreams <= 16, "hc_mult must be at most 16");
@@ -192,18 +192,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("v_raw", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("v", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("beta", c.deltaHeads * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.q_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.k_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.v_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", { name: "{root}.layers.{layer}.self_attn.b_proj.weight", shape: [c.deltaHeads, c.hidden] });
       d.require(c.deltaTaps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       d.vector(
@@ -235,17 +238,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("decay", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("opening", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("narrow", c.deltaHeadDim * 4);
-      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.f_b_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.f_b_proj.weight",
+          shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("narrow", c.deltaHeadDim * 4);
-      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.g_b_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.g_b_proj.weight",
+          shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("attended", c.deltaHeads * c.deltaHeadDim * 4);
       d.vector({ name: "{root}.layers.{layer}.self_attn.A_log", shape: [c.deltaHeads] }, { mean: -1, spread: 0.5 });
       d.vector(
@@ -257,18 +276,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "{root}.layers.{layer}.self_attn.o_norm.weight", shape: [c.deltaHeadDim] },
         { mean: 1, spread: 0.2 },
       );
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.deltaHeads * c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.deltaHeads * c.deltaHeadDim] },
+        { gpu: "moved" },
+      );
     } else {
       d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
       if (c.latentQueryRank > 0) {
         d.scratch("query", c.latentQueryRank * 4);
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
-          shape: [c.latentQueryRank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] },
+          { gpu: "moved" },
+        );
         if (c.latentBias) {
           d.vector(
             { name: "{root}.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
@@ -279,21 +300,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
         );
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.q_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
-        shape: [c.latentRank + c.latentSlice, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+          shape: [c.latentRank + c.latentSlice, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
@@ -308,12 +341,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.state("context", c.latentRank + c.latentSlice, 1, 0);
       d.require(c.latentQueryRank > 0, "q_lora_rank is missing, and the indexer needs it");
       d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
-        shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
+          shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("index_key", c.indexHeadDim * 4);
-      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
       d.vector(
         { name: "{root}.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
         { mean: 1, spread: 0.2 },
@@ -355,10 +396,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("mixed", c.latentHeads * c.latentRank * 4);
       d.scratch("attended", c.latentHeads * c.latentValueDim * 4);
       d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.latentHeads * c.latentValueDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.latentHeads * c.latentValueDim] },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -379,15 +421,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { mean: 1, spread: 0.2 },
     );
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.feedForwardDenseLayers) {
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.mlp.gate_proj.weight",
-        shape: [c.feedForwardDenseInner, c.hidden],
-      });
-      d.matrix("any", { name: "{root}.layers.{layer}.mlp.up_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.mlp.down_proj.weight",
-        shape: [c.hidden, c.feedForwardDenseInner],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.mlp.gate_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.mlp.up_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.feedForwardDenseInner] },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
@@ -422,18 +470,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("results", c.feedForwardTopK * c.hidden * 4);
       if (c.feedForwardShared > 0) {
         d.scratch("shared", c.hidden * 4);
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-        });
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
-          shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-        });
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
-          shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
+            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
+            shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+          },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
       } else {
       }
@@ -442,7 +502,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.vector({ name: "{root}.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   const draftHead = d.head("{root}.layers.{layer}.eh_proj.weight", c.layers, c.hidden);
   if (draftHead) {
@@ -454,17 +514,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.vector({ name: "{root}.layers.{layer}.hnorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
       d.scratch("joined", (c.hidden + c.hidden) * 4);
       d.scratch("head_x", c.hidden * 4);
-      d.matrix("any", { name: "{root}.layers.{layer}.eh_proj.weight", shape: [c.hidden, c.hidden + c.hidden] });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.eh_proj.weight", shape: [c.hidden, c.hidden + c.hidden] },
+        { gpu: "moved" },
+      );
       d.scratch("normed2", c.hidden * 4);
       d.scratch("branch2", c.hidden * 4);
       d.vector({ name: "{root}.layers.{layer}.input_layernorm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
       d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
       if (c.latentQueryRank > 0) {
         d.scratch("query", c.latentQueryRank * 4);
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
-          shape: [c.latentQueryRank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] },
+          { gpu: "moved" },
+        );
         if (c.latentBias) {
           d.vector(
             { name: "{root}.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
@@ -475,21 +540,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
         );
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.q_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
-        shape: [c.latentRank + c.latentSlice, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+          shape: [c.latentRank + c.latentSlice, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
@@ -504,12 +581,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.state("context", c.latentRank + c.latentSlice, 1, 0);
       d.require(c.latentQueryRank > 0, "q_lora_rank is missing, and the indexer needs it");
       d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
-        shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
+          shape: [c.indexHeads * c.indexHeadDim, c.latentQueryRank],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("index_key", c.indexHeadDim * 4);
-      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.indexer.wk.weight", shape: [c.indexHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
       d.vector(
         { name: "{root}.layers.{layer}.self_attn.indexer.k_norm.weight", shape: [c.indexHeadDim] },
         { mean: 1, spread: 0.2 },
@@ -551,10 +636,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("mixed", c.latentHeads * c.latentRank * 4);
       d.scratch("attended", c.latentHeads * c.latentValueDim * 4);
       d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.latentHeads * c.latentValueDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.latentHeads * c.latentValueDim] },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -565,18 +651,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       if (
         layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.feedForwardDenseLayers
       ) {
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.mlp.gate_proj.weight",
-          shape: [c.feedForwardDenseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.mlp.up_proj.weight",
-          shape: [c.feedForwardDenseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.mlp.down_proj.weight",
-          shape: [c.hidden, c.feedForwardDenseInner],
-        });
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.mlp.gate_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.mlp.up_proj.weight", shape: [c.feedForwardDenseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.feedForwardDenseInner] },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.feedForwardDenseInner + 127) / 128) * 128 * 4);
       } else {
         d.require(c.feedForwardTopK <= c.feedForwardExperts, "num_experts_per_tok must be at most n_routed_experts");
@@ -620,18 +709,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         d.scratch("results", c.feedForwardTopK * c.hidden * 4);
         if (c.feedForwardShared > 0) {
           d.scratch("shared", c.hidden * 4);
-          d.matrix("any", {
-            name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
-            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-          });
-          d.matrix("any", {
-            name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
-            shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
-          });
-          d.matrix("any", {
-            name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
-            shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
+              shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+            },
+            { gpu: "moved" },
+          );
+          d.matrix(
+            "any",
+            {
+              name: "{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
+              shape: [c.feedForwardInner * Math.max(c.feedForwardShared, 1), c.hidden],
+            },
+            { gpu: "moved" },
+          );
+          d.matrix(
+            "any",
+            {
+              name: "{root}.layers.{layer}.mlp.shared_experts.down_proj.weight",
+              shape: [c.hidden, c.feedForwardInner * Math.max(c.feedForwardShared, 1)],
+            },
+            { gpu: "moved" },
+          );
           d.scratch("inner", Math.trunc((c.feedForwardInner * Math.max(c.feedForwardShared, 1) + 127) / 128) * 128 * 4);
         } else {
         }

@@ -118,7 +118,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
@@ -133,21 +133,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("k", c.kvHeads * c.headDim * 4);
     d.scratch("v", c.kvHeads * c.headDim * 4);
     d.scratch("attended", c.heads * c.headDim * 4);
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.q_proj.bias", shape: [c.heads * c.headDim] },
         { mean: 0, spread: 0.2 },
       );
     }
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
         { mean: 0, spread: 0.2 },
       );
     }
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
@@ -155,7 +167,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       );
     }
     d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
     }
@@ -194,7 +210,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   return {
     vocabulary: c.vocabulary,

@@ -166,48 +166,71 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("coefficients", c.slidingHeads * c.rank * 4);
       d.scratch("attended", c.slidingHeads * c.slidingHeadDim * 4);
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.slidingHeads * c.slidingHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.q_proj.weight",
+            shape: [c.slidingHeads * c.slidingHeadDim, c.hidden],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wq_du.weight",
-          shape: [c.slidingHeads * c.slidingHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wq_du.weight", shape: [c.slidingHeads * c.slidingHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.k_proj.weight",
-          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.k_proj.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wk_dv.weight",
-          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.attn.wk_dv.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.v_proj.weight",
-          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.v_proj.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wv_dv.weight",
-          shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.attn.wv_dv.weight",
+            shape: [c.slidingKvHeads * c.slidingHeadDim, c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.r_proj.weight",
-          shape: [c.slidingHeads * c.rank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.r_proj.weight", shape: [c.slidingHeads * c.rank, c.hidden] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wr_du.weight",
-          shape: [c.slidingHeads * c.rank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wr_du.weight", shape: [c.slidingHeads * c.rank, c.hidden] },
+          { gpu: "moved" },
+        );
       }
       d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
       if (embedNormPresent) {
@@ -282,15 +305,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
       d.state("window", c.slidingKvHeads * c.slidingHeadDim * 32, 16, c.slidingWindow);
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.o_proj.weight",
-          shape: [c.hidden, c.slidingHeads * c.slidingHeadDim],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.o_proj.weight",
+            shape: [c.hidden, c.slidingHeads * c.slidingHeadDim],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wo_ud.weight",
-          shape: [c.hidden, c.slidingHeads * c.slidingHeadDim],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wo_ud.weight", shape: [c.hidden, c.slidingHeads * c.slidingHeadDim] },
+          { gpu: "moved" },
+        );
       }
     } else {
       d.require(c.fullHeads % c.fullKvHeads === 0, "num_attention_heads must be a multiple of num_key_value_heads");
@@ -302,48 +330,56 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("coefficients", c.fullHeads * c.rank * 4);
       d.scratch("attended", c.fullHeads * c.fullHeadDim * 4);
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.fullHeads * c.fullHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.fullHeads * c.fullHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wq_du.weight",
-          shape: [c.fullHeads * c.fullHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wq_du.weight", shape: [c.fullHeads * c.fullHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.k_proj.weight",
-          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.k_proj.weight", shape: [c.fullKvHeads * c.fullHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wk_dv.weight",
-          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wk_dv.weight", shape: [c.fullKvHeads * c.fullHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.v_proj.weight",
-          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.v_proj.weight", shape: [c.fullKvHeads * c.fullHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wv_dv.weight",
-          shape: [c.fullKvHeads * c.fullHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wv_dv.weight", shape: [c.fullKvHeads * c.fullHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.r_proj.weight",
-          shape: [c.fullHeads * c.rank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.r_proj.weight", shape: [c.fullHeads * c.rank, c.hidden] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wr_du.weight",
-          shape: [c.fullHeads * c.rank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wr_du.weight", shape: [c.fullHeads * c.rank, c.hidden] },
+          { gpu: "moved" },
+        );
       }
       d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
       if (embedNormPresent) {
@@ -412,15 +448,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       }
       d.state("context", c.fullKvHeads * c.fullHeadDim * 32, 16, 0);
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.o_proj.weight",
-          shape: [c.hidden, c.fullHeads * c.fullHeadDim],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.fullHeads * c.fullHeadDim] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.attn.wo_ud.weight",
-          shape: [c.hidden, c.fullHeads * c.fullHeadDim],
-        });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.attn.wo_ud.weight", shape: [c.hidden, c.fullHeads * c.fullHeadDim] },
+          { gpu: "moved" },
+        );
       }
     }
     d.require(c.taps <= 32, "sconv_kernel_size must be at most 32");
@@ -447,35 +485,59 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("unconvolved", c.hidden * 4);
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.denseLayers) {
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.gate_proj.weight",
-          shape: [c.denseInner, c.hidden],
-          rows: [0, c.denseInner, 1],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.gate_proj.weight",
+            shape: [c.denseInner, c.hidden],
+            rows: [0, c.denseInner, 1],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
-          shape: [c.denseInner * 2, c.hidden],
-          rows: [0, c.denseInner, 2],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
+            shape: [c.denseInner * 2, c.hidden],
+            rows: [0, c.denseInner, 2],
+          },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.up_proj.weight",
-          shape: [c.denseInner, c.hidden],
-          rows: [0, c.denseInner, 1],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.up_proj.weight",
+            shape: [c.denseInner, c.hidden],
+            rows: [0, c.denseInner, 1],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
-          shape: [c.denseInner * 2, c.hidden],
-          rows: [1, c.denseInner, 2],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.mlp.w13_dn.weight",
+            shape: [c.denseInner * 2, c.hidden],
+            rows: [1, c.denseInner, 2],
+          },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", { name: "model.llm.layers.{layer}.mlp.w2_md.weight", shape: [c.hidden, c.denseInner] });
+        d.matrix(
+          "any",
+          { name: "model.llm.layers.{layer}.mlp.w2_md.weight", shape: [c.hidden, c.denseInner] },
+          { gpu: "moved" },
+        );
       }
       d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       if (embedNormPresent) {
@@ -554,168 +616,264 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("results", c.routedTopK * c.hidden * 4);
       d.scratch("shared", c.hidden * 4);
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
-          shape: [c.shared, c.routedInner, c.hidden],
-          rows: [0, c.routedInner, 1],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [0, c.routedInner, 1],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-          shape: [c.shared, c.routedInner * 2, c.hidden],
-          rows: [0, c.routedInner, 2],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [0, c.routedInner, 2],
+          },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.shared_experts.up_proj",
-          shape: [c.shared, c.routedInner, c.hidden],
-          rows: [0, c.routedInner, 1],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+            shape: [c.shared, c.routedInner, c.hidden],
+            rows: [0, c.routedInner, 1],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-          shape: [c.shared, c.routedInner * 2, c.hidden],
-          rows: [1, c.routedInner, 2],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+            shape: [c.shared, c.routedInner * 2, c.hidden],
+            rows: [1, c.routedInner, 2],
+          },
+          { gpu: "moved" },
+        );
       }
       if (embedNormPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.mlp.shared_experts.down_proj",
-          shape: [c.shared, c.hidden, c.routedInner],
-          rows: [0, c.hidden, 1],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [0, c.hidden, 1],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
-          shape: [c.shared, c.hidden, c.routedInner],
-          rows: [0, c.hidden, 1],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+            shape: [c.shared, c.hidden, c.routedInner],
+            rows: [0, c.hidden, 1],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
       if (c.shared > 1) {
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
-            shape: [c.shared, c.routedInner, c.hidden],
-            rows: [c.routedInner, c.routedInner, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+              shape: [c.shared, c.routedInner, c.hidden],
+              rows: [c.routedInner, c.routedInner, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-            shape: [c.shared, c.routedInner * 2, c.hidden],
-            rows: [2 * c.routedInner, c.routedInner, 2],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+              shape: [c.shared, c.routedInner * 2, c.hidden],
+              rows: [2 * c.routedInner, c.routedInner, 2],
+            },
+            { gpu: "moved" },
+          );
         }
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
-            shape: [c.shared, c.routedInner, c.hidden],
-            rows: [Math.trunc((2 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+              shape: [c.shared, c.routedInner, c.hidden],
+              rows: [Math.trunc((2 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-            shape: [c.shared, c.routedInner * 2, c.hidden],
-            rows: [2 * c.routedInner + 1, c.routedInner, 2],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+              shape: [c.shared, c.routedInner * 2, c.hidden],
+              rows: [2 * c.routedInner + 1, c.routedInner, 2],
+            },
+            { gpu: "moved" },
+          );
         }
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
-            shape: [c.shared, c.hidden, c.routedInner],
-            rows: [c.hidden, c.hidden, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+              shape: [c.shared, c.hidden, c.routedInner],
+              rows: [c.hidden, c.hidden, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
-            shape: [c.shared, c.hidden, c.routedInner],
-            rows: [c.hidden, c.hidden, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+              shape: [c.shared, c.hidden, c.routedInner],
+              rows: [c.hidden, c.hidden, 1],
+            },
+            { gpu: "moved" },
+          );
         }
         d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
       }
       if (c.shared > 2) {
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
-            shape: [c.shared, c.routedInner, c.hidden],
-            rows: [2 * c.routedInner, c.routedInner, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+              shape: [c.shared, c.routedInner, c.hidden],
+              rows: [2 * c.routedInner, c.routedInner, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-            shape: [c.shared, c.routedInner * 2, c.hidden],
-            rows: [4 * c.routedInner, c.routedInner, 2],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+              shape: [c.shared, c.routedInner * 2, c.hidden],
+              rows: [4 * c.routedInner, c.routedInner, 2],
+            },
+            { gpu: "moved" },
+          );
         }
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
-            shape: [c.shared, c.routedInner, c.hidden],
-            rows: [Math.trunc((4 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+              shape: [c.shared, c.routedInner, c.hidden],
+              rows: [Math.trunc((4 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-            shape: [c.shared, c.routedInner * 2, c.hidden],
-            rows: [4 * c.routedInner + 1, c.routedInner, 2],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+              shape: [c.shared, c.routedInner * 2, c.hidden],
+              rows: [4 * c.routedInner + 1, c.routedInner, 2],
+            },
+            { gpu: "moved" },
+          );
         }
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
-            shape: [c.shared, c.hidden, c.routedInner],
-            rows: [2 * c.hidden, c.hidden, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+              shape: [c.shared, c.hidden, c.routedInner],
+              rows: [2 * c.hidden, c.hidden, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
-            shape: [c.shared, c.hidden, c.routedInner],
-            rows: [2 * c.hidden, c.hidden, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+              shape: [c.shared, c.hidden, c.routedInner],
+              rows: [2 * c.hidden, c.hidden, 1],
+            },
+            { gpu: "moved" },
+          );
         }
         d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
       }
       if (c.shared > 3) {
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
-            shape: [c.shared, c.routedInner, c.hidden],
-            rows: [3 * c.routedInner, c.routedInner, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.gate_proj",
+              shape: [c.shared, c.routedInner, c.hidden],
+              rows: [3 * c.routedInner, c.routedInner, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-            shape: [c.shared, c.routedInner * 2, c.hidden],
-            rows: [6 * c.routedInner, c.routedInner, 2],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+              shape: [c.shared, c.routedInner * 2, c.hidden],
+              rows: [6 * c.routedInner, c.routedInner, 2],
+            },
+            { gpu: "moved" },
+          );
         }
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.up_proj",
-            shape: [c.shared, c.routedInner, c.hidden],
-            rows: [Math.trunc((6 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.up_proj",
+              shape: [c.shared, c.routedInner, c.hidden],
+              rows: [Math.trunc((6 * c.routedInner + 1 - 1) / 2), c.routedInner, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
-            shape: [c.shared, c.routedInner * 2, c.hidden],
-            rows: [6 * c.routedInner + 1, c.routedInner, 2],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
+              shape: [c.shared, c.routedInner * 2, c.hidden],
+              rows: [6 * c.routedInner + 1, c.routedInner, 2],
+            },
+            { gpu: "moved" },
+          );
         }
         if (embedNormPresent) {
-          d.matrix("any", {
-            name: "model.layers.{layer}.mlp.shared_experts.down_proj",
-            shape: [c.shared, c.hidden, c.routedInner],
-            rows: [3 * c.hidden, c.hidden, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.layers.{layer}.mlp.shared_experts.down_proj",
+              shape: [c.shared, c.hidden, c.routedInner],
+              rows: [3 * c.hidden, c.hidden, 1],
+            },
+            { gpu: "moved" },
+          );
         } else {
-          d.matrix("any", {
-            name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
-            shape: [c.shared, c.hidden, c.routedInner],
-            rows: [3 * c.hidden, c.hidden, 1],
-          });
+          d.matrix(
+            "any",
+            {
+              name: "model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
+              shape: [c.shared, c.hidden, c.routedInner],
+              rows: [3 * c.hidden, c.hidden, 1],
+            },
+            { gpu: "moved" },
+          );
         }
         d.scratch("inner", Math.trunc((c.routedInner + 127) / 128) * 128 * 4);
       }
@@ -740,13 +898,17 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.vector({ name: "model.llm.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   }
   if (embedNormPresent) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden], rows: [0, c.scored, 1] });
+    d.matrix(
+      "at-least-int8",
+      { name: "lm_head.weight", shape: [c.vocabulary, c.hidden], rows: [0, c.scored, 1] },
+      { gpu: "moved" },
+    );
   } else {
-    d.matrix("at-least-int8", {
-      name: "model.llm.unembed.weight",
-      shape: [c.vocabulary, c.hidden],
-      rows: [0, c.scored, 1],
-    });
+    d.matrix(
+      "at-least-int8",
+      { name: "model.llm.unembed.weight", shape: [c.vocabulary, c.hidden], rows: [0, c.scored, 1] },
+      { gpu: "moved" },
+    );
   }
   return {
     vocabulary: c.vocabulary,

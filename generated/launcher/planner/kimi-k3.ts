@@ -131,7 +131,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "{root}.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("blocks", Math.trunc((c.layers + (c.blockLayers - 1)) / c.blockLayers) * c.hidden * 4);
@@ -155,18 +155,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("v_raw", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("v", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("beta", c.deltaHeads * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.q_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.k_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.v_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", { name: "{root}.layers.{layer}.self_attn.b_proj.weight", shape: [c.deltaHeads, c.hidden] });
       d.require(c.deltaTaps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       d.vector(
@@ -198,23 +201,40 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("decay", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("opening", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("narrow", c.deltaHeadDim * 4);
-      d.matrix("any", { name: "{root}.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.f_b_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.f_b_proj.weight",
+          shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
+        },
+        { gpu: "moved" },
+      );
       if (c.fullRankGate) {
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.g_proj.weight",
-          shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.self_attn.g_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
       } else {
         d.scratch("narrow", c.deltaHeadDim * 4);
-        d.matrix("any", { name: "{root}.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.g_b_proj.weight",
-          shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
-        });
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.g_b_proj.weight",
+            shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("attended", c.deltaHeads * c.deltaHeadDim * 4);
       d.require(
@@ -234,18 +254,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "{root}.layers.{layer}.self_attn.o_norm.weight", shape: [c.deltaHeadDim] },
         { mean: 1, spread: 0.2 },
       );
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.deltaHeads * c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.deltaHeads * c.deltaHeadDim] },
+        { gpu: "moved" },
+      );
     } else {
       d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
       if (c.latentQueryRank > 0) {
         d.scratch("query", c.latentQueryRank * 4);
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_a_proj.weight",
-          shape: [c.latentQueryRank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "{root}.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] },
+          { gpu: "moved" },
+        );
         if (c.latentBias) {
           d.vector(
             { name: "{root}.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
@@ -256,21 +278,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           { name: "{root}.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
         );
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.q_b_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.q_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
-        shape: [c.latentRank + c.latentSlice, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+          shape: [c.latentRank + c.latentSlice, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
@@ -293,15 +327,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
       if (c.gatedAttention) {
         d.scratch("opening", c.latentHeads * c.latentValueDim * 4);
-        d.matrix("any", {
-          name: "{root}.layers.{layer}.self_attn.g_proj.weight",
-          shape: [c.latentHeads * c.latentValueDim, c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "{root}.layers.{layer}.self_attn.g_proj.weight",
+            shape: [c.latentHeads * c.latentValueDim, c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.latentHeads * c.latentValueDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.latentHeads * c.latentValueDim] },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -316,9 +355,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { mean: 1, spread: 0.2 },
     );
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.denseLayers) {
-      d.matrix("any", { name: "{root}.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] });
-      d.matrix("any", { name: "{root}.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] });
-      d.matrix("any", { name: "{root}.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
     } else {
       d.require(c.topK <= c.experts, "num_experts_per_token must be at most num_experts");
@@ -333,10 +384,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { mean: 0, spread: 0.05 },
       );
       d.scratch("latent", c.expertWidth * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_down_proj.weight",
-        shape: [c.expertWidth, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_down_proj.weight",
+          shape: [c.expertWidth, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.experts(c.experts, c.topK, () => [
         {
           name: "{root}.layers.{layer}.block_sparse_moe.experts.{expert}.w1.weight",
@@ -360,23 +415,39 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           { mean: 1, spread: 0.2 },
         );
       }
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight",
-        shape: [c.hidden, c.expertWidth],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.block_sparse_moe.routed_expert_up_proj.weight",
+          shape: [c.hidden, c.expertWidth],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("shared", c.hidden * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
-        shape: [c.expertInner * c.sharedExperts, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
-        shape: [c.expertInner * c.sharedExperts, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
-        shape: [c.hidden, c.expertInner * c.sharedExperts],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+          shape: [c.expertInner * c.sharedExperts, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+          shape: [c.expertInner * c.sharedExperts, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
+          shape: [c.hidden, c.expertInner * c.sharedExperts],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.expertInner * c.sharedExperts + 127) / 128) * 128 * 4);
     }
   });
@@ -386,10 +457,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   const languageModelLmHeadPresent = d.hasTensor("language_model.lm_head.weight");
   if (lmHeadPresent) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   } else {
     if (!(c.tied && !languageModelLmHeadPresent)) {
-      d.matrix("at-least-int8", { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] });
+      d.matrix(
+        "at-least-int8",
+        { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] },
+        { gpu: "moved" },
+      );
     }
   }
   return {

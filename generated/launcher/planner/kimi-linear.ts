@@ -116,7 +116,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
@@ -137,18 +137,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("v_raw", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("v", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("beta", c.deltaHeads * 4);
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.k_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.v_proj.weight", shape: [c.deltaHeads * c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", { name: "model.layers.{layer}.self_attn.b_proj.weight", shape: [c.deltaHeads, c.hidden] });
       d.require(c.deltaTaps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       d.vector(
@@ -180,17 +183,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("decay", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("opening", c.deltaHeads * c.deltaHeadDim * 4);
       d.scratch("narrow", c.deltaHeadDim * 4);
-      d.matrix("any", { name: "model.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.f_b_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.f_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.self_attn.f_b_proj.weight",
+          shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("narrow", c.deltaHeadDim * 4);
-      d.matrix("any", { name: "model.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] });
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.g_b_proj.weight",
-        shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.g_a_proj.weight", shape: [c.deltaHeadDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.self_attn.g_b_proj.weight",
+          shape: [c.deltaHeads * c.deltaHeadDim, c.deltaHeadDim],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("attended", c.deltaHeads * c.deltaHeadDim * 4);
       d.vector(
         { name: "model.layers.{layer}.self_attn.A_log", shape: [1, 1, c.deltaHeads, 1] },
@@ -205,18 +224,20 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "model.layers.{layer}.self_attn.o_norm.weight", shape: [c.deltaHeadDim] },
         { mean: 1, spread: 0.2 },
       );
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.deltaHeads * c.deltaHeadDim],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.deltaHeads * c.deltaHeadDim] },
+        { gpu: "moved" },
+      );
     } else {
       d.scratch("q", c.latentHeads * (c.latentKeyDim + c.latentSlice) * 4);
       if (c.latentQueryRank > 0) {
         d.scratch("query", c.latentQueryRank * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_a_proj.weight",
-          shape: [c.latentQueryRank, c.hidden],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.self_attn.q_a_proj.weight", shape: [c.latentQueryRank, c.hidden] },
+          { gpu: "moved" },
+        );
         if (c.latentBias) {
           d.vector(
             { name: "model.layers.{layer}.self_attn.q_a_proj.bias", shape: [c.latentQueryRank] },
@@ -227,21 +248,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
           { name: "model.layers.{layer}.self_attn.q_a_layernorm.weight", shape: [c.latentQueryRank] },
           { mean: 1, spread: 0.2 },
         );
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_b_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.q_b_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.latentQueryRank],
+          },
+          { gpu: "moved" },
+        );
       } else {
-        d.matrix("any", {
-          name: "model.layers.{layer}.self_attn.q_proj.weight",
-          shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.self_attn.q_proj.weight",
+            shape: [c.latentHeads * (c.latentKeyDim + c.latentSlice), c.hidden],
+          },
+          { gpu: "moved" },
+        );
       }
       d.scratch("entry", (c.latentRank + c.latentSlice) * 4);
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
-        shape: [c.latentRank + c.latentSlice, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
+          shape: [c.latentRank + c.latentSlice, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector(
           { name: "model.layers.{layer}.self_attn.kv_a_proj_with_mqa.bias", shape: [c.latentRank + c.latentSlice] },
@@ -262,10 +295,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("mixed", c.latentHeads * c.latentRank * 4);
       d.scratch("attended", c.latentHeads * c.latentValueDim * 4);
       d.require(c.latentRank + c.latentSlice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      d.matrix("any", {
-        name: "model.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.latentHeads * c.latentValueDim],
-      });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.latentHeads * c.latentValueDim] },
+        { gpu: "moved" },
+      );
       if (c.latentBias) {
         d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -277,23 +311,38 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     if (layer < c.feedForwardKinds.length ? (c.feedForwardKinds[layer] ?? 0) === 0 : layer < c.denseLayers) {
       const gateProjPresent = d.hasTensor("model.layers.{layer}.block_sparse_moe.gate_proj.weight");
       if (gateProjPresent) {
-        d.matrix("any", {
-          name: "model.layers.{layer}.block_sparse_moe.gate_proj.weight",
-          shape: [c.denseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.block_sparse_moe.up_proj.weight",
-          shape: [c.denseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.block_sparse_moe.down_proj.weight",
-          shape: [c.hidden, c.denseInner],
-        });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.block_sparse_moe.gate_proj.weight", shape: [c.denseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.block_sparse_moe.up_proj.weight", shape: [c.denseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.block_sparse_moe.down_proj.weight", shape: [c.hidden, c.denseInner] },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       } else {
-        d.matrix("any", { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] });
-        d.matrix("any", { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] });
-        d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] },
+          { gpu: "moved" },
+        );
         d.scratch("inner2", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       }
     } else {
@@ -328,18 +377,30 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("results", c.topK * c.hidden * 4);
       if (c.sharedExperts > 0) {
         d.scratch("shared", c.hidden * 4);
-        d.matrix("any", {
-          name: "model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
-          shape: [c.expertInner * Math.max(c.sharedExperts, 1), c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
-          shape: [c.expertInner * Math.max(c.sharedExperts, 1), c.hidden],
-        });
-        d.matrix("any", {
-          name: "model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
-          shape: [c.hidden, c.expertInner * Math.max(c.sharedExperts, 1)],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+            shape: [c.expertInner * Math.max(c.sharedExperts, 1), c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+            shape: [c.expertInner * Math.max(c.sharedExperts, 1), c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
+            shape: [c.hidden, c.expertInner * Math.max(c.sharedExperts, 1)],
+          },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.expertInner * Math.max(c.sharedExperts, 1) + 127) / 128) * 128 * 4);
       } else {
       }
@@ -348,7 +409,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   return {
     vocabulary: c.vocabulary,

@@ -166,7 +166,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "language_model.model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
@@ -185,18 +185,27 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.heads * c.headDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "language_model.model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.self_attn.k_proj.weight",
+          shape: [c.kvHeads * c.headDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.self_attn.v_proj.weight",
+          shape: [c.kvHeads * c.headDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.vector(
         { name: "language_model.model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] },
         { mean: 0, spread: 0.2 },
@@ -214,14 +223,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       );
       d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
       d.scratch("index_key", c.indexHeadDim * 4);
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.index_q_proj.weight",
-        shape: [c.indexHeads * c.indexHeadDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.index_k_proj.weight",
-        shape: [c.indexHeadDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.self_attn.index_q_proj.weight",
+          shape: [c.indexHeads * c.indexHeadDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.self_attn.index_k_proj.weight",
+          shape: [c.indexHeadDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.vector(
         { name: "language_model.model.layers.{layer}.self_attn.index_q_norm.weight", shape: [c.indexHeadDim] },
         { mean: 0, spread: 0.2 },
@@ -245,28 +262,38 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         "num_key_value_heads must be a multiple of sparse_attention_config.sparse_num_index_heads",
       );
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.heads * c.headDim],
-      });
+      d.matrix(
+        "any",
+        { name: "language_model.model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+        { gpu: "moved" },
+      );
     } else {
       d.require(c.heads % c.kvHeads === 0, "num_attention_heads must be a multiple of num_key_value_heads");
       d.scratch("q", c.heads * c.headDim * 4);
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.heads * c.headDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "language_model.model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.self_attn.k_proj.weight",
+          shape: [c.kvHeads * c.headDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.self_attn.v_proj.weight",
+          shape: [c.kvHeads * c.headDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.vector(
         { name: "language_model.model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] },
         { mean: 0, spread: 0.2 },
@@ -278,10 +305,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       );
       d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.heads * c.headDim],
-      });
+      d.matrix(
+        "any",
+        { name: "language_model.model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+        { gpu: "moved" },
+      );
     }
     d.vector(
       { name: "language_model.model.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
@@ -294,32 +322,47 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     ) {
       const gateProjPresent = d.hasTensor("language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight");
       if (gateProjPresent) {
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight",
-          shape: [c.denseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.up_proj.weight",
-          shape: [c.denseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.block_sparse_moe.down_proj.weight",
-          shape: [c.hidden, c.denseInner],
-        });
+        d.matrix(
+          "any",
+          {
+            name: "language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight",
+            shape: [c.denseInner, c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "language_model.model.layers.{layer}.block_sparse_moe.up_proj.weight",
+            shape: [c.denseInner, c.hidden],
+          },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          {
+            name: "language_model.model.layers.{layer}.block_sparse_moe.down_proj.weight",
+            shape: [c.hidden, c.denseInner],
+          },
+          { gpu: "moved" },
+        );
         d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       } else {
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.mlp.gate_proj.weight",
-          shape: [c.denseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.mlp.up_proj.weight",
-          shape: [c.denseInner, c.hidden],
-        });
-        d.matrix("any", {
-          name: "language_model.model.layers.{layer}.mlp.down_proj.weight",
-          shape: [c.hidden, c.denseInner],
-        });
+        d.matrix(
+          "any",
+          { name: "language_model.model.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "language_model.model.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] },
+          { gpu: "moved" },
+        );
+        d.matrix(
+          "any",
+          { name: "language_model.model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] },
+          { gpu: "moved" },
+        );
         d.scratch("inner2", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
       }
     } else {
@@ -352,25 +395,41 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", c.topK * (Math.trunc((c.inner + 127) / 128) * 128) * 4);
       d.scratch("results", c.topK * c.hidden * 4);
       d.scratch("shared", c.hidden * 4);
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
-        shape: [c.sharedInner, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
-        shape: [c.sharedInner, c.hidden],
-      });
-      d.matrix("any", {
-        name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
-        shape: [c.hidden, c.sharedInner],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
+          shape: [c.sharedInner, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
+          shape: [c.sharedInner, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
+          shape: [c.hidden, c.sharedInner],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
     }
   });
   d.vector({ name: "language_model.model.norm.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("language_model.lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix(
+      "at-least-int8",
+      { name: "language_model.lm_head.weight", shape: [c.vocabulary, c.hidden] },
+      { gpu: "moved" },
+    );
   }
   return {
     vocabulary: c.vocabulary,

@@ -119,7 +119,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "model.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
@@ -134,21 +134,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("k", c.kvHeads * c.headDim * 4);
     d.scratch("v", c.kvHeads * c.headDim * 4);
     d.scratch("attended", c.heads * c.headDim * 4);
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim, c.hidden] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.q_proj.bias", shape: [c.heads * c.headDim] },
         { mean: 0, spread: 0.2 },
       );
     }
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
         { mean: 0, spread: 0.2 },
       );
     }
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector(
         { name: "model.layers.{layer}.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
@@ -158,7 +170,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.vector({ name: "model.layers.{layer}.self_attn.q_norm.weight", shape: [c.headDim] }, { mean: 1, spread: 0.2 });
     d.vector({ name: "model.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 1, spread: 0.2 });
     d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-    d.matrix("any", { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
+    d.matrix(
+      "any",
+      { name: "model.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+      { gpu: "moved" },
+    );
     if (c.attentionBias) {
       d.vector({ name: "model.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
     }
@@ -180,16 +196,28 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("inner", c.topK * (Math.trunc((c.expertInner + 127) / 128) * 128) * 4);
       d.scratch("results", c.topK * c.hidden * 4);
     } else {
-      d.matrix("any", { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] });
-      d.matrix("any", { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] });
-      d.matrix("any", { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] });
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.mlp.gate_proj.weight", shape: [c.denseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.mlp.up_proj.weight", shape: [c.denseInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "model.layers.{layer}.mlp.down_proj.weight", shape: [c.hidden, c.denseInner] },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.denseInner + 127) / 128) * 128 * 4);
     }
   });
   d.vector({ name: "model.norm.weight", shape: [c.hidden] }, { mean: 1, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   return {
     vocabulary: c.vocabulary,

@@ -155,7 +155,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "{root}.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.scratch("normed", c.hidden * 4);
@@ -172,30 +172,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.heads * c.headDim * 2, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.q_proj.bias", shape: [c.heads * c.headDim * 2] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
@@ -207,10 +210,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.vector({ name: "{root}.layers.{layer}.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
       d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.heads * c.headDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -227,14 +231,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("opening", c.deltaValueHeads * c.deltaValueDim * 4);
       d.scratch("decay", c.deltaValueHeads * 4);
       d.scratch("beta", c.deltaValueHeads * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.linear_attn.in_proj_qkv.weight",
-        shape: [c.deltaKeyHeads * c.deltaKeyDim * 2 + c.deltaValueHeads * c.deltaValueDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.linear_attn.in_proj_z.weight",
-        shape: [c.deltaValueHeads * c.deltaValueDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.linear_attn.in_proj_qkv.weight",
+          shape: [c.deltaKeyHeads * c.deltaKeyDim * 2 + c.deltaValueHeads * c.deltaValueDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.linear_attn.in_proj_z.weight",
+          shape: [c.deltaValueHeads * c.deltaValueDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", {
         name: "{root}.layers.{layer}.linear_attn.in_proj_a.weight",
         shape: [c.deltaValueHeads, c.hidden],
@@ -266,10 +278,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "{root}.layers.{layer}.linear_attn.norm.weight", shape: [c.deltaValueDim] },
         { mean: 1, spread: 0.2 },
       );
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.linear_attn.out_proj.weight",
-        shape: [c.hidden, c.deltaValueHeads * c.deltaValueDim],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.linear_attn.out_proj.weight",
+          shape: [c.hidden, c.deltaValueHeads * c.deltaValueDim],
+        },
+        { gpu: "moved" },
+      );
     }
     d.vector(
       { name: "{root}.layers.{layer}.post_attention_layernorm.weight", shape: [c.hidden] },
@@ -311,24 +327,27 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("shared", c.hidden * 4);
     d.scratch("opening", 4);
     d.matrix("as-stored", { name: "{root}.layers.{layer}.mlp.shared_expert_gate.weight", shape: [1, c.hidden] });
-    d.matrix("any", {
-      name: "{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight",
-      shape: [c.sharedInner, c.hidden],
-    });
-    d.matrix("any", {
-      name: "{root}.layers.{layer}.mlp.shared_expert.up_proj.weight",
-      shape: [c.sharedInner, c.hidden],
-    });
-    d.matrix("any", {
-      name: "{root}.layers.{layer}.mlp.shared_expert.down_proj.weight",
-      shape: [c.hidden, c.sharedInner],
-    });
+    d.matrix(
+      "any",
+      { name: "{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "{root}.layers.{layer}.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "{root}.layers.{layer}.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] },
+      { gpu: "moved" },
+    );
     d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
   });
   d.vector({ name: "{root}.norm.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   const draftHead = d.head("mtp.fc.weight", c.layers, c.hidden);
   if (draftHead) {
@@ -342,7 +361,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.vector({ name: "mtp.pre_fc_norm_hidden.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       d.scratch("joined", (c.hidden + c.hidden) * 4);
       d.scratch("head_x", c.hidden * 4);
-      d.matrix("any", { name: "mtp.fc.weight", shape: [c.hidden, c.hidden + c.hidden] });
+      d.matrix("any", { name: "mtp.fc.weight", shape: [c.hidden, c.hidden + c.hidden] }, { gpu: "moved" });
       d.scratch("normed2", c.hidden * 4);
       d.scratch("branch2", c.hidden * 4);
       d.vector({ name: "mtp.layers.0.input_layernorm.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
@@ -352,21 +371,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.matrix("any", { name: "mtp.layers.0.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "mtp.layers.0.self_attn.q_proj.bias", shape: [c.heads * c.headDim * 2] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", { name: "mtp.layers.0.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "mtp.layers.0.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", { name: "mtp.layers.0.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "mtp.layers.0.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
@@ -378,7 +409,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.vector({ name: "mtp.layers.0.self_attn.k_norm.weight", shape: [c.headDim] }, { mean: 0, spread: 0.2 });
       d.require(c.rotated <= c.headDim, "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-      d.matrix("any", { name: "mtp.layers.0.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector({ name: "mtp.layers.0.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -419,9 +454,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("shared", c.hidden * 4);
       d.scratch("opening", 4);
       d.matrix("as-stored", { name: "mtp.layers.0.mlp.shared_expert_gate.weight", shape: [1, c.hidden] });
-      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] });
-      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] });
-      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
       d.vector({ name: "mtp.norm.weight", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
     });

@@ -203,7 +203,7 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
   d.matrix(
     "at-least-int8",
     { name: "{root}.embed_tokens.weight", shape: [c.vocabulary, c.hidden] },
-    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied },
+    { random: { mean: 0, spread: c.tied ? c.hidden ** -0.5 : 1 }, lookup: !c.tied, gpu: c.tied && "copied" },
   );
   d.scratch("x", c.hidden * 4);
   d.require(c.gatingStreams <= 16, "hc_count must be at most 16");
@@ -388,11 +388,16 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.state("history", 1, 1, c.ngramLongest - 1);
       d.scratch("ngram_keys", c.gatingStreams * c.hidden * 4);
       d.scratch("ngram_value", c.hidden * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.ple.key_proj.weight",
-        shape: [c.gatingStreams * c.hidden, c.ngramWidth],
-      });
-      d.matrix("any", { name: "{root}.layers.{layer}.ple.value_proj.weight", shape: [c.hidden, c.ngramWidth] });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.ple.key_proj.weight", shape: [c.gatingStreams * c.hidden, c.ngramWidth] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.ple.value_proj.weight", shape: [c.hidden, c.ngramWidth] },
+        { gpu: "moved" },
+      );
       d.vector(
         { name: "{root}.layers.{layer}.ple.norm_query.weight", shape: [c.gatingStreams * c.hidden] },
         { mean: 0, spread: 0.2 },
@@ -420,18 +425,26 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { name: "{root}.layers.{layer}.attn_hyper_connection.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
       { mean: 0, spread: 0.2 },
     );
-    d.matrix("at-least-int8", {
-      name: "{root}.layers.{layer}.attn_hyper_connection.input_mix_weight_down.weight",
-      shape: [c.gatingRank, c.gatingStreams * c.hidden],
-    });
+    d.matrix(
+      "at-least-int8",
+      {
+        name: "{root}.layers.{layer}.attn_hyper_connection.input_mix_weight_down.weight",
+        shape: [c.gatingRank, c.gatingStreams * c.hidden],
+      },
+      { gpu: "moved" },
+    );
     d.matrix("as-stored", {
       name: "{root}.layers.{layer}.attn_hyper_connection.block_inject_weight.weight",
       shape: [c.gatingStreams, c.gatingStreams * c.hidden],
     });
-    d.matrix("at-least-int8", {
-      name: "{root}.layers.{layer}.attn_hyper_connection.input_mix_weight_up.weight",
-      shape: [c.gatingStreams * c.hidden, c.gatingRank],
-    });
+    d.matrix(
+      "at-least-int8",
+      {
+        name: "{root}.layers.{layer}.attn_hyper_connection.input_mix_weight_up.weight",
+        shape: [c.gatingStreams * c.hidden, c.gatingRank],
+      },
+      { gpu: "moved" },
+    );
     if (layer < c.kinds.length ? (c.kinds[layer] ?? 0) === 0 : (layer + 1) % c.fullEvery !== 0) {
       d.require(
         c.deltaValueHeads % c.deltaKeyHeads === 0,
@@ -445,14 +458,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("opening", c.deltaValueHeads * c.deltaValueDim * 4);
       d.scratch("decay", c.deltaValueHeads * 4);
       d.scratch("beta", c.deltaValueHeads * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.linear_attn.in_proj_qkv.weight",
-        shape: [c.deltaKeyHeads * c.deltaKeyDim * 2 + c.deltaValueHeads * c.deltaValueDim, c.hidden],
-      });
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.linear_attn.in_proj_z.weight",
-        shape: [c.deltaValueHeads * c.deltaValueDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.linear_attn.in_proj_qkv.weight",
+          shape: [c.deltaKeyHeads * c.deltaKeyDim * 2 + c.deltaValueHeads * c.deltaValueDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.linear_attn.in_proj_z.weight",
+          shape: [c.deltaValueHeads * c.deltaValueDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", {
         name: "{root}.layers.{layer}.linear_attn.in_proj_a.weight",
         shape: [c.deltaValueHeads, c.hidden],
@@ -484,10 +505,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "{root}.layers.{layer}.linear_attn.norm.weight", shape: [c.deltaValueDim] },
         { mean: 1, spread: 0.2 },
       );
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.linear_attn.out_proj.weight",
-        shape: [c.hidden, c.deltaValueHeads * c.deltaValueDim],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.linear_attn.out_proj.weight",
+          shape: [c.hidden, c.deltaValueHeads * c.deltaValueDim],
+        },
+        { gpu: "moved" },
+      );
     } else {
       d.require(c.heads % c.kvHeads === 0, "num_attention_heads must be a multiple of num_key_value_heads");
       d.scratch("q", c.heads * c.headDim * 4);
@@ -495,30 +520,33 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.q_proj.weight",
-        shape: [c.heads * c.headDim * 2, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.q_proj.bias", shape: [c.heads * c.headDim * 2] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.k_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.v_proj.weight",
-        shape: [c.kvHeads * c.headDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "{root}.layers.{layer}.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
@@ -532,10 +560,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.require(c.indexKeep % c.indexPool === 0, "indexer_budget must be a multiple of indexer_compress_ratio");
       d.scratch("selection", (Math.trunc(c.indexKeep / c.indexPool) + 1) * c.indexPool * 4);
       d.scratch("index_qand_key", (c.indexHeads + 1) * c.indexHeadDim * 4);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.indexer.index_qk_proj.weight",
-        shape: [(c.indexHeads + 1) * c.indexHeadDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "{root}.layers.{layer}.self_attn.indexer.index_qk_proj.weight",
+          shape: [(c.indexHeads + 1) * c.indexHeadDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
       d.scratch("index_key", c.indexHeadDim * 4);
       d.vector(
@@ -565,10 +597,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         "(indexer_budget / indexer_compress_ratio) must be from 1 to 8192",
       );
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-      d.matrix("any", {
-        name: "{root}.layers.{layer}.self_attn.o_proj.weight",
-        shape: [c.hidden, c.heads * c.headDim],
-      });
+      d.matrix(
+        "any",
+        { name: "{root}.layers.{layer}.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector({ name: "{root}.layers.{layer}.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -580,18 +613,26 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       { name: "{root}.layers.{layer}.mlp_hyper_connection.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
       { mean: 0, spread: 0.2 },
     );
-    d.matrix("at-least-int8", {
-      name: "{root}.layers.{layer}.mlp_hyper_connection.input_mix_weight_down.weight",
-      shape: [c.gatingRank, c.gatingStreams * c.hidden],
-    });
+    d.matrix(
+      "at-least-int8",
+      {
+        name: "{root}.layers.{layer}.mlp_hyper_connection.input_mix_weight_down.weight",
+        shape: [c.gatingRank, c.gatingStreams * c.hidden],
+      },
+      { gpu: "moved" },
+    );
     d.matrix("as-stored", {
       name: "{root}.layers.{layer}.mlp_hyper_connection.block_inject_weight.weight",
       shape: [c.gatingStreams, c.gatingStreams * c.hidden],
     });
-    d.matrix("at-least-int8", {
-      name: "{root}.layers.{layer}.mlp_hyper_connection.input_mix_weight_up.weight",
-      shape: [c.gatingStreams * c.hidden, c.gatingRank],
-    });
+    d.matrix(
+      "at-least-int8",
+      {
+        name: "{root}.layers.{layer}.mlp_hyper_connection.input_mix_weight_up.weight",
+        shape: [c.gatingStreams * c.hidden, c.gatingRank],
+      },
+      { gpu: "moved" },
+    );
     d.require(c.topK <= c.experts, "num_experts_per_tok must be at most num_experts");
     d.scratch("scores", c.experts * 4);
     d.scratch("routes", c.topK * 8);
@@ -628,18 +669,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     d.scratch("shared", c.hidden * 4);
     d.scratch("opening", 4);
     d.matrix("as-stored", { name: "{root}.layers.{layer}.mlp.shared_expert_gate.weight", shape: [1, c.hidden] });
-    d.matrix("any", {
-      name: "{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight",
-      shape: [c.sharedInner, c.hidden],
-    });
-    d.matrix("any", {
-      name: "{root}.layers.{layer}.mlp.shared_expert.up_proj.weight",
-      shape: [c.sharedInner, c.hidden],
-    });
-    d.matrix("any", {
-      name: "{root}.layers.{layer}.mlp.shared_expert.down_proj.weight",
-      shape: [c.hidden, c.sharedInner],
-    });
+    d.matrix(
+      "any",
+      { name: "{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "{root}.layers.{layer}.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] },
+      { gpu: "moved" },
+    );
+    d.matrix(
+      "any",
+      { name: "{root}.layers.{layer}.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] },
+      { gpu: "moved" },
+    );
     d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
   });
   d.scratch("normed_streams2", c.gatingStreams * c.hidden * 4);
@@ -649,17 +693,25 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
     { name: "{root}.hyper_connection_mixer.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
     { mean: 0, spread: 0.2 },
   );
-  d.matrix("at-least-int8", {
-    name: "{root}.hyper_connection_mixer.input_mix_weight_down.weight",
-    shape: [c.gatingRank, c.gatingStreams * c.hidden],
-  });
-  d.matrix("at-least-int8", {
-    name: "{root}.hyper_connection_mixer.input_mix_weight_up.weight",
-    shape: [c.gatingStreams * c.hidden, c.gatingRank],
-  });
+  d.matrix(
+    "at-least-int8",
+    {
+      name: "{root}.hyper_connection_mixer.input_mix_weight_down.weight",
+      shape: [c.gatingRank, c.gatingStreams * c.hidden],
+    },
+    { gpu: "moved" },
+  );
+  d.matrix(
+    "at-least-int8",
+    {
+      name: "{root}.hyper_connection_mixer.input_mix_weight_up.weight",
+      shape: [c.gatingStreams * c.hidden, c.gatingRank],
+    },
+    { gpu: "moved" },
+  );
   const lmHeadPresent = d.hasTensor("lm_head.weight");
   if (!(c.tied && !lmHeadPresent)) {
-    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] });
+    d.matrix("at-least-int8", { name: "lm_head.weight", shape: [c.vocabulary, c.hidden] }, { gpu: "moved" });
   }
   const draftHead = d.head("mtp.fc_hidden.weight", c.layers, c.gatingStreams * c.hidden);
   if (draftHead) {
@@ -675,10 +727,10 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { mean: 0, spread: 0.2 },
       );
       d.scratch("head_state", c.gatingStreams * c.hidden * 4);
-      d.matrix("any", { name: "mtp.fc_hidden.weight", shape: [c.hidden, c.hidden] });
+      d.matrix("any", { name: "mtp.fc_hidden.weight", shape: [c.hidden, c.hidden] }, { gpu: "moved" });
       d.scratch("packed_groups", c.gatingStreams * Math.trunc((c.hidden + 127) / 128) * 160);
       d.scratch("head_x", c.hidden * 4);
-      d.matrix("any", { name: "mtp.fc_embedding.weight", shape: [c.hidden, c.hidden] });
+      d.matrix("any", { name: "mtp.fc_embedding.weight", shape: [c.hidden, c.hidden] }, { gpu: "moved" });
       d.require(c.gatingStreams <= 16, "hc_count must be at most 16");
       d.scratch("streams2", c.gatingStreams * c.hidden * 4);
       d.scratch("normed2", c.hidden * 4);
@@ -691,39 +743,59 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "mtp.layers.0.attn_hyper_connection.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
         { mean: 0, spread: 0.2 },
       );
-      d.matrix("at-least-int8", {
-        name: "mtp.layers.0.attn_hyper_connection.input_mix_weight_down.weight",
-        shape: [c.gatingRank, c.gatingStreams * c.hidden],
-      });
+      d.matrix(
+        "at-least-int8",
+        {
+          name: "mtp.layers.0.attn_hyper_connection.input_mix_weight_down.weight",
+          shape: [c.gatingRank, c.gatingStreams * c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", {
         name: "mtp.layers.0.attn_hyper_connection.block_inject_weight.weight",
         shape: [c.gatingStreams, c.gatingStreams * c.hidden],
       });
-      d.matrix("at-least-int8", {
-        name: "mtp.layers.0.attn_hyper_connection.input_mix_weight_up.weight",
-        shape: [c.gatingStreams * c.hidden, c.gatingRank],
-      });
+      d.matrix(
+        "at-least-int8",
+        {
+          name: "mtp.layers.0.attn_hyper_connection.input_mix_weight_up.weight",
+          shape: [c.gatingStreams * c.hidden, c.gatingRank],
+        },
+        { gpu: "moved" },
+      );
       d.require(c.heads % c.kvHeads === 0, "num_attention_heads must be a multiple of num_key_value_heads");
       d.scratch("q", c.heads * c.headDim * 4);
       d.scratch("q_and_gate", c.heads * c.headDim * 2 * 4);
       d.scratch("k", c.kvHeads * c.headDim * 4);
       d.scratch("v", c.kvHeads * c.headDim * 4);
       d.scratch("attended", c.heads * c.headDim * 4);
-      d.matrix("any", { name: "mtp.layers.0.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.q_proj.weight", shape: [c.heads * c.headDim * 2, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "mtp.layers.0.self_attn.q_proj.bias", shape: [c.heads * c.headDim * 2] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", { name: "mtp.layers.0.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.k_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "mtp.layers.0.self_attn.k_proj.bias", shape: [c.kvHeads * c.headDim] },
           { mean: 0, spread: 0.2 },
         );
       }
-      d.matrix("any", { name: "mtp.layers.0.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.v_proj.weight", shape: [c.kvHeads * c.headDim, c.hidden] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector(
           { name: "mtp.layers.0.self_attn.v_proj.bias", shape: [c.kvHeads * c.headDim] },
@@ -737,10 +809,14 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.require(c.indexKeep % c.indexPool === 0, "indexer_budget must be a multiple of indexer_compress_ratio");
       d.scratch("selection", (Math.trunc(c.indexKeep / c.indexPool) + 1) * c.indexPool * 4);
       d.scratch("index_qand_key", (c.indexHeads + 1) * c.indexHeadDim * 4);
-      d.matrix("any", {
-        name: "mtp.layers.0.self_attn.indexer.index_qk_proj.weight",
-        shape: [(c.indexHeads + 1) * c.indexHeadDim, c.hidden],
-      });
+      d.matrix(
+        "any",
+        {
+          name: "mtp.layers.0.self_attn.indexer.index_qk_proj.weight",
+          shape: [(c.indexHeads + 1) * c.indexHeadDim, c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.scratch("index_q", c.indexHeads * c.indexHeadDim * 4);
       d.scratch("index_key", c.indexHeadDim * 4);
       d.vector(
@@ -770,7 +846,11 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         "(indexer_budget / indexer_compress_ratio) must be from 1 to 8192",
       );
       d.state("context", c.kvHeads * c.headDim * 32, 16, 0);
-      d.matrix("any", { name: "mtp.layers.0.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.self_attn.o_proj.weight", shape: [c.hidden, c.heads * c.headDim] },
+        { gpu: "moved" },
+      );
       if (c.attentionBias) {
         d.vector({ name: "mtp.layers.0.self_attn.o_proj.bias", shape: [c.hidden] }, { mean: 0, spread: 0.2 });
       }
@@ -781,18 +861,26 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "mtp.layers.0.mlp_hyper_connection.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
         { mean: 0, spread: 0.2 },
       );
-      d.matrix("at-least-int8", {
-        name: "mtp.layers.0.mlp_hyper_connection.input_mix_weight_down.weight",
-        shape: [c.gatingRank, c.gatingStreams * c.hidden],
-      });
+      d.matrix(
+        "at-least-int8",
+        {
+          name: "mtp.layers.0.mlp_hyper_connection.input_mix_weight_down.weight",
+          shape: [c.gatingRank, c.gatingStreams * c.hidden],
+        },
+        { gpu: "moved" },
+      );
       d.matrix("as-stored", {
         name: "mtp.layers.0.mlp_hyper_connection.block_inject_weight.weight",
         shape: [c.gatingStreams, c.gatingStreams * c.hidden],
       });
-      d.matrix("at-least-int8", {
-        name: "mtp.layers.0.mlp_hyper_connection.input_mix_weight_up.weight",
-        shape: [c.gatingStreams * c.hidden, c.gatingRank],
-      });
+      d.matrix(
+        "at-least-int8",
+        {
+          name: "mtp.layers.0.mlp_hyper_connection.input_mix_weight_up.weight",
+          shape: [c.gatingStreams * c.hidden, c.gatingRank],
+        },
+        { gpu: "moved" },
+      );
       d.require(c.topK <= c.experts, "num_experts_per_tok must be at most num_experts");
       d.scratch("scores", c.experts * 4);
       d.scratch("routes", c.topK * 8);
@@ -829,9 +917,21 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
       d.scratch("shared", c.hidden * 4);
       d.scratch("opening", 4);
       d.matrix("as-stored", { name: "mtp.layers.0.mlp.shared_expert_gate.weight", shape: [1, c.hidden] });
-      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] });
-      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] });
-      d.matrix("any", { name: "mtp.layers.0.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] });
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.mlp.shared_expert.gate_proj.weight", shape: [c.sharedInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.mlp.shared_expert.up_proj.weight", shape: [c.sharedInner, c.hidden] },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "any",
+        { name: "mtp.layers.0.mlp.shared_expert.down_proj.weight", shape: [c.hidden, c.sharedInner] },
+        { gpu: "moved" },
+      );
       d.scratch("inner", Math.trunc((c.sharedInner + 127) / 128) * 128 * 4);
       d.scratch("normed_streams", c.gatingStreams * c.hidden * 4);
       d.scratch("read_gates", c.gatingStreams * c.hidden * 4);
@@ -840,14 +940,22 @@ export function describe(json: ConfigReader, d: Declarations): ModelSizes {
         { name: "mtp.hyper_connection_mixer.hc_norm.weight", shape: [c.gatingStreams * c.hidden] },
         { mean: 0, spread: 0.2 },
       );
-      d.matrix("at-least-int8", {
-        name: "mtp.hyper_connection_mixer.input_mix_weight_down.weight",
-        shape: [c.gatingRank, c.gatingStreams * c.hidden],
-      });
-      d.matrix("at-least-int8", {
-        name: "mtp.hyper_connection_mixer.input_mix_weight_up.weight",
-        shape: [c.gatingStreams * c.hidden, c.gatingRank],
-      });
+      d.matrix(
+        "at-least-int8",
+        {
+          name: "mtp.hyper_connection_mixer.input_mix_weight_down.weight",
+          shape: [c.gatingRank, c.gatingStreams * c.hidden],
+        },
+        { gpu: "moved" },
+      );
+      d.matrix(
+        "at-least-int8",
+        {
+          name: "mtp.hyper_connection_mixer.input_mix_weight_up.weight",
+          shape: [c.gatingStreams * c.hidden, c.gatingRank],
+        },
+        { gpu: "moved" },
+      );
     });
   }
   return {

@@ -1,6 +1,7 @@
 // An engine's structures, its config reader and its binding of tensors, state and scratch.
 
 import { snakeCase } from "../language/names.ts";
+import { type MatrixUse, matrixUse } from "../matrix-use.ts";
 import {
   type ConfigField,
   type Declaration,
@@ -82,7 +83,12 @@ function view({ name, shape, rows, transposed }: View): Piece {
   return rows ? call("coli_rows_of", tensor, c(rows.first), c(rows.count), c(rows.step)) : tensor;
 }
 
-function declaration(step: Declaration, depth: number): string[] {
+function use({ multiplied, cpuReads }: MatrixUse): string {
+  if (multiplied.kind !== "constant") return `COLI_READ | (${c(multiplied)} ? COLI_MULTIPLIED : 0)`;
+  return [cpuReads && "COLI_READ", multiplied.value && "COLI_MULTIPLIED"].filter(Boolean).join(" | ");
+}
+
+function declaration(program: Program, step: Declaration, depth: number): string[] {
   const line = (name: string, ...args: Piece[]): string[] => [statement(call(name, "b", ...args), depth)];
   const address = "member" in step ? `&${memberInC(step.member)}` : "";
   switch (step.kind) {
@@ -117,7 +123,13 @@ function declaration(step: Declaration, depth: number): string[] {
         `${indent(depth)}}`,
       ];
     case "matrix":
-      return line("coli_bind_matrix", address, PRECISIONS[step.precision], view(step.view));
+      return line(
+        "coli_bind_matrix",
+        address,
+        PRECISIONS[step.precision],
+        use(matrixUse(program, step)),
+        view(step.view),
+      );
     case "vector":
       return line("coli_bind_vector", address, view(step.view));
     case "state":
@@ -204,7 +216,7 @@ function programGlue(program: Program, sizesType: string): Record<string, string
     bind: printSteps(program.declarations, {
       layerCondition: (count) => `coli_each_layer(b, layer, ${count})`,
       currentLayer: "Layer *w = &m->layers[layer];",
-      leaf: declaration,
+      leaf: (step, depth) => declaration(program, step, depth),
     }).join("\n"),
   };
 }

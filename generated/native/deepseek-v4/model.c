@@ -95,10 +95,11 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_containers(b, COLI_NIBBLES_OFFSET, "", "");
   m->hc_fn_present = coli_has_tensor(b, "model.hc_head.hc_fn");
   if (m->hc_fn_present) {
-    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                      COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   } else {
-    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("embed.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
+                     COLI_TENSOR("embed.weight", c->vocabulary, c->hidden));
   }
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_require(b, c->mixing_streams <= 16, "hc_mult must be at most 16");
@@ -117,11 +118,11 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                    c->mixing_streams * c->hidden));
     } else {
-      coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                    c->mixing_streams * c->hidden));
     }
@@ -148,17 +149,17 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->query, c->attention_query_rank * 4);
     coli_bind_scratch(b, &s->key, c->attention_head_dim * 4);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
     } else {
-      coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
     }
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
     } else {
-      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
     }
     if (m->hc_fn_present) {
@@ -173,11 +174,11 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_scratch(b, &s->q, c->attention_heads * c->attention_head_dim * 4);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
                                    c->attention_query_rank));
     } else {
-      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
                                    c->attention_query_rank));
     }
@@ -194,20 +195,20 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_scratch(b, &s->group_values, c->index_head_dim * 2 * 4);
         coli_bind_scratch(b, &s->group_gates, c->index_head_dim * 2 * 4);
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.indexer.compressor.wkv.weight", c->index_head_dim * 2,
                                        c->hidden));
         } else {
-          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.indexer.compressor.wkv.weight", c->index_head_dim * 2,
                                        c->hidden));
         }
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.indexer.compressor.wgate.weight",
                                        c->index_head_dim * 2, c->hidden));
         } else {
-          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.indexer.compressor.wgate.weight", c->index_head_dim * 2,
                                        c->hidden));
         }
@@ -244,42 +245,42 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_scratch(b, &s->selection, (c->index_keep + 1) * 4);
         coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.indexer.wq_b.weight",
                                        c->index_heads * c->index_head_dim, c->attention_query_rank));
         } else {
-          coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.indexer.wq_b.weight", c->index_heads * c->index_head_dim,
                                        c->attention_query_rank));
         }
         coli_require(b, c->rotated <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+          coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                            COLI_TENSOR("model.layers.{layer}.attn.indexer.weights_proj.weight", c->index_heads,
                                        c->hidden));
         } else {
-          coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+          coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                            COLI_TENSOR("layers.{layer}.attn.indexer.weights_proj.weight", c->index_heads, c->hidden));
         }
         coli_require(b, c->index_keep <= 8192, "index_topk must be from 1 to 8192");
         coli_bind_scratch(b, &s->group_values2, c->attention_head_dim * 2 * 4);
         coli_bind_scratch(b, &s->group_gates2, c->attention_head_dim * 2 * 4);
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim * 2,
                                        c->hidden));
         } else {
-          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim * 2,
                                        c->hidden));
         }
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim * 2,
                                        c->hidden));
         } else {
-          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim * 2,
                                        c->hidden));
         }
@@ -319,19 +320,19 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_scratch(b, &s->group_values3, c->attention_head_dim * 4);
         coli_bind_scratch(b, &s->group_gates3, c->attention_head_dim * 4);
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim,
                                        c->hidden));
         } else {
-          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->attn_compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim, c->hidden));
         }
         if (m->hc_fn_present) {
-          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim,
                                        c->hidden));
         } else {
-          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim,
                                        c->hidden));
         }
@@ -382,32 +383,32 @@ static void bind(void *model, ColiBinder *b) {
                       c->attention_out_groups * ((c->attention_heads * c->attention_head_dim / c->attention_out_groups + 127) / 128) * 160);
     coli_bind_scratch(b, &s->groups, c->attention_out_groups * c->attention_out_rank * 4);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.attn.wo_a.weight",
                                    c->attention_out_groups * c->attention_out_rank,
                                    c->attention_heads * c->attention_head_dim / c->attention_out_groups));
     } else {
-      coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION, COLI_READ,
                        COLI_TENSOR("layers.{layer}.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
                                    c->attention_heads * c->attention_head_dim / c->attention_out_groups));
     }
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.attn.wo_b.weight", c->hidden,
                                    c->attention_out_groups * c->attention_out_rank));
     } else {
-      coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.attn.wo_b.weight", c->hidden,
                                    c->attention_out_groups * c->attention_out_rank));
     }
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                    c->mixing_streams * c->hidden));
     } else {
-      coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                    c->mixing_streams * c->hidden));
     }
@@ -432,10 +433,10 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->scores, c->experts * 4);
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
     } else {
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
     }
     if (layer < c->router_kinds.count ? coli_list_at(&c->router_kinds, layer) == 0 : layer < c->hash_layers) {
@@ -478,24 +479,24 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     coli_bind_scratch(b, &s->shared, c->hidden * 4);
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
     } else {
-      coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
     }
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
     } else {
-      coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
     }
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
     } else {
-      coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
     }
     coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
@@ -504,10 +505,10 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->mixing2, c->mixing_streams * 4);
   coli_bind_scratch(b, &s->normed_streams2, c->mixing_streams * c->hidden * 4);
   if (m->hc_fn_present) {
-    coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED,
+    coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("model.hc_head.hc_fn", c->mixing_streams, c->mixing_streams * c->hidden));
   } else {
-    coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED,
+    coli_bind_matrix(b, &m->hc_head_fn, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
   }
   if (m->hc_fn_present) {
@@ -528,9 +529,11 @@ static void bind(void *model, ColiBinder *b) {
   m->head_present = coli_has_tensor(b, "head.weight");
   if (!(c->tied && !m->head_present)) {
     if (m->hc_fn_present) {
-      coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
+      coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                       COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
     } else {
-      coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
+      coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                       COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
     }
   }
   m->draft_head = coli_bind_head(b, "mtp.0.e_proj.weight", c->layers, c->mixing_streams * c->hidden);
@@ -555,16 +558,20 @@ static void bind(void *model, ColiBinder *b) {
       }
       coli_bind_scratch(b, &s->head_state, c->mixing_streams * c->hidden * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->h_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.h_proj.weight", c->hidden, c->hidden));
+        coli_bind_matrix(b, &w->h_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
+                         COLI_TENSOR("mtp.0.h_proj.weight", c->hidden, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->h_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.h_proj.weight", c->hidden, c->hidden));
+        coli_bind_matrix(b, &w->h_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
+                         COLI_TENSOR("mtp.0.h_proj.weight", c->hidden, c->hidden));
       }
       coli_bind_scratch(b, &s->packed_groups, c->mixing_streams * ((c->hidden + 127) / 128) * 160);
       coli_bind_scratch(b, &s->head_x, c->hidden * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->e_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.e_proj.weight", c->hidden, c->hidden));
+        coli_bind_matrix(b, &w->e_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
+                         COLI_TENSOR("mtp.0.e_proj.weight", c->hidden, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->e_proj, COLI_ANY_PRECISION, COLI_TENSOR("mtp.0.e_proj.weight", c->hidden, c->hidden));
+        coli_bind_matrix(b, &w->e_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
+                         COLI_TENSOR("mtp.0.e_proj.weight", c->hidden, c->hidden));
       }
       coli_require(b, c->mixing_streams <= 16, "hc_mult must be at most 16");
       coli_bind_scratch(b, &s->streams2, c->mixing_streams * c->hidden * 4);
@@ -573,11 +580,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
       coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->mtp_0_hc_attn_fn, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->mtp_0_hc_attn_fn, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("mtp.0.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                      c->mixing_streams * c->hidden));
       } else {
-        coli_bind_matrix(b, &w->mtp_0_hc_attn_fn, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->mtp_0_hc_attn_fn, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("mtp.0.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                      c->mixing_streams * c->hidden));
       }
@@ -601,17 +608,17 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->query, c->attention_query_rank * 4);
       coli_bind_scratch(b, &s->key, c->attention_head_dim * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->attn_wq_a, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wq_a, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wq_a.weight", c->attention_query_rank, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->attn_wq_a, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wq_a, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wq_a.weight", c->attention_query_rank, c->hidden));
       }
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wkv.weight", c->attention_head_dim, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wkv.weight", c->attention_head_dim, c->hidden));
       }
       if (m->hc_fn_present) {
@@ -626,11 +633,11 @@ static void bind(void *model, ColiBinder *b) {
       }
       coli_bind_scratch(b, &s->q, c->attention_heads * c->attention_head_dim * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->attn_wq_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
                                      c->attention_query_rank));
       } else {
-        coli_bind_matrix(b, &w->attn_wq_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
                                      c->attention_query_rank));
       }
@@ -651,31 +658,31 @@ static void bind(void *model, ColiBinder *b) {
                         c->attention_out_groups * ((c->attention_heads * c->attention_head_dim / c->attention_out_groups + 127) / 128) * 160);
       coli_bind_scratch(b, &s->groups, c->attention_out_groups * c->attention_out_rank * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->attn_wo_a, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wo_a, COLI_ANY_PRECISION, COLI_READ,
                          COLI_TENSOR("mtp.0.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
                                      c->attention_heads * c->attention_head_dim / c->attention_out_groups));
       } else {
-        coli_bind_matrix(b, &w->attn_wo_a, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wo_a, COLI_ANY_PRECISION, COLI_READ,
                          COLI_TENSOR("mtp.0.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
                                      c->attention_heads * c->attention_head_dim / c->attention_out_groups));
       }
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->attn_wo_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wo_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wo_b.weight", c->hidden,
                                      c->attention_out_groups * c->attention_out_rank));
       } else {
-        coli_bind_matrix(b, &w->attn_wo_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->attn_wo_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.attn.wo_b.weight", c->hidden,
                                      c->attention_out_groups * c->attention_out_rank));
       }
       coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
       coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->mtp_0_hc_ffn_fn, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->mtp_0_hc_ffn_fn, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("mtp.0.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                      c->mixing_streams * c->hidden));
       } else {
-        coli_bind_matrix(b, &w->mtp_0_hc_ffn_fn, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->mtp_0_hc_ffn_fn, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("mtp.0.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                      c->mixing_streams * c->hidden));
       }
@@ -700,9 +707,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->ffn_gate, COLI_AS_STORED, COLI_TENSOR("mtp.0.ffn.gate.weight", c->experts, c->hidden));
+        coli_bind_matrix(b, &w->ffn_gate, COLI_AS_STORED, COLI_READ,
+                         COLI_TENSOR("mtp.0.ffn.gate.weight", c->experts, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->ffn_gate, COLI_AS_STORED, COLI_TENSOR("mtp.0.ffn.gate.weight", c->experts, c->hidden));
+        coli_bind_matrix(b, &w->ffn_gate, COLI_AS_STORED, COLI_READ,
+                         COLI_TENSOR("mtp.0.ffn.gate.weight", c->experts, c->hidden));
       }
       if (m->hc_fn_present) {
         coli_bind_vector(b, &w->ffn_gate_bias, COLI_TENSOR("mtp.0.ffn.gate.bias", c->experts));
@@ -735,34 +744,34 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->shared_experts_w1, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_w1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.ffn.shared_experts.w1.weight", c->inner, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->shared_experts_w1, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_w1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.ffn.shared_experts.w1.weight", c->inner, c->hidden));
       }
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->shared_experts_w3, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_w3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.ffn.shared_experts.w3.weight", c->inner, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->shared_experts_w3, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_w3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.ffn.shared_experts.w3.weight", c->inner, c->hidden));
       }
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->shared_experts_w2, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_w2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.ffn.shared_experts.w2.weight", c->hidden, c->inner));
       } else {
-        coli_bind_matrix(b, &w->shared_experts_w2, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_w2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("mtp.0.ffn.shared_experts.w2.weight", c->hidden, c->inner));
       }
       coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
       coli_bind_scratch(b, &s->mixing, c->mixing_streams * 4);
       coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
       if (m->hc_fn_present) {
-        coli_bind_matrix(b, &w->hc_head_fn, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->hc_head_fn, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("mtp.0.hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
       } else {
-        coli_bind_matrix(b, &w->hc_head_fn, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->hc_head_fn, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("mtp.0.hc_head_fn", c->mixing_streams, c->mixing_streams * c->hidden));
       }
       if (m->hc_fn_present) {

@@ -30,7 +30,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_scratch(b, &s->input, c->patch * c->patch * 3 * 4);
-  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("vision.patch_embed.proj.weight", c->hidden, c->patch * c->patch * 3));
   coli_bind_vector(b, &m->proj_bias, COLI_TENSOR("vision.patch_embed.proj.bias", c->hidden));
   coli_bind_scratch(b, &s->projected, c->hidden * 4);
@@ -50,24 +50,24 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->hidden * 4);
     coli_bind_scratch(b, &s->v, c->hidden * 4);
     coli_bind_scratch(b, &s->inner, c->hidden * 3 * 4);
-    coli_bind_matrix(b, &w->wqkv, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->wqkv, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision.blocks.{layer}.attn.wqkv.weight", c->hidden * 3, c->hidden));
     coli_bind_vector(b, &w->wqkv_bias, COLI_TENSOR("vision.blocks.{layer}.attn.wqkv.bias", c->hidden * 3));
     coli_require(b, c->hidden / c->heads / 4 >= 1,
                  "(vision_config.hidden_size / vision_config.num_attention_heads) must be at least 4");
     coli_require(b, c->hidden / c->heads / 4 >= 1,
                  "(vision_config.hidden_size / vision_config.num_attention_heads) must be at least 4");
-    coli_bind_matrix(b, &w->wo, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->wo, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision.blocks.{layer}.attn.wo.weight", c->hidden, c->hidden));
     coli_bind_vector(b, &w->wo_bias, COLI_TENSOR("vision.blocks.{layer}.attn.wo.bias", c->hidden));
     coli_bind_vector(b, &w->norm2, COLI_TENSOR("vision.blocks.{layer}.norm2.weight", c->hidden));
-    coli_bind_matrix(b, &w->w1_gate, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->w1_gate, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      coli_rows_of(COLI_TENSOR("vision.blocks.{layer}.mlp.w1.weight", c->inner * 2, c->hidden), 0,
                                   c->inner, 1));
-    coli_bind_matrix(b, &w->w1_up, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->w1_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      coli_rows_of(COLI_TENSOR("vision.blocks.{layer}.mlp.w1.weight", c->inner * 2, c->hidden), c->inner,
                                   c->inner, 1));
-    coli_bind_matrix(b, &w->w2, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->w2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision.blocks.{layer}.mlp.w2.weight", c->hidden, c->inner));
     coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
@@ -77,10 +77,11 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->projected2, c->outputs * 4);
   coli_bind_scratch(b, &s->framed, c->outputs * 4);
   coli_bind_scratch(b, &s->inner2, c->outputs * 4);
-  coli_bind_matrix(b, &m->w1, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->w1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("aligner.w1.weight", c->outputs, c->hidden * (c->merge * c->merge)));
   coli_bind_vector(b, &m->w1_bias, COLI_TENSOR("aligner.w1.bias", c->outputs));
-  coli_bind_matrix(b, &m->w2, COLI_AT_LEAST_INT8, COLI_TENSOR("aligner.w2.weight", c->outputs, c->outputs));
+  coli_bind_matrix(b, &m->w2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                   COLI_TENSOR("aligner.w2.weight", c->outputs, c->outputs));
   coli_bind_vector(b, &m->w2_bias, COLI_TENSOR("aligner.w2.bias", c->outputs));
   coli_bind_vector(b, &m->image_start, COLI_TENSOR("image_start", c->outputs));
   coli_bind_vector(b, &m->image_newline, COLI_TENSOR("image_newline", c->outputs));

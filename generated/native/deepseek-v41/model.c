@@ -99,7 +99,8 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
-  coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("embed.weight", c->vocabulary, c->hidden));
+  coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
+                   COLI_TENSOR("embed.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_require(b, c->mixing_streams <= 16, "hc_mult must be at most 16");
   coli_bind_scratch(b, &s->streams, c->mixing_streams * c->hidden * 4);
@@ -143,7 +144,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->ngram_ids, 4);
       coli_bind_state(b, &w->ngram_ids, COLI_STATE_HISTORY, 1, 1, c->engram_longest - 1);
       coli_bind_scratch(b, &s->ngram_keys_and_value, (c->mixing_streams * c->hidden + c->hidden) * 4);
-      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("layers.{layer}.engram.wkv.weight", c->mixing_streams * c->hidden + c->hidden,
                                    (c->engram_longest - 1) * c->engram_heads * c->engram_head_dim));
       coli_bind_scratch(b, &s->ngram_keys, c->mixing_streams * c->hidden * 4);
@@ -153,7 +154,7 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
-    coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                  c->mixing_streams * c->hidden));
     coli_bind_vector(b, &w->hc_attn_base,
@@ -164,14 +165,14 @@ static void bind(void *model, ColiBinder *b) {
     coli_require(b, c->top_k > 1, "num_experts_per_tok must be at least 2");
     coli_bind_scratch(b, &s->query, c->attention_query_rank * 4);
     coli_bind_scratch(b, &s->key, c->attention_head_dim * 4);
-    coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->wq_a, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.attn.wq_a.weight", c->attention_query_rank, c->hidden));
-    coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->attn_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.attn.wkv.weight", c->attention_head_dim, c->hidden));
     coli_bind_vector(b, &w->q_norm, COLI_TENSOR("layers.{layer}.attn.q_norm.weight", c->attention_query_rank));
     coli_bind_vector(b, &w->kv_norm, COLI_TENSOR("layers.{layer}.attn.kv_norm.weight", c->attention_head_dim));
     coli_bind_scratch(b, &s->q, c->attention_heads * c->attention_head_dim * 4);
-    coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.attn.wq_b.weight", c->attention_heads * c->attention_head_dim,
                                  c->attention_query_rank));
     coli_bind_scratch(b, &s->attended, c->attention_heads * c->attention_head_dim * 4);
@@ -194,16 +195,16 @@ static void bind(void *model, ColiBinder *b) {
       if (coli_list_has(&c->makers, layer)) {
         coli_bind_scratch(b, &s->entry, c->attention_head_dim * 4);
         if (coli_min(coli_max(coli_list_at(&c->ratios, layer), 1), 16384) == 1) {
-          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim, c->hidden));
           coli_bind_vector(b, &w->norm,
                            COLI_TENSOR("layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
         } else {
           coli_bind_scratch(b, &s->group_values, c->attention_head_dim * 4);
           coli_bind_scratch(b, &s->group_gates, c->attention_head_dim * 4);
-          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->compressor_wkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wkv.weight", c->attention_head_dim, c->hidden));
-          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->wgate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("layers.{layer}.attn.compressor.wgate.weight", c->attention_head_dim,
                                        c->hidden));
           coli_bind_scratch(b, &s->pooled, c->attention_head_dim * 4);
@@ -215,7 +216,7 @@ static void bind(void *model, ColiBinder *b) {
                            COLI_TENSOR("layers.{layer}.attn.compressor.norm.weight", c->attention_head_dim));
         }
         coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("layers.{layer}.attn.indexer.wk.weight", c->index_head_dim,
                                      c->attention_head_dim));
         coli_bind_vector(b, &w->k_norm, COLI_TENSOR("layers.{layer}.attn.indexer.k_norm.weight", c->index_head_dim));
@@ -234,12 +235,12 @@ static void bind(void *model, ColiBinder *b) {
       }
       if (coli_list_has(&c->pickers, layer)) {
         coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->indexer_wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("layers.{layer}.attn.indexer.wq_b.weight", c->index_heads * c->index_head_dim,
                                      c->attention_query_rank));
         coli_require(b, c->rotated <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("layers.{layer}.attn.indexer.weights_proj.weight", c->index_heads, c->hidden));
         if (layer == c->candidates_source) {
           coli_require(b, c->candidates_keep <= 8192, "candidate_topk_blocks must be from 1 to 8192");
@@ -267,15 +268,15 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->packed_groups,
                       c->attention_out_groups * ((c->attention_heads * c->attention_head_dim / c->attention_out_groups + 127) / 128) * 160);
     coli_bind_scratch(b, &s->groups, c->attention_out_groups * c->attention_out_rank * 4);
-    coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->wo_a, COLI_ANY_PRECISION, COLI_READ,
                      COLI_TENSOR("layers.{layer}.attn.wo_a.weight", c->attention_out_groups * c->attention_out_rank,
                                  c->attention_heads * c->attention_head_dim / c->attention_out_groups));
-    coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->wo_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.attn.wo_b.weight", c->hidden,
                                  c->attention_out_groups * c->attention_out_rank));
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
-    coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                  c->mixing_streams * c->hidden));
     coli_bind_vector(b, &w->hc_ffn_base,
@@ -285,7 +286,8 @@ static void bind(void *model, ColiBinder *b) {
     coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most n_routed_experts");
     coli_bind_scratch(b, &s->scores, c->experts * 4);
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
-    coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_TENSOR("layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
+    coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
+                     COLI_TENSOR("layers.{layer}.ffn.gate.weight", c->experts, c->hidden));
     coli_bind_vector(b, &w->gate_bias, COLI_TENSOR("layers.{layer}.ffn.gate.bias", c->experts));
     w->bias_vl_present = coli_has_tensor(b, "layers.{layer}.ffn.gate.bias_vl");
     w->gate_present = coli_has_tensor(b, "layers.{layer}.ffn.gate.weight");
@@ -305,11 +307,11 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->inner, c->top_k * ((c->inner + 127) / 128 * 128) * 4);
     coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     coli_bind_scratch(b, &s->shared, c->hidden * 4);
-    coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->w1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.ffn.shared_experts.w1.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->w3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.ffn.shared_experts.w3.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->w2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("layers.{layer}.ffn.shared_experts.w2.weight", c->hidden, c->inner));
     coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
@@ -317,7 +319,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("norm.weight", c->hidden));
   m->head_present = coli_has_tensor(b, "head.weight");
   if (!(c->tied && !m->head_present)) {
-    coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("head.weight", c->vocabulary, c->hidden));
   }
   coli_bind_unused(b, "vision.*");
   coli_bind_unused(b, "aligner.*");

@@ -93,7 +93,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -110,7 +110,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
     if (c->latent_query_rank > 0) {
       coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
-      coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank, c->hidden));
       if (c->latent_bias) {
         coli_bind_vector(b, &w->q_a_proj_bias,
@@ -118,16 +118,16 @@ static void bind(void *model, ColiBinder *b) {
       }
       coli_bind_vector(b, &w->q_a_layernorm,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
-      coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_b_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
     } else {
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
     }
     coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
-    coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                  c->latent_rank + c->latent_slice, c->hidden));
     if (c->latent_bias) {
@@ -154,11 +154,11 @@ static void bind(void *model, ColiBinder *b) {
         coli_limit_context(b, c->index_keep, "the checkpoint has no indexer, which a context past index_topk needs");
       } else {
         coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wq_b.weight",
                                      c->index_heads * c->index_head_dim, c->latent_query_rank));
         coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
         coli_bind_vector(b, &w->k_norm,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
@@ -167,21 +167,21 @@ static void bind(void *model, ColiBinder *b) {
         coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
                                      c->hidden));
         coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, 1, 0);
         coli_require(b, c->index_keep <= 8192, "index_topk must be from 1 to 8192");
       }
     }
-    coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
+    coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS, COLI_READ,
                      COLI_TENSOR("model.layers.{layer}.self_attn.kv_b_proj.weight",
                                  c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
     coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
     coli_bind_scratch(b, &s->mixed, c->latent_heads * c->latent_rank * 4);
     coli_bind_scratch(b, &s->attended, c->latent_heads * c->latent_value_dim * 4);
     coli_require(b, c->latent_rank + c->latent_slice <= 1024, "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-    coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                  c->latent_heads * c->latent_value_dim));
     if (c->latent_bias) {
@@ -190,12 +190,12 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
-      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->feed_forward_dense_inner,
                                    c->hidden));
-      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->feed_forward_dense_inner, c->hidden));
-      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                    c->feed_forward_dense_inner));
       coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
@@ -204,7 +204,7 @@ static void bind(void *model, ColiBinder *b) {
                    "num_experts_per_tok must be at most n_routed_experts");
       coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
       coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
       coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
       coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
@@ -234,13 +234,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
       if (c->feed_forward_shared > 0) {
         coli_bind_scratch(b, &s->shared, c->hidden * 4);
-        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
                                      c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj.weight",
                                      c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
                                      c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
         coli_bind_scratch(b, &s->inner,
@@ -255,7 +255,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
   m->draft_head = coli_bind_head(b, "model.layers.{layer}.eh_proj.weight", c->layers, c->hidden);
   if (m->draft_head) {
@@ -273,7 +274,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->hnorm, COLI_TENSOR("model.layers.{layer}.hnorm.weight", c->hidden));
       coli_bind_scratch(b, &s->joined, (c->hidden + c->hidden) * 4);
       coli_bind_scratch(b, &s->head_x, c->hidden * 4);
-      coli_bind_matrix(b, &w->eh_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->eh_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.eh_proj.weight", c->hidden, c->hidden + c->hidden));
       coli_bind_scratch(b, &s->normed2, c->hidden * 4);
       coli_bind_scratch(b, &s->branch2, c->hidden * 4);
@@ -281,7 +282,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
       if (c->latent_query_rank > 0) {
         coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
-        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
         if (c->latent_bias) {
@@ -290,16 +291,16 @@ static void bind(void *model, ColiBinder *b) {
         }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
-        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_b_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
       } else {
-        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
       }
       coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
-      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
       if (c->latent_bias) {
@@ -322,11 +323,11 @@ static void bind(void *model, ColiBinder *b) {
         coli_limit_context(b, c->index_keep, "the checkpoint has no indexer, which a context past index_topk needs");
       } else {
         coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wq_b.weight",
                                      c->index_heads * c->index_head_dim, c->latent_query_rank));
         coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
         coli_bind_vector(b, &w->k_norm,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
@@ -335,13 +336,13 @@ static void bind(void *model, ColiBinder *b) {
         coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_require(b, c->latent_slice <= c->index_head_dim, "qk_rope_head_dim must be at most index_head_dim");
         coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("model.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
                                      c->hidden));
         coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, 1, 0);
         coli_require(b, c->index_keep <= 8192, "index_topk must be from 1 to 8192");
       }
-      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
+      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_b_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
       coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
@@ -349,7 +350,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->attended, c->latent_heads * c->latent_value_dim * 4);
       coli_require(b, c->latent_rank + c->latent_slice <= 1024,
                    "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
       if (c->latent_bias) {
@@ -358,13 +359,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->post_attention_layernorm,
                        COLI_TENSOR("model.layers.{layer}.post_attention_layernorm.weight", c->hidden));
       if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
-        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->feed_forward_dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->feed_forward_dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                      c->feed_forward_dense_inner));
         coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
@@ -373,7 +374,7 @@ static void bind(void *model, ColiBinder *b) {
                      "num_experts_per_tok must be at most n_routed_experts");
         coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
         coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
-        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
         coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
         coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
@@ -403,13 +404,13 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
         if (c->feed_forward_shared > 0) {
           coli_bind_scratch(b, &s->shared, c->hidden * 4);
-          coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj.weight",
                                        c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-          coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj.weight",
                                        c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-          coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
                                        c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
           coli_bind_scratch(b, &s->inner,

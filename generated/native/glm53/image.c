@@ -36,7 +36,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_scratch(b, &s->input, c->patch * c->patch * c->frames * 3 * 4);
-  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.patch_embed.proj.weight", c->hidden, 3, c->frames, c->patch, c->patch));
   coli_require(b, 3 * c->frames * c->patch * c->patch == c->patch * c->patch * c->frames * 3,
                "a filter of patch_embed.proj must cover a row of (((vision_config.patch_size * vision_config.patch_size) * vision_config.temporal_patch_size) * 3)");
@@ -58,7 +58,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->hidden * 4);
     coli_bind_scratch(b, &s->v, c->hidden * 4);
     coli_bind_scratch(b, &s->inner, c->hidden * 3 * 4);
-    coli_bind_matrix(b, &w->qkv, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->qkv, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.attn.qkv.weight", c->hidden * 3, c->hidden));
     if (c->bias) {
       coli_bind_vector(b, &w->qkv_bias, COLI_TENSOR("model.visual.blocks.{layer}.attn.qkv.bias", c->hidden * 3));
@@ -71,7 +71,7 @@ static void bind(void *model, ColiBinder *b) {
                      COLI_TENSOR("model.visual.blocks.{layer}.attn.k_norm.weight", c->hidden / c->heads));
     coli_require(b, c->hidden / c->heads / 4 >= 1,
                  "(vision_config.hidden_size / vision_config.num_heads) must be at least 4");
-    coli_bind_matrix(b, &w->proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.attn.proj.weight", c->hidden, c->hidden));
     if (c->bias) {
       coli_bind_vector(b, &w->proj_bias, COLI_TENSOR("model.visual.blocks.{layer}.attn.proj.bias", c->hidden));
@@ -86,24 +86,24 @@ static void bind(void *model, ColiBinder *b) {
     if (c->bias) {
       coli_bind_vector(b, &w->down_proj_bias, COLI_TENSOR("model.visual.blocks.{layer}.mlp.down_proj.bias", c->hidden));
     }
-    coli_bind_matrix(b, &w->gate_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->gate_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.mlp.gate_proj.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->up_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->up_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.mlp.up_proj.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->down_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->down_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.mlp.down_proj.weight", c->hidden, c->inner));
     coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
 
   coli_bind_vector(b, &m->post_layernorm, COLI_TENSOR("model.visual.post_layernorm.weight", c->hidden));
   coli_bind_scratch(b, &s->by_channel, c->hidden * (c->merge * c->merge) * 4);
-  coli_bind_matrix(b, &m->downsample, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->downsample, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.downsample.weight", c->outputs, c->hidden, c->merge, c->merge));
   coli_require(b, c->hidden * c->merge * c->merge == c->hidden * (c->merge * c->merge),
                "a filter of downsample must cover a row of (vision_config.hidden_size * (vision_config.spatial_merge_size * vision_config.spatial_merge_size))");
   coli_bind_vector(b, &m->downsample_bias, COLI_TENSOR("model.visual.downsample.bias", c->outputs));
   coli_bind_scratch(b, &s->projected2, c->outputs * 4);
-  coli_bind_matrix(b, &m->merger_proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->merger_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.merger.proj.weight", c->outputs, c->outputs));
   coli_bind_scratch(b, &s->projected3, c->outputs * 4);
   coli_bind_vector(b, &m->post_projection_norm,
@@ -111,11 +111,11 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->post_projection_norm_bias,
                    COLI_TENSOR("model.visual.merger.post_projection_norm.bias", c->outputs));
   coli_bind_scratch(b, &s->projected4, c->outputs * 4);
-  coli_bind_matrix(b, &m->gate_proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->gate_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.merger.gate_proj.weight", c->merger_inner, c->outputs));
-  coli_bind_matrix(b, &m->up_proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->up_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.merger.up_proj.weight", c->merger_inner, c->outputs));
-  coli_bind_matrix(b, &m->down_proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->down_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.merger.down_proj.weight", c->outputs, c->merger_inner));
   coli_bind_scratch(b, &s->inner2, (c->merger_inner + 127) / 128 * 128 * 4);
 }

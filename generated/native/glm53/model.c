@@ -77,7 +77,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_root(b, "model.language_model|model", "embed_tokens.weight");
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("{root}.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_require(b, c->mixing_streams <= 16, "hc_mult must be at most 16");
@@ -91,7 +91,7 @@ static void bind(void *model, ColiBinder *b) {
 
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
-    coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->hc_attn_fn, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.hc_attn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                  c->mixing_streams * c->hidden));
     coli_bind_vector(b, &w->hc_attn_base,
@@ -106,16 +106,16 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->v_raw, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->v, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->beta, c->delta_heads * 4);
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.k_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.v_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->b_proj, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->b_proj, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.b_proj.weight", c->delta_heads, c->hidden));
       coli_require(b, c->delta_taps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       coli_bind_vector(b, &w->q_conv1d,
@@ -138,15 +138,15 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->decay, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->opening, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->narrow, c->delta_head_dim * 4);
-      coli_bind_matrix(b, &w->f_a_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->f_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.f_a_proj.weight", c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->f_b_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->f_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.f_b_proj.weight",
                                    c->delta_heads * c->delta_head_dim, c->delta_head_dim));
       coli_bind_scratch(b, &s->narrow, c->delta_head_dim * 4);
-      coli_bind_matrix(b, &w->g_a_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->g_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.g_a_proj.weight", c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->g_b_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->g_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.g_b_proj.weight",
                                    c->delta_heads * c->delta_head_dim, c->delta_head_dim));
       coli_bind_scratch(b, &s->attended, c->delta_heads * c->delta_head_dim * 4);
@@ -155,14 +155,14 @@ static void bind(void *model, ColiBinder *b) {
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.dt_bias", c->delta_heads * c->delta_head_dim));
       coli_bind_state(b, &w->memory, COLI_STATE_SEQUENCE, c->delta_heads * c->delta_head_dim * c->delta_head_dim, 1, 0);
       coli_bind_vector(b, &w->o_norm, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_norm.weight", c->delta_head_dim));
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->delta_heads * c->delta_head_dim));
     } else {
       coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
       if (c->latent_query_rank > 0) {
         coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
-        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
         if (c->latent_bias) {
@@ -171,16 +171,16 @@ static void bind(void *model, ColiBinder *b) {
         }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
-        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_b_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
       } else {
-        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
       }
       coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
-      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
       if (c->latent_bias) {
@@ -194,22 +194,22 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->latents, COLI_STATE_CONTEXT, c->latent_rank + c->latent_slice, 1, 0);
       coli_require(b, c->latent_query_rank > 0, "q_lora_rank is missing, and the indexer needs it");
       coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
                                    c->index_heads * c->index_head_dim, c->latent_query_rank));
       coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
       coli_bind_vector(b, &w->k_norm,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
       coli_bind_vector(b, &w->k_norm_bias,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_norm.bias", c->index_head_dim));
       coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-      coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
                                    c->hidden));
       coli_bind_scratch(b, &s->index_gates, c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->index_kpool_compress_gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->index_kpool_compress_gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.index_kpool_compress_gate",
                                    c->index_head_dim, c->hidden));
       coli_bind_vector(b, &w->index_kpool_compress_ape,
@@ -221,7 +221,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, c->index_pool, 0);
       coli_require(b, c->index_keep / c->index_pool >= 1 && c->index_keep / c->index_pool <= 8192,
                    "(index_topk / index_kpool) must be from 1 to 8192");
-      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
+      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_b_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
       coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
@@ -229,7 +229,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->attended, c->latent_heads * c->latent_value_dim * 4);
       coli_require(b, c->latent_rank + c->latent_slice <= 1024,
                    "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
       if (c->latent_bias) {
@@ -238,7 +238,7 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_scratch(b, &s->mixing, (c->mixing_streams + 2) * c->mixing_streams * 4);
     coli_bind_scratch(b, &s->normed_streams, c->mixing_streams * c->hidden * 4);
-    coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->hc_ffn_fn, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.hc_ffn_fn", (c->mixing_streams + 2) * c->mixing_streams,
                                  c->mixing_streams * c->hidden));
     coli_bind_vector(b, &w->hc_ffn_base,
@@ -247,12 +247,12 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->post_attention_layernorm,
                      COLI_TENSOR("{root}.layers.{layer}.post_attention_layernorm.weight", c->hidden));
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
-      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.mlp.gate_proj.weight", c->feed_forward_dense_inner,
                                    c->hidden));
-      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.mlp.up_proj.weight", c->feed_forward_dense_inner, c->hidden));
-      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                    c->feed_forward_dense_inner));
       coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
@@ -261,7 +261,7 @@ static void bind(void *model, ColiBinder *b) {
                    "num_experts_per_tok must be at most n_routed_experts");
       coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
       coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
       coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
       coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
@@ -291,13 +291,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
       if (c->feed_forward_shared > 0) {
         coli_bind_scratch(b, &s->shared, c->hidden * 4);
-        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
                                      c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
                                      c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
                                      c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
         coli_bind_scratch(b, &s->inner,
@@ -312,7 +312,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("{root}.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
   m->draft_head = coli_bind_head(b, "{root}.layers.{layer}.eh_proj.weight", c->layers, c->hidden);
   if (m->draft_head) {
@@ -327,7 +328,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->hnorm, COLI_TENSOR("{root}.layers.{layer}.hnorm.weight", c->hidden));
       coli_bind_scratch(b, &s->joined, (c->hidden + c->hidden) * 4);
       coli_bind_scratch(b, &s->head_x, c->hidden * 4);
-      coli_bind_matrix(b, &w->eh_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->eh_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.eh_proj.weight", c->hidden, c->hidden + c->hidden));
       coli_bind_scratch(b, &s->normed2, c->hidden * 4);
       coli_bind_scratch(b, &s->branch2, c->hidden * 4);
@@ -335,7 +336,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
       if (c->latent_query_rank > 0) {
         coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
-        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
         if (c->latent_bias) {
@@ -344,16 +345,16 @@ static void bind(void *model, ColiBinder *b) {
         }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
-        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_b_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
       } else {
-        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
       }
       coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
-      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
       if (c->latent_bias) {
@@ -367,22 +368,22 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->latents, COLI_STATE_CONTEXT, c->latent_rank + c->latent_slice, 1, 0);
       coli_require(b, c->latent_query_rank > 0, "q_lora_rank is missing, and the indexer needs it");
       coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wq_b, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.wq_b.weight",
                                    c->index_heads * c->index_head_dim, c->latent_query_rank));
       coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->wk, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.wk.weight", c->index_head_dim, c->hidden));
       coli_bind_vector(b, &w->k_norm,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_norm.weight", c->index_head_dim));
       coli_bind_vector(b, &w->k_norm_bias,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.k_norm.bias", c->index_head_dim));
       coli_bind_scratch(b, &s->index_weights, c->index_heads * 4);
-      coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->weights_proj, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.weights_proj.weight", c->index_heads,
                                    c->hidden));
       coli_bind_scratch(b, &s->index_gates, c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->index_kpool_compress_gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->index_kpool_compress_gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.index_kpool_compress_gate",
                                    c->index_head_dim, c->hidden));
       coli_bind_vector(b, &w->index_kpool_compress_ape,
@@ -394,7 +395,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->index_keys, COLI_STATE_CONTEXT, c->index_head_dim, c->index_pool, 0);
       coli_require(b, c->index_keep / c->index_pool >= 1 && c->index_keep / c->index_pool <= 8192,
                    "(index_topk / index_kpool) must be from 1 to 8192");
-      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
+      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.kv_b_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
       coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
@@ -402,7 +403,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->attended, c->latent_heads * c->latent_value_dim * 4);
       coli_require(b, c->latent_rank + c->latent_slice <= 1024,
                    "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
       if (c->latent_bias) {
@@ -411,13 +412,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->post_attention_layernorm,
                        COLI_TENSOR("{root}.layers.{layer}.post_attention_layernorm.weight", c->hidden));
       if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->feed_forward_dense_layers) {
-        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.gate_proj.weight", c->feed_forward_dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.up_proj.weight", c->feed_forward_dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                      c->feed_forward_dense_inner));
         coli_bind_scratch(b, &s->inner, (c->feed_forward_dense_inner + 127) / 128 * 128 * 4);
@@ -426,7 +427,7 @@ static void bind(void *model, ColiBinder *b) {
                      "num_experts_per_tok must be at most n_routed_experts");
         coli_bind_scratch(b, &s->scores, c->feed_forward_experts * 4);
         coli_bind_scratch(b, &s->routes, c->feed_forward_top_k * 8);
-        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->feed_forward_experts, c->hidden));
         coli_require(b, c->feed_forward_groups_count <= 64, "n_group must be at most 64");
         coli_require(b, c->feed_forward_experts % c->feed_forward_groups_count == 0,
@@ -457,13 +458,13 @@ static void bind(void *model, ColiBinder *b) {
         coli_bind_scratch(b, &s->results, c->feed_forward_top_k * c->hidden * 4);
         if (c->feed_forward_shared > 0) {
           coli_bind_scratch(b, &s->shared, c->hidden * 4);
-          coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.gate_proj.weight",
                                        c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-          coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.up_proj.weight",
                                        c->feed_forward_inner * coli_max(c->feed_forward_shared, 1), c->hidden));
-          coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            COLI_TENSOR("{root}.layers.{layer}.mlp.shared_experts.down_proj.weight", c->hidden,
                                        c->feed_forward_inner * coli_max(c->feed_forward_shared, 1)));
           coli_bind_scratch(b, &s->inner,

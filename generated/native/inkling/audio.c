@@ -28,7 +28,7 @@ static void bind(void *model, ColiBinder *b) {
 
   coli_bind_scratch(b, &s->input, c->bands * 4);
   coli_bind_scratch(b, &s->embedded, c->hidden * 4);
-  coli_bind_matrix(b, &m->encoder, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->encoder, COLI_AT_LEAST_INT8, COLI_READ,
                    COLI_TENSOR("model.audio.encoder.weight", c->bands * c->levels, c->hidden));
   coli_bind_vector(b, &m->final_norm, COLI_TENSOR("model.audio.final_norm.weight", c->hidden));
 }

@@ -32,7 +32,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->folded, c->patch * c->patch * 6 * 4);
   coli_bind_scratch(b, &s->cells,
                     2 * ((int64_t)2 * (c->patch == 40 ? 4 : 2)) * ((int64_t)2 * (c->patch == 40 ? 4 : 2)) * (c->patch == 40 ? 128 : 64) * 4);
-  coli_bind_matrix(b, &m->linear_0, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_0, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.layers.linear_0.weight", c->patch == 40 ? 128 : 64,
                                c->patch * c->patch * 6 / (2 * (((int64_t)(c->patch == 40 ? 5 : 3) * 2) * (c->patch == 40 ? 4 : 2)) * (((int64_t)(c->patch == 40 ? 5 : 3) * 2) * (c->patch == 40 ? 4 : 2))) * (c->patch == 40 ? 5 : 3) * (c->patch == 40 ? 5 : 3)));
   coli_bind_scratch(b, &s->packed_groups,
@@ -42,7 +42,7 @@ static void bind(void *model, ColiBinder *b) {
                     2 * ((int64_t)2 * (c->patch == 40 ? 4 : 2)) * ((int64_t)2 * (c->patch == 40 ? 4 : 2)) * (c->patch == 40 ? 128 : 64) * 4);
   coli_bind_scratch(b, &s->cells2,
                     ((int64_t)2 * (c->patch == 40 ? 4 : 2)) * (c->patch == 40 ? 4 : 2) * (c->patch == 40 ? 320 : 128) * 4);
-  coli_bind_matrix(b, &m->linear_1, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.layers.linear_1.weight", c->patch == 40 ? 320 : 128,
                                ((int64_t)(c->patch == 40 ? 128 : 64) * 2) * 2));
   coli_bind_scratch(b, &s->packed_groups2,
@@ -51,7 +51,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->folded3,
                     ((int64_t)2 * (c->patch == 40 ? 4 : 2)) * (c->patch == 40 ? 4 : 2) * (c->patch == 40 ? 320 : 128) * 4);
   coli_bind_scratch(b, &s->cells3, ((int64_t)2 * (c->patch == 40 ? 4800 : 448)) * 4);
-  coli_bind_matrix(b, &m->linear_2, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.layers.linear_2.weight", c->patch == 40 ? 4800 : 448,
                                ((int64_t)(c->patch == 40 ? 320 : 128) * (c->patch == 40 ? 4 : 2)) * (c->patch == 40 ? 4 : 2)));
   coli_bind_scratch(b, &s->packed_groups3,
@@ -59,7 +59,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm_2, COLI_TENSOR("model.visual.layers.norm_2.weight", c->patch == 40 ? 4800 : 448));
   coli_bind_scratch(b, &s->folded4, ((int64_t)2 * (c->patch == 40 ? 4800 : 448)) * 4);
   coli_bind_scratch(b, &s->cells4, c->hidden * 4);
-  coli_bind_matrix(b, &m->linear_3, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_3, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.layers.linear_3.weight", c->hidden,
                                (int64_t)(c->patch == 40 ? 4800 : 448) * 2));
   coli_bind_scratch(b, &s->packed_groups4, (((int64_t)(c->patch == 40 ? 4800 : 448) * 2) + 127) / 128 * 160);

@@ -68,10 +68,11 @@ static void bind(void *model, ColiBinder *b) {
   m->embed_norm_present = coli_has_tensor(b, "model.embed_norm.weight");
   coli_require(b, c->scored <= c->vocabulary, "unpadded_vocab_size must be at most vocab_size");
   if (m->embed_norm_present) {
-    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_READ,
                      COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   } else {
-    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_TENSOR("model.llm.embed.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->embed, COLI_AT_LEAST_INT8, COLI_READ,
+                     COLI_TENSOR("model.llm.embed.weight", c->vocabulary, c->hidden));
   }
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   if (m->embed_norm_present) {
@@ -102,38 +103,38 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->coefficients, c->sliding_heads * c->rank * 4);
       coli_bind_scratch(b, &s->attended, c->sliding_heads * c->sliding_head_dim * 4);
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight",
                                      c->sliding_heads * c->sliding_head_dim, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wq_du.weight",
                                      c->sliding_heads * c->sliding_head_dim, c->hidden));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight",
                                      c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wk_dv.weight",
                                      c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight",
                                      c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wv_dv.weight",
                                      c->sliding_kv_heads * c->sliding_head_dim, c->hidden));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.r_proj.weight", c->sliding_heads * c->rank,
                                      c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wr_du.weight", c->sliding_heads * c->rank,
                                      c->hidden));
       }
@@ -186,11 +187,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->window, COLI_STATE_WINDOW, c->sliding_kv_heads * c->sliding_head_dim * 32, 16,
                       c->sliding_window);
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                      c->sliding_heads * c->sliding_head_dim));
       } else {
-        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wo_ud.weight", c->hidden,
                                      c->sliding_heads * c->sliding_head_dim));
       }
@@ -205,38 +206,38 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->coefficients, c->full_heads * c->rank * 4);
       coli_bind_scratch(b, &s->attended, c->full_heads * c->full_head_dim * 4);
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->full_heads * c->full_head_dim,
                                      c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wq_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wq_du.weight", c->full_heads * c->full_head_dim,
                                      c->hidden));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight",
                                      c->full_kv_heads * c->full_head_dim, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wk_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wk_dv.weight", c->full_kv_heads * c->full_head_dim,
                                      c->hidden));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight",
                                      c->full_kv_heads * c->full_head_dim, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wv_dv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wv_dv.weight", c->full_kv_heads * c->full_head_dim,
                                      c->hidden));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.r_proj.weight", c->full_heads * c->rank,
                                      c->hidden));
       } else {
-        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wr_du, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wr_du.weight", c->full_heads * c->rank, c->hidden));
       }
       coli_require(b, c->taps <= 32, "sconv_kernel_size must be at most 32");
@@ -280,11 +281,11 @@ static void bind(void *model, ColiBinder *b) {
       }
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->full_kv_heads * c->full_head_dim * 32, 16, 0);
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                      c->full_heads * c->full_head_dim));
       } else {
-        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->wo_ud, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.attn.wo_ud.weight", c->hidden,
                                      c->full_heads * c->full_head_dim));
       }
@@ -306,31 +307,31 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->unconvolved, c->hidden * 4);
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
                                                   c->hidden),
                                       0, c->dense_inner, 1));
       } else {
-        coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->w13_dn_gate, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.w13_dn.weight", c->dense_inner * 2,
                                                   c->hidden),
                                       0, c->dense_inner, 2));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden),
                                       0, c->dense_inner, 1));
       } else {
-        coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->w13_dn_up, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.w13_dn.weight", c->dense_inner * 2,
                                                   c->hidden),
                                       1, c->dense_inner, 2));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
       } else {
-        coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->w2_md, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.llm.layers.{layer}.mlp.w2_md.weight", c->hidden, c->dense_inner));
       }
       coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
@@ -345,10 +346,10 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->scores, (c->routed_count + c->shared) * 4);
       coli_bind_scratch(b, &s->routes, c->routed_top_k * 8);
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->routed_count + c->shared, c->hidden));
       } else {
-        coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+        coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                          COLI_TENSOR("model.llm.layers.{layer}.mlp.gate.weight", c->routed_count + c->shared,
                                      c->hidden));
       }
@@ -401,34 +402,34 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->routed_top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
                                                   c->routed_inner, c->hidden),
                                       0, c->routed_inner, 1));
       } else {
-        coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_w13_weight_gate0, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                   c->shared, c->routed_inner * 2, c->hidden),
                                       0, c->routed_inner, 2));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
                                                   c->routed_inner, c->hidden),
                                       0, c->routed_inner, 1));
       } else {
-        coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_w13_weight_up0, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                   c->shared, c->routed_inner * 2, c->hidden),
                                       1, c->routed_inner, 2));
       }
       if (m->embed_norm_present) {
-        coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
                                                   c->hidden, c->routed_inner),
                                       0, c->hidden, 1));
       } else {
-        coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_w2_weight_down0, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
                                                   c->shared, c->hidden, c->routed_inner),
                                       0, c->hidden, 1));
@@ -436,34 +437,34 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->inner, (c->routed_inner + 127) / 128 * 128 * 4);
       if (c->shared > 1) {
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
                                                     c->routed_inner, c->hidden),
                                         c->routed_inner, c->routed_inner, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_gate1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                     c->shared, c->routed_inner * 2, c->hidden),
                                         2 * c->routed_inner, c->routed_inner, 2));
         }
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
                                                     c->routed_inner, c->hidden),
                                         (2 * c->routed_inner + 1 - 1) / 2, c->routed_inner, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_up1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                     c->shared, c->routed_inner * 2, c->hidden),
                                         2 * c->routed_inner + 1, c->routed_inner, 2));
         }
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
                                                     c->hidden, c->routed_inner),
                                         c->hidden, c->hidden, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w2_weight_down1, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
                                                     c->shared, c->hidden, c->routed_inner),
                                         c->hidden, c->hidden, 1));
@@ -472,34 +473,34 @@ static void bind(void *model, ColiBinder *b) {
       }
       if (c->shared > 2) {
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w13_weight_gate2, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_gate2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
                                                     c->routed_inner, c->hidden),
                                         2 * c->routed_inner, c->routed_inner, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w13_weight_gate2, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_gate2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                     c->shared, c->routed_inner * 2, c->hidden),
                                         4 * c->routed_inner, c->routed_inner, 2));
         }
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w13_weight_up2, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_up2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
                                                     c->routed_inner, c->hidden),
                                         (4 * c->routed_inner + 1 - 1) / 2, c->routed_inner, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w13_weight_up2, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_up2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                     c->shared, c->routed_inner * 2, c->hidden),
                                         4 * c->routed_inner + 1, c->routed_inner, 2));
         }
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w2_weight_down2, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w2_weight_down2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
                                                     c->hidden, c->routed_inner),
                                         2 * c->hidden, c->hidden, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w2_weight_down2, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w2_weight_down2, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
                                                     c->shared, c->hidden, c->routed_inner),
                                         2 * c->hidden, c->hidden, 1));
@@ -508,34 +509,34 @@ static void bind(void *model, ColiBinder *b) {
       }
       if (c->shared > 3) {
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w13_weight_gate3, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_gate3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.gate_proj", c->shared,
                                                     c->routed_inner, c->hidden),
                                         3 * c->routed_inner, c->routed_inner, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w13_weight_gate3, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_gate3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                     c->shared, c->routed_inner * 2, c->hidden),
                                         6 * c->routed_inner, c->routed_inner, 2));
         }
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w13_weight_up3, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_up3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.up_proj", c->shared,
                                                     c->routed_inner, c->hidden),
                                         (6 * c->routed_inner + 1 - 1) / 2, c->routed_inner, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w13_weight_up3, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w13_weight_up3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w13_weight",
                                                     c->shared, c->routed_inner * 2, c->hidden),
                                         6 * c->routed_inner + 1, c->routed_inner, 2));
         }
         if (m->embed_norm_present) {
-          coli_bind_matrix(b, &w->shared_w2_weight_down3, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w2_weight_down3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.layers.{layer}.mlp.shared_experts.down_proj", c->shared,
                                                     c->hidden, c->routed_inner),
                                         3 * c->hidden, c->hidden, 1));
         } else {
-          coli_bind_matrix(b, &w->shared_w2_weight_down3, COLI_ANY_PRECISION,
+          coli_bind_matrix(b, &w->shared_w2_weight_down3, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                            coli_rows_of(COLI_TENSOR("model.llm.layers.{layer}.mlp.shared_experts.shared_w2_weight",
                                                     c->shared, c->hidden, c->routed_inner),
                                         3 * c->hidden, c->hidden, 1));
@@ -560,10 +561,10 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &m->norm, COLI_TENSOR("model.llm.norm.weight", c->hidden));
   }
   if (m->embed_norm_present) {
-    coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      coli_rows_of(COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden), 0, c->scored, 1));
   } else {
-    coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &m->unembed, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      coli_rows_of(COLI_TENSOR("model.llm.unembed.weight", c->vocabulary, c->hidden), 0, c->scored, 1));
   }
   coli_bind_unused(b, "model.visual.*");

@@ -42,7 +42,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_scratch(b, &s->input, c->patch * c->patch * 3 * 4);
-  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("vision_tower.patch_embed.proj.weight", c->hidden, 3, c->patch, c->patch));
   coli_require(b, 3 * c->patch * c->patch == c->patch * c->patch * 3,
                "a filter of vision_tower.patch_embed.proj must cover a row of ((vision_config.patch_size * vision_config.patch_size) * 3)");
@@ -64,7 +64,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->heads * coli_max(c->attention_width / c->heads, 1) * 4);
     coli_bind_scratch(b, &s->v, c->heads * coli_max(c->attention_width / c->heads, 1) * 4);
     coli_bind_scratch(b, &s->inner, c->heads * coli_max(c->attention_width / c->heads, 1) * 3 * 4);
-    coli_bind_matrix(b, &w->wqkv, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->wqkv, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.encoder.blocks.{layer}.wqkv.weight",
                                  c->heads * coli_max(c->attention_width / c->heads, 1) * 3, c->hidden));
     if (c->bias_attention) {
@@ -76,7 +76,7 @@ static void bind(void *model, ColiBinder *b) {
                  "((vision_config.qkv_hidden_size / vision_config.vt_num_attention_heads) max 1) must be at least 4");
     coli_require(b, coli_max(c->attention_width / c->heads, 1) / 4 >= 1,
                  "((vision_config.qkv_hidden_size / vision_config.vt_num_attention_heads) max 1) must be at least 4");
-    coli_bind_matrix(b, &w->wo, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->wo, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.encoder.blocks.{layer}.wo.weight", c->hidden,
                                  c->heads * coli_max(c->attention_width / c->heads, 1)));
     if (c->bias_attention) {
@@ -84,12 +84,12 @@ static void bind(void *model, ColiBinder *b) {
     }
     coli_bind_vector(b, &w->norm1, COLI_TENSOR("vision_tower.encoder.blocks.{layer}.norm1.weight", c->hidden));
     coli_bind_scratch(b, &s->inner, c->inner * 4);
-    coli_bind_matrix(b, &w->fc0, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->fc0, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.encoder.blocks.{layer}.mlp.fc0.weight", c->inner, c->hidden));
     if (c->bias_feed_forward) {
       coli_bind_vector(b, &w->fc0_bias, COLI_TENSOR("vision_tower.encoder.blocks.{layer}.mlp.fc0.bias", c->inner));
     }
-    coli_bind_matrix(b, &w->fc1, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->fc1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.encoder.blocks.{layer}.mlp.fc1.weight", c->hidden, c->inner));
     if (c->bias_feed_forward) {
       coli_bind_vector(b, &w->fc1_bias, COLI_TENSOR("vision_tower.encoder.blocks.{layer}.mlp.fc1.bias", c->hidden));
@@ -99,10 +99,10 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->final_layernorm, COLI_TENSOR("vision_tower.encoder.final_layernorm.weight", c->hidden));
   coli_bind_scratch(b, &s->projected2, c->outputs * 4);
   coli_bind_scratch(b, &s->inner2, c->hidden * c->merge * c->merge * 4);
-  coli_bind_matrix(b, &m->proj_0, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->proj_0, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("mm_projector.proj.0.weight", c->hidden * c->merge * c->merge,
                                c->hidden * (c->merge * c->merge)));
-  coli_bind_matrix(b, &m->proj_2, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->proj_2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("mm_projector.proj.2.weight", c->outputs, c->hidden * c->merge * c->merge));
   coli_bind_vector(b, &m->post_norm, COLI_TENSOR("mm_projector.post_norm.weight", c->outputs));
 }

@@ -61,7 +61,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -79,16 +79,16 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->v_raw, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->v, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->beta, c->delta_heads * 4);
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->b_proj, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->b_proj, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.self_attn.b_proj.weight", c->delta_heads, c->hidden));
       coli_require(b, c->delta_taps <= 32, "linear_attn_config.short_conv_kernel_size must be at most 32");
       coli_bind_vector(b, &w->q_conv1d,
@@ -111,15 +111,15 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->decay, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->opening, c->delta_heads * c->delta_head_dim * 4);
       coli_bind_scratch(b, &s->narrow, c->delta_head_dim * 4);
-      coli_bind_matrix(b, &w->f_a_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->f_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.f_a_proj.weight", c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->f_b_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->f_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.f_b_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->delta_head_dim));
       coli_bind_scratch(b, &s->narrow, c->delta_head_dim * 4);
-      coli_bind_matrix(b, &w->g_a_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->g_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.g_a_proj.weight", c->delta_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->g_b_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->g_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.g_b_proj.weight", c->delta_heads * c->delta_head_dim,
                                    c->delta_head_dim));
       coli_bind_scratch(b, &s->attended, c->delta_heads * c->delta_head_dim * 4);
@@ -128,14 +128,14 @@ static void bind(void *model, ColiBinder *b) {
                        COLI_TENSOR("model.layers.{layer}.self_attn.dt_bias", c->delta_heads * c->delta_head_dim));
       coli_bind_state(b, &w->memory, COLI_STATE_SEQUENCE, c->delta_heads * c->delta_head_dim * c->delta_head_dim, 1, 0);
       coli_bind_vector(b, &w->o_norm, COLI_TENSOR("model.layers.{layer}.self_attn.o_norm.weight", c->delta_head_dim));
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->delta_heads * c->delta_head_dim));
     } else {
       coli_bind_scratch(b, &s->q, c->latent_heads * (c->latent_key_dim + c->latent_slice) * 4);
       if (c->latent_query_rank > 0) {
         coli_bind_scratch(b, &s->query, c->latent_query_rank * 4);
-        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_a_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_a_proj.weight", c->latent_query_rank,
                                      c->hidden));
         if (c->latent_bias) {
@@ -144,16 +144,16 @@ static void bind(void *model, ColiBinder *b) {
         }
         coli_bind_vector(b, &w->q_a_layernorm,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_a_layernorm.weight", c->latent_query_rank));
-        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_b_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_b_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->latent_query_rank));
       } else {
-        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight",
                                      c->latent_heads * (c->latent_key_dim + c->latent_slice), c->hidden));
       }
       coli_bind_scratch(b, &s->entry, (c->latent_rank + c->latent_slice) * 4);
-      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->kv_a_proj_with_mqa, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_proj_with_mqa.weight",
                                    c->latent_rank + c->latent_slice, c->hidden));
       if (c->latent_bias) {
@@ -165,7 +165,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->kv_a_layernorm,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_a_layernorm.weight", c->latent_rank));
       coli_bind_state(b, &w->latents, COLI_STATE_CONTEXT, c->latent_rank + c->latent_slice, 1, 0);
-      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS,
+      coli_bind_matrix(b, &w->kv_b_proj, COLI_AS_FLOATS, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.self_attn.kv_b_proj.weight",
                                    c->latent_heads * (c->latent_key_dim + c->latent_value_dim), c->latent_rank));
       coli_bind_scratch(b, &s->absorbed, c->latent_heads * (c->latent_rank + c->latent_slice) * 4);
@@ -173,7 +173,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->attended, c->latent_heads * c->latent_value_dim * 4);
       coli_require(b, c->latent_rank + c->latent_slice <= 1024,
                    "(kv_lora_rank + qk_rope_head_dim) must be at most 1024");
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->latent_heads * c->latent_value_dim));
       if (c->latent_bias) {
@@ -185,22 +185,22 @@ static void bind(void *model, ColiBinder *b) {
     if (layer < c->feed_forward_kinds.count ? coli_list_at(&c->feed_forward_kinds, layer) == 0 : layer < c->dense_layers) {
       w->gate_proj_present = coli_has_tensor(b, "model.layers.{layer}.block_sparse_moe.gate_proj.weight");
       if (w->gate_proj_present) {
-        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.block_sparse_moe.gate_proj.weight", c->dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.block_sparse_moe.up_proj.weight", c->dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.block_sparse_moe.down_proj.weight", c->hidden,
                                      c->dense_inner));
         coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
       } else {
-        coli_bind_matrix(b, &w->mlp_gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->mlp_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
-        coli_bind_matrix(b, &w->mlp_up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->mlp_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
-        coli_bind_matrix(b, &w->mlp_down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->mlp_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
         coli_bind_scratch(b, &s->inner2, (c->dense_inner + 127) / 128 * 128 * 4);
       }
@@ -208,7 +208,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_token must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.block_sparse_moe.gate.weight", c->experts, c->hidden));
       coli_require(b, c->groups_count <= 64, "num_expert_group must be at most 64");
       coli_require(b, c->experts % c->groups_count == 0, "num_experts must be a multiple of num_expert_group");
@@ -235,13 +235,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
       if (c->shared_experts > 0) {
         coli_bind_scratch(b, &s->shared, c->hidden * 4);
-        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
                                      c->expert_inner * coli_max(c->shared_experts, 1), c->hidden));
-        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
                                      c->expert_inner * coli_max(c->shared_experts, 1), c->hidden));
-        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight", c->hidden,
                                      c->expert_inner * coli_max(c->shared_experts, 1)));
         coli_bind_scratch(b, &s->inner, (c->expert_inner * coli_max(c->shared_experts, 1) + 127) / 128 * 128 * 4);
@@ -254,7 +254,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
 }
 

@@ -58,7 +58,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -76,26 +76,26 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-    coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->q_proj_bias,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.bias", c->heads * c->head_dim));
     }
-    coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight", c->kv_heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->k_proj_bias,
                        COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
     }
-    coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight", c->kv_heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->v_proj_bias,
                        COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.bias", c->kv_heads * c->head_dim));
     }
     coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-    coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.bias", c->hidden));
@@ -111,11 +111,11 @@ static void bind(void *model, ColiBinder *b) {
     if (c->mlp_bias) {
       coli_bind_vector(b, &w->down_proj_bias, COLI_TENSOR("model.layers.{layer}.mlp.down_proj.bias", c->hidden));
     }
-    coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->inner, c->hidden));
-    coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->inner));
     coli_bind_scratch(b, &s->inner, (c->inner + 127) / 128 * 128 * 4);
   }
@@ -123,7 +123,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
   coli_bind_unused(b, "*.rotary_emb.inv_freq");
 }

@@ -50,7 +50,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_scratch(b, &s->input, c->patch * c->patch * c->frames * 3 * 4);
-  coli_bind_matrix(b, &m->patch_embedding, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->patch_embedding, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("vision_tower.vision_model.embeddings.patch_embedding.weight", c->hidden, 3, c->frames,
                                c->patch, c->patch));
   coli_require(b, 3 * c->frames * c->patch * c->patch == c->patch * c->patch * c->frames * 3,
@@ -78,17 +78,17 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->hidden * 4);
     coli_bind_scratch(b, &s->v, c->hidden * 4);
     coli_bind_scratch(b, &s->inner, c->hidden * 2 * 4);
-    coli_bind_matrix(b, &w->q_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->q_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.self_attn.q_proj.weight", c->hidden,
                                  c->hidden));
     coli_bind_vector(b, &w->q_proj_bias,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.self_attn.q_proj.bias", c->hidden));
-    coli_bind_matrix(b, &w->k_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->k_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.self_attn.k_proj.weight", c->hidden,
                                  c->hidden));
     coli_bind_vector(b, &w->k_proj_bias,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.self_attn.k_proj.bias", c->hidden));
-    coli_bind_matrix(b, &w->v_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->v_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.self_attn.v_proj.weight", c->hidden,
                                  c->hidden));
     coli_bind_vector(b, &w->v_proj_bias,
@@ -107,7 +107,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->hidden / c->heads / 4 >= 1,
                    "(vision_config.hidden_size / vision_config.num_attention_heads) must be at least 4");
     }
-    coli_bind_matrix(b, &w->out_proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->out_proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.self_attn.out_proj.weight",
                                  c->hidden, c->hidden));
     coli_bind_vector(b, &w->out_proj_bias,
@@ -118,12 +118,12 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->layer_norm2_bias,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.layer_norm2.bias", c->hidden));
     coli_bind_scratch(b, &s->inner, c->inner * 4);
-    coli_bind_matrix(b, &w->fc1, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->fc1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.mlp.fc1.weight", c->inner,
                                  c->hidden));
     coli_bind_vector(b, &w->fc1_bias,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.mlp.fc1.bias", c->inner));
-    coli_bind_matrix(b, &w->fc2, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->fc2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("vision_tower.vision_model.encoder.layers.{layer}.mlp.fc2.weight", c->hidden,
                                  c->inner));
     coli_bind_vector(b, &w->fc2_bias,
@@ -132,20 +132,20 @@ static void bind(void *model, ColiBinder *b) {
 
   coli_bind_scratch(b, &s->projected2, c->outputs * 4);
   coli_bind_scratch(b, &s->inner2, c->projector_inner * 4);
-  coli_bind_matrix(b, &m->linear_1, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("multi_modal_projector.linear_1.weight", c->projector_inner, c->hidden));
   coli_bind_vector(b, &m->linear_1_bias, COLI_TENSOR("multi_modal_projector.linear_1.bias", c->projector_inner));
-  coli_bind_matrix(b, &m->linear_2, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("multi_modal_projector.linear_2.weight", c->outputs, c->projector_inner));
   coli_bind_vector(b, &m->linear_2_bias, COLI_TENSOR("multi_modal_projector.linear_2.bias", c->outputs));
   coli_bind_scratch(b, &s->projected3, c->outputs * 4);
   coli_bind_scratch(b, &s->inner3, c->projector_inner * 4);
-  coli_bind_matrix(b, &m->patch_merge_mlp_linear_1, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->patch_merge_mlp_linear_1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("patch_merge_mlp.linear_1.weight", c->projector_inner,
                                c->outputs * (c->merge * c->merge)));
   coli_bind_vector(b, &m->patch_merge_mlp_linear_1_bias,
                    COLI_TENSOR("patch_merge_mlp.linear_1.bias", c->projector_inner));
-  coli_bind_matrix(b, &m->patch_merge_mlp_linear_2, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->patch_merge_mlp_linear_2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("patch_merge_mlp.linear_2.weight", c->outputs, c->projector_inner));
   coli_bind_vector(b, &m->patch_merge_mlp_linear_2_bias, COLI_TENSOR("patch_merge_mlp.linear_2.bias", c->outputs));
 }

@@ -90,7 +90,7 @@ static void bind(void *model, ColiBinder *b) {
   const Config *c = &m->config;
   Scratch *s = &m->scratch;
 
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("language_model.model.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -110,13 +110,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_proj.weight",
                                    c->heads * c->head_dim, c->hidden));
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.k_proj.weight",
                                    c->kv_heads * c->head_dim, c->hidden));
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.v_proj.weight",
                                    c->kv_heads * c->head_dim, c->hidden));
       coli_bind_vector(b, &w->q_norm,
@@ -132,10 +132,10 @@ static void bind(void *model, ColiBinder *b) {
                    "sparse_attention_config.sparse_local_block must be at most sparse_attention_config.sparse_topk_blocks");
       coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
       coli_bind_scratch(b, &s->index_key, c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->index_q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->index_q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.index_q_proj.weight",
                                    c->index_heads * c->index_head_dim, c->hidden));
-      coli_bind_matrix(b, &w->index_k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->index_k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.index_k_proj.weight",
                                    c->index_head_dim, c->hidden));
       coli_bind_vector(b, &w->index_q_norm,
@@ -153,7 +153,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->kv_heads % c->index_heads == 0,
                    "num_key_value_heads must be a multiple of sparse_attention_config.sparse_num_index_heads");
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->heads * c->head_dim));
     } else {
@@ -162,13 +162,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.q_proj.weight",
                                    c->heads * c->head_dim, c->hidden));
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.k_proj.weight",
                                    c->kv_heads * c->head_dim, c->hidden));
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.v_proj.weight",
                                    c->kv_heads * c->head_dim, c->hidden));
       coli_bind_vector(b, &w->q_norm,
@@ -180,7 +180,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->rotated <= c->head_dim,
                    "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.self_attn.o_proj.weight", c->hidden,
                                    c->heads * c->head_dim));
     }
@@ -190,24 +190,24 @@ static void bind(void *model, ColiBinder *b) {
       w->gate_proj_present = coli_has_tensor(b,
                                              "language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight");
       if (w->gate_proj_present) {
-        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.gate_proj.weight",
                                      c->dense_inner, c->hidden));
-        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.up_proj.weight",
                                      c->dense_inner, c->hidden));
-        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.down_proj.weight", c->hidden,
                                      c->dense_inner));
         coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
       } else {
-        coli_bind_matrix(b, &w->mlp_gate_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->mlp_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("language_model.model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->mlp_up_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->mlp_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("language_model.model.layers.{layer}.mlp.up_proj.weight", c->dense_inner,
                                      c->hidden));
-        coli_bind_matrix(b, &w->mlp_down_proj, COLI_ANY_PRECISION,
+        coli_bind_matrix(b, &w->mlp_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                          COLI_TENSOR("language_model.model.layers.{layer}.mlp.down_proj.weight", c->hidden,
                                      c->dense_inner));
         coli_bind_scratch(b, &s->inner2, (c->dense_inner + 127) / 128 * 128 * 4);
@@ -216,7 +216,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_local_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.gate.weight", c->experts,
                                    c->hidden));
       coli_bind_vector(b, &w->e_score_correction_bias,
@@ -238,13 +238,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->inner, c->top_k * ((c->inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
-      coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_experts_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.gate_proj.weight",
                                    c->shared_inner, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_experts_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.up_proj.weight",
                                    c->shared_inner, c->hidden));
-      coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_experts_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("language_model.model.layers.{layer}.block_sparse_moe.shared_experts.down_proj.weight",
                                    c->hidden, c->shared_inner));
       coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
@@ -254,7 +254,7 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("language_model.model.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "language_model.lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("language_model.lm_head.weight", c->vocabulary, c->hidden));
   }
   coli_bind_unused(b, "vision_tower.*");

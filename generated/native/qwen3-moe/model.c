@@ -65,7 +65,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_containers(b, COLI_NIBBLES_SIGNED, "", "qwen36_meta.json");
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("model.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -83,19 +83,19 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
     coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-    coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->q_proj_bias,
                        COLI_TENSOR("model.layers.{layer}.self_attn.q_proj.bias", c->heads * c->head_dim));
     }
-    coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.weight", c->kv_heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->k_proj_bias,
                        COLI_TENSOR("model.layers.{layer}.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
     }
-    coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.v_proj.weight", c->kv_heads * c->head_dim, c->hidden));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->v_proj_bias,
@@ -104,7 +104,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->q_norm, COLI_TENSOR("model.layers.{layer}.self_attn.q_norm.weight", c->head_dim));
     coli_bind_vector(b, &w->k_norm, COLI_TENSOR("model.layers.{layer}.self_attn.k_norm.weight", c->head_dim));
     coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-    coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
     if (c->attention_bias) {
       coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("model.layers.{layer}.self_attn.o_proj.bias", c->hidden));
@@ -115,7 +115,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
-      coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
       coli_bind_experts(b, &w->experts, c->experts);
       for (int64_t expert = 0; coli_each_expert(b, expert, c->experts); expert++) {
@@ -133,11 +133,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->inner, c->top_k * ((c->expert_inner + 127) / 128 * 128) * 4);
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     } else {
-      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.mlp.gate_proj.weight", c->dense_inner, c->hidden));
-      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.mlp.up_proj.weight", c->dense_inner, c->hidden));
-      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("model.layers.{layer}.mlp.down_proj.weight", c->hidden, c->dense_inner));
       coli_bind_scratch(b, &s->inner, (c->dense_inner + 127) / 128 * 128 * 4);
     }
@@ -146,7 +146,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("model.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
 }
 

@@ -78,7 +78,7 @@ static void bind(void *model, ColiBinder *b) {
 
   coli_bind_containers(b, COLI_NIBBLES_SIGNED, "", "qwen36_meta.json");
   coli_bind_root(b, "model.language_model|model", "embed_tokens.weight");
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("{root}.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_bind_scratch(b, &s->normed, c->hidden * 4);
@@ -98,21 +98,21 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim * 2,
                                    c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->q_proj_bias,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.bias", c->heads * c->head_dim * 2));
       }
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.k_proj.weight", c->kv_heads * c->head_dim,
                                    c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->k_proj_bias,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
       }
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.v_proj.weight", c->kv_heads * c->head_dim,
                                    c->hidden));
       if (c->attention_bias) {
@@ -126,7 +126,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->rotated <= c->head_dim,
                    "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.bias", c->hidden));
@@ -144,17 +144,17 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->opening, c->delta_value_heads * c->delta_value_dim * 4);
       coli_bind_scratch(b, &s->decay, c->delta_value_heads * 4);
       coli_bind_scratch(b, &s->beta, c->delta_value_heads * 4);
-      coli_bind_matrix(b, &w->in_proj_qkv, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->in_proj_qkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_qkv.weight",
                                    c->delta_key_heads * c->delta_key_dim * 2 + c->delta_value_heads * c->delta_value_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->in_proj_z, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->in_proj_z, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_z.weight",
                                    c->delta_value_heads * c->delta_value_dim, c->hidden));
-      coli_bind_matrix(b, &w->in_proj_a, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->in_proj_a, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_a.weight", c->delta_value_heads,
                                    c->hidden));
-      coli_bind_matrix(b, &w->in_proj_b, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->in_proj_b, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_b.weight", c->delta_value_heads,
                                    c->hidden));
       coli_require(b, c->delta_taps <= 32, "linear_conv_kernel_dim must be at most 32");
@@ -171,7 +171,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->memory, COLI_STATE_SEQUENCE, c->delta_value_heads * c->delta_value_dim * c->delta_key_dim,
                       1, 0);
       coli_bind_vector(b, &w->norm, COLI_TENSOR("{root}.layers.{layer}.linear_attn.norm.weight", c->delta_value_dim));
-      coli_bind_matrix(b, &w->out_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->out_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.out_proj.weight", c->hidden,
                                    c->delta_value_heads * c->delta_value_dim));
     }
@@ -180,7 +180,7 @@ static void bind(void *model, ColiBinder *b) {
     coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
     coli_bind_scratch(b, &s->scores, c->experts * 4);
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
-    coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
     w->gate_up_proj_present = coli_has_tensor(b, "{root}.layers.{layer}.mlp.experts.gate_up_proj");
     if (w->gate_up_proj_present) {
@@ -218,14 +218,14 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     coli_bind_scratch(b, &s->shared, c->hidden * 4);
     coli_bind_scratch(b, &s->opening, 4);
-    coli_bind_matrix(b, &w->shared_expert_gate, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->shared_expert_gate, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert_gate.weight", 1, c->hidden));
-    coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight", c->shared_inner,
                                  c->hidden));
-    coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.up_proj.weight", c->shared_inner, c->hidden));
-    coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.down_proj.weight", c->hidden,
                                  c->shared_inner));
     coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
@@ -234,7 +234,8 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm, COLI_TENSOR("{root}.norm.weight", c->hidden));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
   m->draft_head = coli_bind_head(b, "mtp.fc.weight", c->layers, c->hidden);
   if (m->draft_head) {
@@ -251,7 +252,8 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->pre_fc_norm_hidden, COLI_TENSOR("mtp.pre_fc_norm_hidden.weight", c->hidden));
       coli_bind_scratch(b, &s->joined, (c->hidden + c->hidden) * 4);
       coli_bind_scratch(b, &s->head_x, c->hidden * 4);
-      coli_bind_matrix(b, &w->fc, COLI_ANY_PRECISION, COLI_TENSOR("mtp.fc.weight", c->hidden, c->hidden + c->hidden));
+      coli_bind_matrix(b, &w->fc, COLI_ANY_PRECISION, COLI_MULTIPLIED,
+                       COLI_TENSOR("mtp.fc.weight", c->hidden, c->hidden + c->hidden));
       coli_bind_scratch(b, &s->normed2, c->hidden * 4);
       coli_bind_scratch(b, &s->branch2, c->hidden * 4);
       coli_bind_vector(b, &w->layers_0_input_layernorm, COLI_TENSOR("mtp.layers.0.input_layernorm.weight", c->hidden));
@@ -261,19 +263,19 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_matrix(b, &w->self_attn_q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.q_proj.weight", c->heads * c->head_dim * 2, c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_q_proj_bias,
                          COLI_TENSOR("mtp.layers.0.self_attn.q_proj.bias", c->heads * c->head_dim * 2));
       }
-      coli_bind_matrix(b, &w->self_attn_k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.k_proj.weight", c->kv_heads * c->head_dim, c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_k_proj_bias,
                          COLI_TENSOR("mtp.layers.0.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
       }
-      coli_bind_matrix(b, &w->self_attn_v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.v_proj.weight", c->kv_heads * c->head_dim, c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_v_proj_bias,
@@ -286,7 +288,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->rotated <= c->head_dim,
                    "(rope_scaling.partial_rotary_factor * (head_dim)) must be at most head_dim");
       coli_bind_state(b, &w->self_attn_cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->self_attn_o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_o_proj_bias, COLI_TENSOR("mtp.layers.0.self_attn.o_proj.bias", c->hidden));
@@ -296,7 +298,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
-      coli_bind_matrix(b, &w->mlp_gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->mlp_gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("mtp.layers.0.mlp.gate.weight", c->experts, c->hidden));
       w->experts_gate_up_proj_present = coli_has_tensor(b, "mtp.layers.0.mlp.experts.gate_up_proj");
       if (w->experts_gate_up_proj_present) {
@@ -333,13 +335,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
       coli_bind_scratch(b, &s->opening, 4);
-      coli_bind_matrix(b, &w->mlp_shared_expert_gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->mlp_shared_expert_gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert_gate.weight", 1, c->hidden));
-      coli_bind_matrix(b, &w->shared_expert_gate_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_expert_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert.gate_proj.weight", c->shared_inner, c->hidden));
-      coli_bind_matrix(b, &w->shared_expert_up_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_expert_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert.up_proj.weight", c->shared_inner, c->hidden));
-      coli_bind_matrix(b, &w->shared_expert_down_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_expert_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert.down_proj.weight", c->hidden, c->shared_inner));
       coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
       coli_bind_vector(b, &w->mtp_norm, COLI_TENSOR("mtp.norm.weight", c->hidden));

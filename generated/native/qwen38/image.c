@@ -37,7 +37,7 @@ static void bind(void *model, ColiBinder *b) {
   Scratch *s = &m->scratch;
 
   coli_bind_scratch(b, &s->input, c->patch * c->patch * c->frames * 3 * 4);
-  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.patch_embed.proj.weight", c->hidden, 3, c->frames, c->patch, c->patch));
   coli_require(b, 3 * c->frames * c->patch * c->patch == c->patch * c->patch * c->frames * 3,
                "a filter of patch_embed.proj must cover a row of (((vision_config.patch_size * vision_config.patch_size) * vision_config.temporal_patch_size) * 3)");
@@ -64,23 +64,23 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->k, c->hidden * 4);
     coli_bind_scratch(b, &s->v, c->hidden * 4);
     coli_bind_scratch(b, &s->inner, c->hidden * 3 * 4);
-    coli_bind_matrix(b, &w->qkv, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->qkv, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.attn.qkv.weight", c->hidden * 3, c->hidden));
     coli_bind_vector(b, &w->qkv_bias, COLI_TENSOR("model.visual.blocks.{layer}.attn.qkv.bias", c->hidden * 3));
     coli_require(b, c->hidden / c->heads / 4 >= 1,
                  "(vision_config.hidden_size / vision_config.num_heads) must be at least 4");
     coli_require(b, c->hidden / c->heads / 4 >= 1,
                  "(vision_config.hidden_size / vision_config.num_heads) must be at least 4");
-    coli_bind_matrix(b, &w->proj, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->proj, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.attn.proj.weight", c->hidden, c->hidden));
     coli_bind_vector(b, &w->proj_bias, COLI_TENSOR("model.visual.blocks.{layer}.attn.proj.bias", c->hidden));
     coli_bind_vector(b, &w->norm2, COLI_TENSOR("model.visual.blocks.{layer}.norm2.weight", c->hidden));
     coli_bind_vector(b, &w->norm2_bias, COLI_TENSOR("model.visual.blocks.{layer}.norm2.bias", c->hidden));
     coli_bind_scratch(b, &s->inner, c->inner * 4);
-    coli_bind_matrix(b, &w->linear_fc1, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->linear_fc1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.mlp.linear_fc1.weight", c->inner, c->hidden));
     coli_bind_vector(b, &w->linear_fc1_bias, COLI_TENSOR("model.visual.blocks.{layer}.mlp.linear_fc1.bias", c->inner));
-    coli_bind_matrix(b, &w->linear_fc2, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->linear_fc2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("model.visual.blocks.{layer}.mlp.linear_fc2.weight", c->hidden, c->inner));
     coli_bind_vector(b, &w->linear_fc2_bias, COLI_TENSOR("model.visual.blocks.{layer}.mlp.linear_fc2.bias", c->hidden));
   }
@@ -89,12 +89,12 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_vector(b, &m->norm_bias, COLI_TENSOR("model.visual.merger.norm.bias", c->hidden));
   coli_bind_scratch(b, &s->projected2, c->outputs * 4);
   coli_bind_scratch(b, &s->inner2, c->hidden * c->merge * c->merge * 4);
-  coli_bind_matrix(b, &m->linear_fc1, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_fc1, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.merger.linear_fc1.weight", c->hidden * c->merge * c->merge,
                                c->hidden * (c->merge * c->merge)));
   coli_bind_vector(b, &m->linear_fc1_bias,
                    COLI_TENSOR("model.visual.merger.linear_fc1.bias", c->hidden * c->merge * c->merge));
-  coli_bind_matrix(b, &m->linear_fc2, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->linear_fc2, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("model.visual.merger.linear_fc2.weight", c->outputs, c->hidden * c->merge * c->merge));
   coli_bind_vector(b, &m->linear_fc2_bias, COLI_TENSOR("model.visual.merger.linear_fc2.bias", c->outputs));
 }

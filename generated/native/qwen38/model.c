@@ -94,7 +94,7 @@ static void bind(void *model, ColiBinder *b) {
 
   coli_bind_containers(b, COLI_NIBBLES_PLANAR, "experts-int4g64", "");
   coli_bind_root(b, "model.language_model|model", "embed_tokens.weight");
-  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->embed_tokens, COLI_AT_LEAST_INT8, COLI_READ | (c->tied ? COLI_MULTIPLIED : 0),
                    COLI_TENSOR("{root}.embed_tokens.weight", c->vocabulary, c->hidden));
   coli_bind_scratch(b, &s->x, c->hidden * 4);
   coli_require(b, c->gating_streams <= 16, "hc_count must be at most 16");
@@ -138,10 +138,10 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->ngram_ids, COLI_STATE_HISTORY, 1, 1, c->ngram_longest - 1);
       coli_bind_scratch(b, &s->ngram_keys, c->gating_streams * c->hidden * 4);
       coli_bind_scratch(b, &s->ngram_value, c->hidden * 4);
-      coli_bind_matrix(b, &w->key_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->key_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.ple.key_proj.weight", c->gating_streams * c->hidden,
                                    c->ngram_width));
-      coli_bind_matrix(b, &w->value_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->value_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.ple.value_proj.weight", c->hidden, c->ngram_width));
       coli_bind_vector(b, &w->norm_query,
                        COLI_TENSOR("{root}.layers.{layer}.ple.norm_query.weight", c->gating_streams * c->hidden));
@@ -163,13 +163,13 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->hc_norm,
                      COLI_TENSOR("{root}.layers.{layer}.attn_hyper_connection.hc_norm.weight",
                                  c->gating_streams * c->hidden));
-    coli_bind_matrix(b, &w->input_mix_weight_down, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->input_mix_weight_down, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.attn_hyper_connection.input_mix_weight_down.weight",
                                  c->gating_rank, c->gating_streams * c->hidden));
-    coli_bind_matrix(b, &w->block_inject_weight, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->block_inject_weight, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.attn_hyper_connection.block_inject_weight.weight",
                                  c->gating_streams, c->gating_streams * c->hidden));
-    coli_bind_matrix(b, &w->input_mix_weight_up, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->input_mix_weight_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.attn_hyper_connection.input_mix_weight_up.weight",
                                  c->gating_streams * c->hidden, c->gating_rank));
     if (layer < c->kinds.count ? coli_list_at(&c->kinds, layer) == 0 : (layer + 1) % c->full_every != 0) {
@@ -185,17 +185,17 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->opening, c->delta_value_heads * c->delta_value_dim * 4);
       coli_bind_scratch(b, &s->decay, c->delta_value_heads * 4);
       coli_bind_scratch(b, &s->beta, c->delta_value_heads * 4);
-      coli_bind_matrix(b, &w->in_proj_qkv, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->in_proj_qkv, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_qkv.weight",
                                    c->delta_key_heads * c->delta_key_dim * 2 + c->delta_value_heads * c->delta_value_dim,
                                    c->hidden));
-      coli_bind_matrix(b, &w->in_proj_z, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->in_proj_z, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_z.weight",
                                    c->delta_value_heads * c->delta_value_dim, c->hidden));
-      coli_bind_matrix(b, &w->in_proj_a, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->in_proj_a, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_a.weight", c->delta_value_heads,
                                    c->hidden));
-      coli_bind_matrix(b, &w->in_proj_b, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->in_proj_b, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.in_proj_b.weight", c->delta_value_heads,
                                    c->hidden));
       coli_require(b, c->delta_taps <= 32, "linear_conv_kernel_dim must be at most 32");
@@ -212,7 +212,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_state(b, &w->memory, COLI_STATE_SEQUENCE, c->delta_value_heads * c->delta_value_dim * c->delta_key_dim,
                       1, 0);
       coli_bind_vector(b, &w->norm, COLI_TENSOR("{root}.layers.{layer}.linear_attn.norm.weight", c->delta_value_dim));
-      coli_bind_matrix(b, &w->out_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->out_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.linear_attn.out_proj.weight", c->hidden,
                                    c->delta_value_heads * c->delta_value_dim));
     } else {
@@ -222,21 +222,21 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.weight", c->heads * c->head_dim * 2,
                                    c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->q_proj_bias,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.q_proj.bias", c->heads * c->head_dim * 2));
       }
-      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.k_proj.weight", c->kv_heads * c->head_dim,
                                    c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->k_proj_bias,
                          COLI_TENSOR("{root}.layers.{layer}.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
       }
-      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.v_proj.weight", c->kv_heads * c->head_dim,
                                    c->hidden));
       if (c->attention_bias) {
@@ -253,7 +253,7 @@ static void bind(void *model, ColiBinder *b) {
                    "indexer_budget must be a multiple of indexer_compress_ratio");
       coli_bind_scratch(b, &s->selection, (c->index_keep / c->index_pool + 1) * c->index_pool * 4);
       coli_bind_scratch(b, &s->index_qand_key, (c->index_heads + 1) * c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->index_qk_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->index_qk_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.indexer.index_qk_proj.weight",
                                    (c->index_heads + 1) * c->index_head_dim, c->hidden));
       coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
@@ -275,7 +275,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->index_keep / c->index_pool >= 1 && c->index_keep / c->index_pool <= 8192,
                    "(indexer_budget / indexer_compress_ratio) must be from 1 to 8192");
       coli_bind_state(b, &w->cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->o_proj_bias, COLI_TENSOR("{root}.layers.{layer}.self_attn.o_proj.bias", c->hidden));
@@ -287,19 +287,19 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_vector(b, &w->mlp_hyper_connection_hc_norm,
                      COLI_TENSOR("{root}.layers.{layer}.mlp_hyper_connection.hc_norm.weight",
                                  c->gating_streams * c->hidden));
-    coli_bind_matrix(b, &w->mlp_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->mlp_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp_hyper_connection.input_mix_weight_down.weight",
                                  c->gating_rank, c->gating_streams * c->hidden));
-    coli_bind_matrix(b, &w->mlp_hyper_connection_block_inject_weight, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->mlp_hyper_connection_block_inject_weight, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.mlp_hyper_connection.block_inject_weight.weight",
                                  c->gating_streams, c->gating_streams * c->hidden));
-    coli_bind_matrix(b, &w->mlp_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8,
+    coli_bind_matrix(b, &w->mlp_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp_hyper_connection.input_mix_weight_up.weight",
                                  c->gating_streams * c->hidden, c->gating_rank));
     coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
     coli_bind_scratch(b, &s->scores, c->experts * 4);
     coli_bind_scratch(b, &s->routes, c->top_k * 8);
-    coli_bind_matrix(b, &w->gate, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->gate, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.gate.weight", c->experts, c->hidden));
     w->gate_up_proj_present = coli_has_tensor(b, "{root}.layers.{layer}.mlp.experts.gate_up_proj");
     if (w->gate_up_proj_present) {
@@ -337,14 +337,14 @@ static void bind(void *model, ColiBinder *b) {
     coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
     coli_bind_scratch(b, &s->shared, c->hidden * 4);
     coli_bind_scratch(b, &s->opening, 4);
-    coli_bind_matrix(b, &w->shared_expert_gate, COLI_AS_STORED,
+    coli_bind_matrix(b, &w->shared_expert_gate, COLI_AS_STORED, COLI_READ,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert_gate.weight", 1, c->hidden));
-    coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.gate_proj.weight", c->shared_inner,
                                  c->hidden));
-    coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.up_proj.weight", c->shared_inner, c->hidden));
-    coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION,
+    coli_bind_matrix(b, &w->down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                      COLI_TENSOR("{root}.layers.{layer}.mlp.shared_expert.down_proj.weight", c->hidden,
                                  c->shared_inner));
     coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
@@ -355,15 +355,16 @@ static void bind(void *model, ColiBinder *b) {
   coli_bind_scratch(b, &s->narrow2, c->gating_rank * 4);
   coli_bind_vector(b, &m->hc_norm,
                    COLI_TENSOR("{root}.hyper_connection_mixer.hc_norm.weight", c->gating_streams * c->hidden));
-  coli_bind_matrix(b, &m->input_mix_weight_down, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->input_mix_weight_down, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("{root}.hyper_connection_mixer.input_mix_weight_down.weight", c->gating_rank,
                                c->gating_streams * c->hidden));
-  coli_bind_matrix(b, &m->input_mix_weight_up, COLI_AT_LEAST_INT8,
+  coli_bind_matrix(b, &m->input_mix_weight_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                    COLI_TENSOR("{root}.hyper_connection_mixer.input_mix_weight_up.weight",
                                c->gating_streams * c->hidden, c->gating_rank));
   m->lm_head_present = coli_has_tensor(b, "lm_head.weight");
   if (!(c->tied && !m->lm_head_present)) {
-    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
+    coli_bind_matrix(b, &m->lm_head, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
+                     COLI_TENSOR("lm_head.weight", c->vocabulary, c->hidden));
   }
   m->draft_head = coli_bind_head(b, "mtp.fc_hidden.weight", c->layers, c->gating_streams * c->hidden);
   if (m->draft_head) {
@@ -380,10 +381,11 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_vector(b, &w->pre_fc_norm_hidden,
                        COLI_TENSOR("mtp.pre_fc_norm_hidden.weight", c->gating_streams * c->hidden));
       coli_bind_scratch(b, &s->head_state, c->gating_streams * c->hidden * 4);
-      coli_bind_matrix(b, &w->fc_hidden, COLI_ANY_PRECISION, COLI_TENSOR("mtp.fc_hidden.weight", c->hidden, c->hidden));
+      coli_bind_matrix(b, &w->fc_hidden, COLI_ANY_PRECISION, COLI_MULTIPLIED,
+                       COLI_TENSOR("mtp.fc_hidden.weight", c->hidden, c->hidden));
       coli_bind_scratch(b, &s->packed_groups, c->gating_streams * ((c->hidden + 127) / 128) * 160);
       coli_bind_scratch(b, &s->head_x, c->hidden * 4);
-      coli_bind_matrix(b, &w->fc_embedding, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->fc_embedding, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.fc_embedding.weight", c->hidden, c->hidden));
       coli_require(b, c->gating_streams <= 16, "hc_count must be at most 16");
       coli_bind_scratch(b, &s->streams2, c->gating_streams * c->hidden * 4);
@@ -395,13 +397,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->narrow, c->gating_rank * 4);
       coli_bind_vector(b, &w->attn_hyper_connection_hc_norm,
                        COLI_TENSOR("mtp.layers.0.attn_hyper_connection.hc_norm.weight", c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->attn_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8,
+      coli_bind_matrix(b, &w->attn_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.attn_hyper_connection.input_mix_weight_down.weight", c->gating_rank,
                                    c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->attn_hyper_connection_block_inject_weight, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->attn_hyper_connection_block_inject_weight, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("mtp.layers.0.attn_hyper_connection.block_inject_weight.weight", c->gating_streams,
                                    c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->attn_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8,
+      coli_bind_matrix(b, &w->attn_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.attn_hyper_connection.input_mix_weight_up.weight",
                                    c->gating_streams * c->hidden, c->gating_rank));
       coli_require(b, c->heads % c->kv_heads == 0, "num_attention_heads must be a multiple of num_key_value_heads");
@@ -410,19 +412,19 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->k, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->v, c->kv_heads * c->head_dim * 4);
       coli_bind_scratch(b, &s->attended, c->heads * c->head_dim * 4);
-      coli_bind_matrix(b, &w->self_attn_q_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_q_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.q_proj.weight", c->heads * c->head_dim * 2, c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_q_proj_bias,
                          COLI_TENSOR("mtp.layers.0.self_attn.q_proj.bias", c->heads * c->head_dim * 2));
       }
-      coli_bind_matrix(b, &w->self_attn_k_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_k_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.k_proj.weight", c->kv_heads * c->head_dim, c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_k_proj_bias,
                          COLI_TENSOR("mtp.layers.0.self_attn.k_proj.bias", c->kv_heads * c->head_dim));
       }
-      coli_bind_matrix(b, &w->self_attn_v_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_v_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.v_proj.weight", c->kv_heads * c->head_dim, c->hidden));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_v_proj_bias,
@@ -438,7 +440,7 @@ static void bind(void *model, ColiBinder *b) {
                    "indexer_budget must be a multiple of indexer_compress_ratio");
       coli_bind_scratch(b, &s->selection, (c->index_keep / c->index_pool + 1) * c->index_pool * 4);
       coli_bind_scratch(b, &s->index_qand_key, (c->index_heads + 1) * c->index_head_dim * 4);
-      coli_bind_matrix(b, &w->indexer_index_qk_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->indexer_index_qk_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.indexer.index_qk_proj.weight",
                                    (c->index_heads + 1) * c->index_head_dim, c->hidden));
       coli_bind_scratch(b, &s->index_q, c->index_heads * c->index_head_dim * 4);
@@ -460,7 +462,7 @@ static void bind(void *model, ColiBinder *b) {
       coli_require(b, c->index_keep / c->index_pool >= 1 && c->index_keep / c->index_pool <= 8192,
                    "(indexer_budget / indexer_compress_ratio) must be from 1 to 8192");
       coli_bind_state(b, &w->self_attn_cache, COLI_STATE_CONTEXT, c->kv_heads * c->head_dim * 32, 16, 0);
-      coli_bind_matrix(b, &w->self_attn_o_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->self_attn_o_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.self_attn.o_proj.weight", c->hidden, c->heads * c->head_dim));
       if (c->attention_bias) {
         coli_bind_vector(b, &w->self_attn_o_proj_bias, COLI_TENSOR("mtp.layers.0.self_attn.o_proj.bias", c->hidden));
@@ -470,19 +472,19 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->narrow, c->gating_rank * 4);
       coli_bind_vector(b, &w->layers_0_mlp_hyper_connection_hc_norm,
                        COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.hc_norm.weight", c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8,
+      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_input_mix_weight_down, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.input_mix_weight_down.weight", c->gating_rank,
                                    c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_block_inject_weight, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_block_inject_weight, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.block_inject_weight.weight", c->gating_streams,
                                    c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8,
+      coli_bind_matrix(b, &w->layers_0_mlp_hyper_connection_input_mix_weight_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp_hyper_connection.input_mix_weight_up.weight",
                                    c->gating_streams * c->hidden, c->gating_rank));
       coli_require(b, c->top_k <= c->experts, "num_experts_per_tok must be at most num_experts");
       coli_bind_scratch(b, &s->scores, c->experts * 4);
       coli_bind_scratch(b, &s->routes, c->top_k * 8);
-      coli_bind_matrix(b, &w->mlp_gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->mlp_gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("mtp.layers.0.mlp.gate.weight", c->experts, c->hidden));
       w->experts_gate_up_proj_present = coli_has_tensor(b, "mtp.layers.0.mlp.experts.gate_up_proj");
       if (w->experts_gate_up_proj_present) {
@@ -519,13 +521,13 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->results, c->top_k * c->hidden * 4);
       coli_bind_scratch(b, &s->shared, c->hidden * 4);
       coli_bind_scratch(b, &s->opening, 4);
-      coli_bind_matrix(b, &w->mlp_shared_expert_gate, COLI_AS_STORED,
+      coli_bind_matrix(b, &w->mlp_shared_expert_gate, COLI_AS_STORED, COLI_READ,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert_gate.weight", 1, c->hidden));
-      coli_bind_matrix(b, &w->shared_expert_gate_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_expert_gate_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert.gate_proj.weight", c->shared_inner, c->hidden));
-      coli_bind_matrix(b, &w->shared_expert_up_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_expert_up_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert.up_proj.weight", c->shared_inner, c->hidden));
-      coli_bind_matrix(b, &w->shared_expert_down_proj, COLI_ANY_PRECISION,
+      coli_bind_matrix(b, &w->shared_expert_down_proj, COLI_ANY_PRECISION, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.layers.0.mlp.shared_expert.down_proj.weight", c->hidden, c->shared_inner));
       coli_bind_scratch(b, &s->inner, (c->shared_inner + 127) / 128 * 128 * 4);
       coli_bind_scratch(b, &s->normed_streams, c->gating_streams * c->hidden * 4);
@@ -533,10 +535,10 @@ static void bind(void *model, ColiBinder *b) {
       coli_bind_scratch(b, &s->narrow, c->gating_rank * 4);
       coli_bind_vector(b, &w->hyper_connection_mixer_hc_norm,
                        COLI_TENSOR("mtp.hyper_connection_mixer.hc_norm.weight", c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->hyper_connection_mixer_input_mix_weight_down, COLI_AT_LEAST_INT8,
+      coli_bind_matrix(b, &w->hyper_connection_mixer_input_mix_weight_down, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.hyper_connection_mixer.input_mix_weight_down.weight", c->gating_rank,
                                    c->gating_streams * c->hidden));
-      coli_bind_matrix(b, &w->hyper_connection_mixer_input_mix_weight_up, COLI_AT_LEAST_INT8,
+      coli_bind_matrix(b, &w->hyper_connection_mixer_input_mix_weight_up, COLI_AT_LEAST_INT8, COLI_MULTIPLIED,
                        COLI_TENSOR("mtp.hyper_connection_mixer.input_mix_weight_up.weight",
                                    c->gating_streams * c->hidden, c->gating_rank));
     }

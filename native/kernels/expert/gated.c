@@ -1,5 +1,6 @@
 #include "kernels/expert/gated.h"
 
+#include "kernels/matmul/multiplier.h"
 #include "kernels/matmul/strip.h"
 #include "kernels/simd.h"
 
@@ -120,10 +121,15 @@ void coli_gated_groups(ColiRun *run, float *out, ColiInput input, const ColiGate
 
 void coli_biased_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate,
                        const ColiMatrix *up, const ColiMatrix *down, ColiActivation activation, ColiBiases biases) {
+  ColiGatedGroup group = {gate, up, down, run->rows, NULL, NULL, inner, biases};
+  if (gate->address && up->address && down->address) {
+    run->multiplier->gated(run->multiplier, run, out, in, &group, activation);
+    return;
+  }
   // Every format can read floats, so that is what a gate and an up matrix of different formats share.
   bool alike = coli_input_form(run, gate) == coli_input_form(run, up);
-  coli_gated_groups(run, out, alike ? coli_input_for(run, gate, in) : coli_float_input(in, gate->columns),
-                    &(ColiGatedGroup){gate, up, down, run->rows, NULL, NULL, inner, biases}, 1, activation);
+  coli_gated_groups(run, out, alike ? coli_input_for(run, gate, in) : coli_float_input(in, gate->columns), &group, 1,
+                    activation);
 }
 
 void coli_gated(ColiRun *run, float *out, const float *in, void *inner, const ColiMatrix *gate, const ColiMatrix *up,

@@ -1,5 +1,6 @@
 #include "kernels/matmul/linear.h"
 
+#include "kernels/matmul/multiplier.h"
 #include "kernels/matmul/strip.h"
 #include "kernels/simd.h"
 
@@ -37,8 +38,15 @@ static void project_strip(const void *argument, int64_t task) {
 
 void coli_linear(ColiRun *run, const float *in, int64_t count, const ColiProjection *projections) {
   for (const ColiProjection *next = projections, *end = projections + count; next < end;) {
+    const ColiProjection *first = next;
+    while (next < end && next->matrix->address) next++;
+    if (next > first) {
+      run->multiplier->linear(run->multiplier, run, in, next - first, first);
+      continue;
+    }
     Linear job = {next, coli_input_for(run, next->matrix, in), run->rows, 0};
-    for (; next < end && coli_input_form(run, next->matrix) == job.input.form; next++) job.strips += strips_of(next);
+    for (; next < end && !next->matrix->address && coli_input_form(run, next->matrix) == job.input.form; next++)
+      job.strips += strips_of(next);
     coli_parallel(run->pool, job.strips * coli_ceil_div(run->rows, COLI_STRIP_TOKENS), project_strip, &job);
   }
 }

@@ -108,8 +108,8 @@ static void add_weight(ColiBinder *binder, ColiWeight weight) {
   if (place) *place = weight;
 }
 
-void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, ColiView view) {
-  ColiWeight weight = {.matrix = matrix};
+void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, int use, ColiView view) {
+  ColiWeight weight = {.matrix = matrix, .use = use};
   if (find(binder, &weight.source, precision, view)) add_weight(binder, weight);
 }
 

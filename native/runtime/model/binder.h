@@ -10,6 +10,10 @@
 // How far --quant may go for a matrix. The last must be row-major in memory: floats, or codes with their scales.
 typedef enum { COLI_ANY_PRECISION, COLI_AT_LEAST_INT8, COLI_AS_STORED, COLI_AS_FLOATS } ColiPrecision;
 
+// What kernels do with a matrix, as codegen/matrix-use.ts derives it. A GPU can take over the first, but not the
+// second.
+enum { COLI_MULTIPLIED = 1, COLI_READ = 2 };
+
 // A tensor, or some of its rows. In `name`, {root}, {layer} and {expert} stand for the current ones.
 typedef struct {
   const char *name;
@@ -35,6 +39,9 @@ typedef struct {
   ColiSource source;
   ColiMatrix *matrix; // where it goes: one of these two
   const float **vector;
+  int use;
+  bool only_on_device; // a GPU has it, and loading passes it over
+  uint64_t sample;     // coli_weight_sample, once it is loaded
 } ColiWeight;
 
 typedef struct {
@@ -95,7 +102,7 @@ bool coli_bind_head(ColiBinder *binder, const char *tensor, int64_t layer, int64
 void coli_bind_containers(ColiBinder *binder, ColiNibbles nibbles, const char *overrides, const char *meta);
 // {root} becomes the first of the candidates, "a|b", that holds the tensor.
 void coli_bind_root(ColiBinder *binder, const char *candidates, const char *tensor);
-void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, ColiView view);
+void coli_bind_matrix(ColiBinder *binder, ColiMatrix *matrix, ColiPrecision precision, int use, ColiView view);
 // Widened to float32.
 void coli_bind_vector(ColiBinder *binder, const float **vector, ColiView view);
 // Widened to int64.

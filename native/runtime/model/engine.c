@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "runtime/model/placement.h"
+#include "runtime/vulkan/backend.h"
 
 // The launcher dispatches on the trimmed, lower-case model_type, so the engine's own check must read it so too.
 static void normalise_model_type(ColiJsonDocument *document) {
@@ -88,16 +89,13 @@ ColiEngine *coli_engine_inspect(const ColiFamily *family, const ColiOptions *opt
   return NULL;
 }
 
-// Training moves every weight, so the start of each tensor tells models apart at no cost.
-enum { SAMPLE_BYTES = 4096 };
-
 static void mix(ColiEngine *engine, const void *data, int64_t bytes) {
   engine->fingerprint = coli_hash(engine->fingerprint, data, bytes);
 }
 
 static void mix_from_disk(ColiEngine *engine, const ColiTensor *tensor, ColiError *error) {
-  char sample[SAMPLE_BYTES];
-  int64_t bytes = coli_min(tensor->bytes, SAMPLE_BYTES);
+  char sample[COLI_SAMPLE_BYTES];
+  int64_t bytes = coli_min(tensor->bytes, COLI_SAMPLE_BYTES);
   if (coli_file_read(tensor->file, sample, tensor->offset, bytes, error)) mix(engine, sample, bytes);
 }
 
@@ -118,11 +116,7 @@ static bool fingerprint(ColiEngine *engine, ColiError *error) {
   engine->fingerprint = binder->exact;
   mix(engine, engine->family->id, (int64_t)strlen(engine->family->id));
   mix(engine, engine->model, (int64_t)engine->family->config_bytes);
-  for (int64_t i = 0; i < binder->weights.count; i++) {
-    const ColiWeight *weight = &binder->weights.items[i];
-    mix(engine, weight->matrix ? (const void *)weight->matrix->data : *weight->vector,
-        coli_min(coli_source_bytes(&weight->source), SAMPLE_BYTES));
-  }
+  for (int64_t i = 0; i < binder->weights.count; i++) mix(engine, &binder->weights.items[i].sample, sizeof(uint64_t));
   for (int64_t i = 0; i < binder->integers.count; i++)
     mix(engine, *binder->integers.items[i].values, coli_integer_bytes(&binder->integers.items[i]));
   for (int64_t i = 0; i < binder->tables.count; i++)
@@ -151,8 +145,14 @@ static void close_derived(ColiCatalog *catalog) {
   last->file = NULL;
 }
 
+static bool attach(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
+  if (options->backend != COLI_BACKEND_VULKAN) return !options->attach || options->attach(engine, options, error);
+  if (!options->attach) return coli_vulkan_attach(engine, options, error);
+  return coli_fail(error, COLI_ERROR_UNSUPPORTED, "--backend vulkan can't be combined with --ranks. Drop one of them.");
+}
+
 bool coli_engine_load(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
-  bool ok = (!options->attach || options->attach(engine, options, error)) && allocate_scratch(engine, error) &&
+  bool ok = attach(engine, options, error) && allocate_scratch(engine, error) &&
             coli_load_weights(&engine->binder, &engine->loader, &engine->weights, "the dense weights", error) &&
             fingerprint(engine, error) && coli_store_open(&engine->experts, &engine->loader, options->store, error);
   if (ok && options->derived) close_derived(&engine->catalog);

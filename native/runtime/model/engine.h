@@ -5,6 +5,7 @@
 
 typedef struct ColiEngine ColiEngine;
 typedef struct ColiOptions ColiOptions;
+typedef struct ColiVulkan ColiVulkan;
 // Gives the engine's store a delegate, and hands experts over to it. The store has its usage counts; no weight is read
 // yet.
 typedef bool ColiAttach(ColiEngine *engine, const ColiOptions *options, ColiError *error);
@@ -57,6 +58,8 @@ struct ColiEngine {
   ColiCatalog catalog;
   ColiLoader loader;
   ColiExpertStore experts;
+  ColiVulkan *vulkan; // or NULL. It is the store's delegate.
+  ColiMultiplier *multiplier;
   ColiMeter meter;
   ColiBinder binder;
   ColiArena weights, scratch;

@@ -7,7 +7,8 @@ int64_t coli_integer_bytes(const ColiIntegers *integers) {
 bool coli_load_weights(const ColiBinder *binder, ColiLoader *loader, ColiArena *arena, const char *purpose,
                        ColiError *error) {
   for (int64_t i = 0; i < binder->weights.count; i++) {
-    coli_arena_reserve(arena, coli_source_bytes(&binder->weights.items[i].source));
+    const ColiWeight *weight = &binder->weights.items[i];
+    if (!weight->only_on_device) coli_arena_reserve(arena, coli_source_bytes(&weight->source));
   }
   for (int64_t i = 0; i < binder->integers.count; i++)
     coli_arena_reserve(arena, coli_integer_bytes(&binder->integers.items[i]));
@@ -19,11 +20,17 @@ bool coli_load_weights(const ColiBinder *binder, ColiLoader *loader, ColiArena *
   }
   for (int64_t i = 0; i < binder->tables.count; i++) binder->tables.items[i]->loader = loader;
   for (int64_t i = 0; i < binder->weights.count; i++) {
-    const ColiWeight *weight = &binder->weights.items[i];
+    ColiWeight *weight = &binder->weights.items[i];
+    if (weight->only_on_device) continue;
     int64_t bytes = coli_source_bytes(&weight->source);
     void *memory = coli_arena_take(arena, bytes);
     if (!coli_source_load(loader, &weight->source, memory, error)) return false;
-    if (weight->matrix) *weight->matrix = coli_source_matrix(&weight->source, memory);
+    weight->sample = coli_weight_sample(memory, bytes);
+    if (weight->matrix && weight->matrix->address) {
+      weight->matrix->data = memory;
+    } else if (weight->matrix) {
+      *weight->matrix = coli_source_matrix(&weight->source, memory);
+    }
     if (weight->vector) *weight->vector = memory;
   }
   return true;

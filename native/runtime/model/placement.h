@@ -3,6 +3,12 @@
 
 #include "runtime/model/binder.h"
 
+// Training moves every weight, so the start of each tensor tells models apart at no cost.
+enum { COLI_SAMPLE_BYTES = 4096 };
+static inline uint64_t coli_weight_sample(const void *memory, int64_t bytes) {
+  return coli_hash(0, memory, coli_min(bytes, COLI_SAMPLE_BYTES));
+}
+
 int64_t coli_integer_bytes(const ColiIntegers *integers);
 // Room for one row of the widest matrix's input, as int8.
 int64_t coli_packed_row_bytes(const ColiBinder *binder);

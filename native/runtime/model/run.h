@@ -64,6 +64,8 @@ typedef struct {
   void (*see)(void *context, const ColiTrace *trace);
 } ColiTracer;
 
+typedef struct ColiMultiplier ColiMultiplier;
+
 typedef struct {
   ColiPool *pool;
   ColiError *error; // once it is set, the pass's results are void
@@ -84,6 +86,7 @@ typedef struct {
   // Only in a tower's pass, which has no spans. It starts with a row for each cell of the grid, and ends with one for
   // each of the layout. Scratch has room for the more of the two.
   const ColiMedia *encoding;
+  ColiMultiplier *multiplier; // of the matrices that have an address on a GPU
 } ColiRun;
 
 // A trace point also ends a phase.

@@ -151,7 +151,8 @@ ColiRun coli_empty_run(ColiEngine *engine, float *logits, ColiError *error) {
                    .packed = engine->batch.packed,
                    .embedded = engine->batch.embedded,
                    .hidden = engine->binder.head.fresh,
-                   .meter = &engine->meter};
+                   .meter = &engine->meter,
+                   .multiplier = engine->multiplier};
 }
 
 ColiSpan coli_session_span(const ColiSession *session, int64_t position, int64_t row, int64_t rows) {

@@ -9,12 +9,21 @@ typedef struct {
   int64_t bytes_read, hits, misses, link_bytes, link_round_trips;
 } ColiReading;
 
+// Experts that a batch found on a GPU. They are hits like those in RAM.
+static inline int64_t coli_gpu_hits(const ColiEngine *engine) {
+  return engine->vulkan ? engine->experts.stats.delegated : 0;
+}
+
 // As of the meter's last lap.
 static inline ColiReading coli_reading(const ColiEngine *engine) {
   const ColiExpertStore *store = &engine->experts;
-  return (ColiReading){
-      engine->meter,       coli_store_disk_seconds(store), engine->catalog.bytes_read,   store->stats.hits,
-      store->stats.misses, store->stats.link_bytes,        store->stats.link_round_trips};
+  return (ColiReading){.meter = engine->meter,
+                       .disk_seconds = coli_store_disk_seconds(store),
+                       .bytes_read = engine->catalog.bytes_read,
+                       .hits = store->stats.hits + coli_gpu_hits(engine),
+                       .misses = store->stats.misses,
+                       .link_bytes = store->stats.link_bytes,
+                       .link_round_trips = store->stats.link_round_trips};
 }
 
 static inline ColiReading coli_reading_since(ColiReading now, const ColiReading *then) {

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "runtime/storage/delegate.h"
+#include "runtime/vulkan/backend.h"
 
-enum { TIER_RAM = 1, MAX_HEAT = 63 };
+enum { TIER_DISK, TIER_RAM, TIER_VRAM };
+enum { MAX_HEAT = 63 };
 
 static ColiExperts *row_of(const ColiTelemetry *telemetry, int64_t row) {
   return telemetry->engine->experts.layers.items[row];
@@ -12,10 +14,15 @@ static ColiExperts *row_of(const ColiTelemetry *telemetry, int64_t row) {
 
 static int64_t cells_of(const ColiTelemetry *telemetry) { return telemetry->rows * telemetry->columns; }
 
+// A bar separates HWINFO's two names.
+static void clean_name(char *name) {
+  for (char *c = name; *c; c++) *c = *c == '|' || (unsigned char)*c < ' ' ? ' ' : *c;
+}
+
 bool coli_telemetry_open(ColiTelemetry *telemetry, const ColiEngine *engine, FILE *output, ColiError *error) {
   *telemetry = (ColiTelemetry){
       .engine = engine, .output = output, .processor = coli_os_processor(), .rows = engine->experts.layers.count};
-  for (char *c = telemetry->processor.name; *c; c++) *c = *c == '|' || (unsigned char)*c < ' ' ? ' ' : *c;
+  clean_name(telemetry->processor.name);
   for (int64_t row = 0; row < telemetry->rows; row++)
     telemetry->columns = coli_max(telemetry->columns, coli_experts_count(row_of(telemetry, row)));
   telemetry->usage = coli_allocate(cells_of(telemetry), sizeof *telemetry->usage, error);
@@ -64,7 +71,7 @@ void coli_telemetry_pass(ColiTelemetry *telemetry, bool send) {
   fflush(telemetry->output);
 }
 
-// Another rank's expert is in RAM or on disk, as this one's are.
+// Another rank's expert is in RAM or on disk, as this one's are. A GPU's stays delegated.
 static ColiTier tier_of(const ColiTelemetry *telemetry, int64_t row, int64_t expert) {
   const ColiDelegate *delegate = telemetry->engine->experts.delegate;
   ColiTier tier = coli_expert_tier(row_of(telemetry, row), expert);
@@ -72,8 +79,14 @@ static ColiTier tier_of(const ColiTelemetry *telemetry, int64_t row, int64_t exp
 }
 
 typedef struct {
-  long long ram, disk, pinned, ram_bytes;
+  long long experts[3], bytes[3]; // by level
+  long long pinned;
 } Tiers;
+
+// As the protocol numbers them.
+static int level_of(ColiTier tier) {
+  return tier == COLI_ON_DISK ? TIER_DISK : tier == COLI_DELEGATED ? TIER_VRAM : TIER_RAM;
+}
 
 static Tiers tiers_of(const ColiTelemetry *telemetry) {
   Tiers tiers = {0};
@@ -81,9 +94,9 @@ static Tiers tiers_of(const ColiTelemetry *telemetry) {
     const ColiExperts *layer = row_of(telemetry, row);
     for (int64_t expert = 0; expert < coli_experts_count(layer); expert++) {
       ColiTier tier = tier_of(telemetry, row, expert);
-      *(tier == COLI_ON_DISK ? &tiers.disk : &tiers.ram) += 1;
+      tiers.experts[level_of(tier)]++;
       tiers.pinned += tier == COLI_PINNED;
-      if (tier != COLI_ON_DISK) tiers.ram_bytes += coli_expert_bytes(layer);
+      tiers.bytes[level_of(tier)] += coli_expert_bytes(layer);
     }
   }
   return tiers;
@@ -94,7 +107,7 @@ static int64_t map_entry(const ColiTelemetry *telemetry, int64_t row, int64_t ex
   if (expert >= coli_experts_count(layer)) return 0;
   uint64_t count = coli_experts_usage(layer)[expert];
   int64_t heat = count ? coli_min(64 - __builtin_clzll(count), MAX_HEAT) : 0;
-  return (tier_of(telemetry, row, expert) == COLI_ON_DISK ? 0 : TIER_RAM << 6) | heat;
+  return level_of(tier_of(telemetry, row, expert)) << 6 | heat;
 }
 
 static void start_map(const ColiTelemetry *telemetry, const char *verb) {
@@ -104,9 +117,12 @@ static void start_map(const ColiTelemetry *telemetry, const char *verb) {
 static void send_placement(const ColiTelemetry *telemetry, Tiers tiers) {
   FILE *output = telemetry->output;
   ColiRam ram = coli_os_ram();
-  fprintf(output, "HWINFO %d %.1f %.1f 0 0.0 %s|\n", telemetry->processor.logical_cores, (double)ram.total / 1e9,
-          (double)ram.available / 1e9, telemetry->processor.name);
-  fprintf(output, "TIERS 0 %lld %lld 0.00 %.2f\n", tiers.ram, tiers.disk, (double)tiers.ram_bytes / 1e9);
+  ColiVulkanHardware gpus = coli_vulkan_hardware(telemetry->engine->vulkan);
+  clean_name(gpus.name);
+  fprintf(output, "HWINFO %d %.1f %.1f %d %.1f %s|%s\n", telemetry->processor.logical_cores, (double)ram.total / 1e9,
+          (double)ram.available / 1e9, gpus.devices, (double)gpus.bytes / 1e9, telemetry->processor.name, gpus.name);
+  fprintf(output, "TIERS %lld %lld %lld %.2f %.2f\n", tiers.experts[TIER_VRAM], tiers.experts[TIER_RAM],
+          tiers.experts[TIER_DISK], (double)tiers.bytes[TIER_VRAM] / 1e9, (double)tiers.bytes[TIER_RAM] / 1e9);
   if (telemetry->rows == 0) return;
   start_map(telemetry, "EMAP");
   for (int64_t cell = 0; cell < cells_of(telemetry); cell++)
@@ -181,8 +197,11 @@ static void put_span(FILE *output, const char *group, ColiReading span) {
 
 static void put_totals(FILE *output, const ColiEngine *engine) {
   const ColiStoreStats *stats = &engine->experts.stats;
-  put_count(output, "", "expert_hits", stats->hits);
+  put_count(output, "", "expert_hits", stats->hits + coli_gpu_hits(engine));
   put_count(output, "", "expert_misses", stats->misses);
+  fprintf(output, " backend=%s", engine->vulkan ? "vulkan" : "cpu");
+  put_count(output, "", "gpu_expert_hits", coli_gpu_hits(engine));
+  put_count(output, "", "gpu_whole_token", 0);
   put_count(output, "", "bytes_read", engine->catalog.bytes_read);
   put_count(output, "", "bytes_read_direct", engine->catalog.bytes_read_direct);
   fputs(coli_drives_text(&engine->catalog.drives).text, output);

@@ -68,7 +68,7 @@ export function asLoaded(checkpoint: Checkpoint, settings: Settings): Checkpoint
   return usesHead(checkpoint, settings) ? { ...checkpoint, inventory: checkpoint.withHead() } : checkpoint;
 }
 
-function depthOf(checkpoint: Checkpoint, settings: Settings): number {
+export function draftDepth(checkpoint: Checkpoint, settings: Settings): number {
   const { draft, draftCorpus } = settings;
   if (draft === 0 && draftCorpus)
     throw new Refusal("--draft-corpus (COLI_DRAFT_CORPUS) needs drafts, but --draft is 0. Drop one.");
@@ -79,7 +79,7 @@ export function draftFlags(
   checkpoint: Checkpoint,
   settings: Settings,
 ): Record<string, string | number | boolean | undefined> {
-  const draft = depthOf(checkpoint, settings);
+  const draft = draftDepth(checkpoint, settings);
   return { draft, "draft-corpus": settings.draftCorpus, mtp: usesHead(checkpoint, settings) };
 }
 
@@ -94,7 +94,7 @@ export function corpusBytes({ draftCorpus }: Settings): number {
 /** Of one session: a copy of its recurrent state, and the logits of a draft, as made and as kept between steps. */
 export function draftBytes(checkpoint: Checkpoint, settings: Settings): number {
   const { inventory, sizes } = checkpoint;
-  const depth = depthOf(checkpoint, settings);
+  const depth = draftDepth(checkpoint, settings);
   const recurrent = depth ? inventory.states.filter(({ extent }) => extent === "sequence") : [];
   return recurrent.reduce((bytes, state) => bytes + stateBytes(state, 1, true), 8 * depth * sizes.logits);
 }

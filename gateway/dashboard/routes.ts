@@ -1,5 +1,7 @@
 // The page, and what it needs beyond the public routes.
+
 import type { Hono } from "hono";
+import { leftInRam } from "../../launcher/backends/gpu-plan.ts";
 import type { DashboardFiles } from "../../launcher/host.ts";
 import type { Env, ServerContext } from "../http/context.ts";
 import { ApiError } from "../http/errors.ts";
@@ -50,9 +52,9 @@ function addState(app: Hono<Env>, { service, conversations, modelId }: ServerCon
       memory: {
         budget: plan.budget_bytes,
         total: plan.ram_bytes,
-        weights: plan.dense_bytes,
+        weights: leftInRam(plan).dense,
         cache: plan.cache_bytes,
-        state: plan.state_bytes * plan.slots + plan.snapshot_bytes,
+        state: leftInRam(plan).state + plan.snapshot_bytes,
         experts: plan.expert_bytes,
       },
       speed: meter.read(performance.now()),

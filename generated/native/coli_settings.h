@@ -378,7 +378,7 @@ static const Flag flags[] = {
     {"--draft", "N", 42, read_draft, "a whole number from 0 to 15", "guess up to N tokens ahead, which never changes the output"},
     {"--draft-corpus", "FILE", 43, read_draft_corpus, "a name", "more token ids to guess from, with -1 between spans"},
     {"--mtp", NULL, 44, read_mtp, "", "take drafts from the checkpoint's own head"},
-    {"--backend", "NAME", 47, read_backend, "cpu or vulkan or cuda or hip or metal", "cpu or vulkan"},
+    {"--backend", "NAME", 47, read_backend, "cpu or vulkan or cuda or hip or metal", "what computes: cpu or vulkan"},
     {"--vram-bytes", "N", 48, read_vram_bytes, "a whole number from 1", "memory to use on each GPU"},
     {"--gpu", "LIST", 49, read_gpu, "at most 8 different numbers such as 0,1", "the GPUs to use, such as 0,1"},
     {"--exact", NULL, 56, read_exact, "", "keep activations and state in float32"},

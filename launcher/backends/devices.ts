@@ -26,17 +26,13 @@ export interface Gpu {
 
 export interface Devices {
   readonly gpus: readonly Gpu[];
-  /** Why there are none. */
+  /** Why there are none, and the way out, in sentences. */
   readonly why: string;
 }
 
 /** Bytes that are no UTF-8 become U+FFFD. */
 function decoded(text = ""): string {
   return new URLSearchParams(`text=${text.replace(/[+&]/g, encodeURIComponent)}`).get("text") ?? "";
-}
-
-function clause(text: string | undefined): string {
-  return decoded(text).replace(/\.$/, "");
 }
 
 /** From the fields of a DEVICES frame. */
@@ -48,9 +44,9 @@ export function devicesOf(fields: Readonly<Record<string, string>>): Devices {
     bytes: Number(fields[`bytes.${index}`]),
     free_bytes: Number(fields[`free.${index}`]),
     unified: fields[`unified.${index}`] === "1",
-    obstacle: fields[`usable.${index}`] === "1" ? null : clause(fields[`why.${index}`]),
+    obstacle: fields[`usable.${index}`] === "1" ? null : decoded(fields[`why.${index}`]),
   }));
-  return { gpus, why: clause(fields.why) || "Vulkan lists no device" };
+  return { gpus, why: decoded(fields.why) };
 }
 
 export async function listDevices(executable: string): Promise<Devices> {
@@ -68,16 +64,14 @@ export function usableBytes({ free_bytes: free }: Gpu): number {
 
 function refuseVulkan({ given }: Settings, why: string): never {
   const source = given?.backend === "COLI_VULKAN" ? " (COLI_VULKAN)" : "";
-  throw new Refusal(
-    `--backend vulkan${source} is refused: ${why}. Install a GPU's driver for Vulkan 1.2, or pass --backend cpu.`,
-  );
+  throw new Refusal(`--backend vulkan${source} is refused. ${why}`);
 }
 
 export function selectGpus({ gpus, why }: Devices, settings: Settings): Gpu[] {
   if (gpus.length === 0) refuseVulkan(settings, why);
   const usable = gpus.filter(({ obstacle }) => !obstacle);
   const unusable = (gpu: Gpu): string => `${gpuName(gpu)} can't be used: ${gpu.obstacle}`;
-  if (usable.length === 0) refuseVulkan(settings, gpus.map(unusable).join("; "));
+  if (usable.length === 0) refuseVulkan(settings, `${gpus.map(unusable).join("; ")}. Install a newer driver.`);
   if (!Array.isArray(settings.gpu))
     return usable.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || b.bytes - a.bytes).slice(0, 1);
   return settings.gpu.map((index) => {

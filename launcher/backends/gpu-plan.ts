@@ -29,6 +29,8 @@ export interface GpuPlan {
   readonly unified_bytes: number;
   /** What stays on the CPU, and why. */
   readonly on_cpu: readonly string[];
+  /** The engine's --cap. Where all experts are planned for VRAM, it keeps those that a driver refuses within --ram. */
+  readonly fallback_cap: number;
 }
 
 /** What the GPUs add to RAM or take off it, besides experts. `scratchBytes` stand for a device's working buffers. */
@@ -44,7 +46,7 @@ export function ramShift(
   return { unified, savedState, net: unified - savedState - dense.ram };
 }
 
-function onCpu(demand: Demand, offload: Offload, wholeObstacle: string | undefined): string[] {
+function onCpu(demand: Demand, offload: Offload): string[] {
   if (offload.whole) return [];
   const all = demand.layers.reduce((total, { count }) => total + count, 0);
   const left = offload.held.reduce((total, held) => total - held, all);
@@ -52,7 +54,7 @@ function onCpu(demand: Demand, offload: Offload, wholeObstacle: string | undefin
   return [
     ...(offload.dense.vram === 0 ? [`the dense matrices: they need ${needed} on the first GPU`] : []),
     ...(left > 0 ? [`${left} of ${all} experts: there is no room for them`] : []),
-    `attention and routing: ${wholeObstacle ?? "the model and its state don't fit in one GPU"}`,
+    `attention and routing: ${demand.wholeObstacle ?? "the model and its state don't fit in one GPU"}`,
   ];
 }
 
@@ -61,7 +63,7 @@ export function gpuPlan(
   offload: Offload,
   sessions: number,
   shift: ReturnType<typeof ramShift>,
-  wholeObstacle: string | undefined,
+  fallbackCap: number,
 ): GpuPlan {
   const { shares, level, whole, dense, held } = offload;
   const ofExperts = (size: "ram" | "vram"): number =>
@@ -84,7 +86,19 @@ export function gpuPlan(
     working_bytes: working,
     ram_saved: { dense: dense.ram, experts: ofExperts("ram"), state: shift.savedState },
     unified_bytes: shift.unified,
-    on_cpu: onCpu(demand, offload, wholeObstacle),
+    on_cpu: onCpu(demand, offload),
+    fallback_cap: fallbackCap,
+  };
+}
+
+/** What GPUs leave in RAM of the dense weights, the draft head and all sessions' state. */
+export function leftInRam(plan: Plan): Record<"dense" | "head" | "state", number> {
+  const { dense = 0, state = 0 } = plan.gpu?.ram_saved ?? {};
+  const ofModel = Math.min(dense, plan.dense_bytes);
+  return {
+    dense: plan.dense_bytes - ofModel,
+    head: plan.head_bytes - (dense - ofModel),
+    state: plan.slots * plan.state_bytes - state,
   };
 }
 
@@ -105,7 +119,9 @@ export function gpuRemarks({ gpu: planned }: Plan, { backend, gpu, vram = 0, giv
 /** A plan made without a look at the devices leaves the choice to the engine. */
 export function gpuFlags({ gpu }: Plan, { backend }: Settings): Readonly<Record<string, string | number | undefined>> {
   if (backend !== "vulkan") return {};
-  return { backend, gpu: gpu?.devices.map(({ index }) => index).join(), "vram-bytes": gpu?.limit_bytes };
+  if (!gpu) return { backend };
+  const devices = gpu.devices.map(({ index }) => index).join();
+  return { backend, gpu: devices, "vram-bytes": gpu.limit_bytes, cap: gpu.fallback_cap };
 }
 
 export function gpuRows({ gpu, vram_bytes }: Plan): string[][] {

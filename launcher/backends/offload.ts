@@ -1,4 +1,4 @@
-// What a model keeps in VRAM: the twin of native/runtime/vulkan/placement.c, for a model without a usage history.
+// What a model keeps in VRAM: the twin of native/runtime/vulkan/filling.c, for a model without a usage history.
 // A history changes which experts those are, but not how many.
 import { type Gpu, usableBytes } from "./devices.ts";
 
@@ -12,8 +12,9 @@ export interface Demand {
   /** `vram` is of the matrices that a GPU multiplies by, and `ram` of those that the CPU then has no use for. */
   readonly dense: Sizes;
   /** The same if the whole token stays on a GPU, for a family and settings that allow it. */
-  readonly whole?: Sizes & { workingBytes(sessions: number): number };
-  readonly layers: readonly { readonly count: number; readonly expert: Sizes }[];
+  readonly whole: (Sizes & { workingBytes(sessions: number): number }) | undefined;
+  readonly wholeObstacle: string | undefined;
+  readonly layers: readonly { readonly count: number; readonly mixed: boolean; readonly expert: Sizes }[];
   readonly sessions: number;
 }
 

@@ -19,7 +19,7 @@ export const BACKEND_SETTINGS = {
   backend: {
     flag: "--backend <NAME>",
     variables: ["COLI_VULKAN"],
-    help: "cpu or vulkan; by default cpu, or vulkan with --gpu, --vram or the variable on. cuda, hip and metal are refused",
+    help: "what computes: cpu or vulkan; by default cpu, or vulkan with --gpu, --vram or COLI_VULKAN=1. The others are refused",
     ...oneOf(...BACKENDS),
     ofVariables: {
       expects: ON_OR_OFF.expects,
@@ -32,7 +32,7 @@ export const BACKEND_SETTINGS = {
   },
   vram: {
     flag: "--vram <GB>",
-    help: "memory for weights on all GPUs together, in 10⁹ bytes; 0 or unset is what is free, less a reserve",
+    help: "memory on all GPUs together, in 10⁹ bytes; 0 or unset is what is free, less a reserve",
     expects: "a number of GB, such as 8 or 0.5",
     schema: number.pipe(z.number().min(0).max(1e6)),
     engine: {

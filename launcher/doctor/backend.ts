@@ -41,12 +41,12 @@ export async function checkBackend(
     requireSameTable(family, host.target(), engine);
     const { backend = "cpu" } = settings;
     // A driver that crashes is no fault of a run on the CPU.
-    const unlisted = (error: unknown): Devices => ({ gpus: [], why: messageOf(error).replace(/\.$/, "") });
+    const unlisted = (error: unknown): Devices => ({ gpus: [], why: messageOf(error) });
     const listed = engine.backends.vulkan && (await listDevices(engine.executable).catch(unlisted));
     devices = listed?.gpus ?? [];
     const chosen = listed && backend === "vulkan" ? selectGpus(listed, settings) : [];
     const where = chosen.length > 0 ? ` on ${chosen.map(({ index }) => `GPU ${index}`).join(", ")}` : "";
-    const lacking = listed?.gpus.length === 0 ? ` There is no GPU: ${listed.why}.` : "";
+    const lacking = listed?.gpus.length === 0 ? ` For a GPU: ${listed.why}` : "";
     findings.ok("backend", `${backend}${where}, for ${family.backends[backend].parts.join(", ")}.${lacking}`);
     for (const gpu of chosen.filter(({ kind }) => kind === "software")) {
       const text = `${gpuName(gpu)} is emulated on the processor, and much slower than the CPU's kernels.`;

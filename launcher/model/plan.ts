@@ -1,10 +1,10 @@
 // Predicts what the engine will allocate, from the declarations that the engine itself binds.
-import { demandOf, wholeObstacle } from "../backends/demand.ts";
+import { demandOf } from "../backends/demand.ts";
 import { type GpuPlan, gpuPlan, ramShift } from "../backends/gpu-plan.ts";
 import { levelOf, mostSessions, NO_OFFLOAD, type Offload, placeWithin } from "../backends/offload.ts";
 import type { Backend } from "../backends/table.ts";
 import { lackedDerived } from "../derived/shard.ts";
-import { asLoaded, corpusBytes, draftBytes } from "../drafts.ts";
+import { asLoaded, corpusBytes, draftBytes, draftDepth } from "../drafts.ts";
 import { Refusal } from "../errors.ts";
 import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
@@ -232,7 +232,13 @@ export function planModel(opened: Checkpoint, settings: Settings, usesTokenizer:
   const { chunk: longest } = gpus.some(({ unified }) => unified)
     ? divideWith(leastServing(settings), NO_OFFLOAD)
     : { chunk: Math.min(settings.chunk ?? LAYOUT.defaultChunk, context) };
-  const footprint = { context, chunk: longest, rowBytes, layers: cached, bytesOf: bytes };
+  const footprint = {
+    context,
+    chunk: longest,
+    drafts: draftDepth(checkpoint, settings) > 0,
+    layers: cached,
+    bytesOf: bytes,
+  };
   const demand = gpus.length > 0 ? demandOf(checkpoint, footprint, settings) : undefined;
   const used = (offload: Offload, cache: "all" | "least"): number =>
     ramWith(leastServing(settings), offload)(settings.cap || (cache === "all" ? perLayer : 1), longest);
@@ -248,7 +254,9 @@ export function planModel(opened: Checkpoint, settings: Settings, usesTokenizer:
   const serving = { ...afforded, slots: mostSessions(offload, afforded.slots) };
   const { cap, chunk, ram } = divideWith(serving, offload);
   const shift = ramShift(offload, serving.slots, stateBytes, chunk * rowBytes);
-  const gpu = demand ? gpuPlan(demand, offload, serving.slots, shift, wholeObstacle(checkpoint, settings)) : null;
+  const takesAll = demand && cacheBytes(1, offload) === 0;
+  const fallbackCap = takesAll ? divideWith(serving, { ...offload, held: [] }).cap : cap;
+  const gpu = demand ? gpuPlan(demand, offload, serving.slots, shift, fallbackCap) : null;
 
   return {
     family: checkpoint.family.id,

@@ -1,4 +1,5 @@
 // What `coli plan` adds to the memory plan: the tiers, and the speed of decode on this machine.
+import { leftInRam } from "../backends/gpu-plan.ts";
 import type { Host } from "../host.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
 import { type Plan, planModel, residentBytes, uncachedBytes } from "../model/plan.ts";
@@ -76,10 +77,8 @@ export async function forecast(
       ? planModel(checkpoint, { ...settings, quant: undefined }, false).expert_bytes / plan.expert_bytes
       : 1;
   const { snapshot_bytes: snapshots, scratch_bytes: scratch, cache_bytes: cache } = plan;
-  const { ram_saved: saved = { dense: 0, state: 0 }, unified_bytes: gpu = 0 } = plan.gpu ?? {};
-  const dense = Math.max(0, plan.dense_bytes - saved.dense);
-  const head = plan.head_bytes - (saved.dense - (plan.dense_bytes - dense));
-  const state = plan.slots * plan.state_bytes - saved.state;
+  const { dense, head, state } = leftInRam(plan);
+  const gpu = plan.gpu?.unified_bytes ?? 0;
   const tiers = {
     ram: {
       dense,

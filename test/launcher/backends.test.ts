@@ -177,6 +177,13 @@ describe("the plan", () => {
     const flags = serveFlags(large, planOn([gpu(8, { index: 2 }), gpu(8)], { vram: 6 }), { backend: "vulkan" });
     expect(flags.join(" ")).toContain("--backend vulkan --gpu 2,0 --vram-bytes 3000000000");
   });
+
+  it("keeps experts that a driver refuses within --ram", () => {
+    const flags = serveFlags(large, planOn([gpu(24)], { ram: 4 }), { backend: "vulkan" });
+    const cap = Number(flags[flags.indexOf("--cap") + 1]);
+    expect(cap).toBeGreaterThanOrEqual(onCpu({ ram: 4 }).cap);
+    expect((cap / 64) * onCpu().expert_bytes).toBeLessThan(4 * GB);
+  });
 });
 
 describe.concurrent("the commands", () => {
@@ -201,9 +208,9 @@ describe.concurrent("the commands", () => {
   });
 
   it("offer no GPU that the machine lacks", async () => {
-    const none = listing("none", "count=0 why=no%20loader");
+    const none = listing("none", "count=0 why=No%20loader.");
     const flags = ["--model", tiny.folder, "--backend", "vulkan"];
-    expect(await refusal(coli(["plan", ...flags], none))).toContain("--backend vulkan is refused: no loader.");
+    expect(await refusal(coli(["plan", ...flags], none))).toContain("--backend vulkan is refused. No loader.");
     const { findings } = JSON.parse((await coli(["doctor", "--json", ...flags], none)).stdout);
     expect(findings.filter(({ status }) => status === "fail")).toMatchObject([{ check: "backend" }]);
   });

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { addBench } from "./commands/bench.ts";
 import { addChat } from "./commands/chat.ts";
+import { addCluster } from "./commands/cluster.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addEngine } from "./commands/engine.ts";
@@ -27,6 +28,7 @@ export function launcherProgram(host: Host): Command {
     addServe,
     addWeb,
     addPlan,
+    addCluster,
     addTune,
     addEngine,
     addConvert,

@@ -29,9 +29,10 @@ export const FOREIGN: readonly Foreign[] = [
   { what: "running without a sized thread pool", variables: "COLI_NO_OMP_TUNE", instead: "Use --threads." },
   { what: "a foreign engine", variables: "COLI_ENGINE" },
   {
-    what: "a cluster",
+    what: "a cluster of TCP workers",
     flags: ["--cluster-workers <LIST>", "--cluster-coordinator <URL>"],
     variables: "CLUSTER_WORKERS",
+    instead: "List the machines in a file and pass --hostfile: mpirun then starts the workers.",
   },
   { what: "a placement policy", flags: ["--policy <NAME>"], variables: "COLI_POLICY", harmless: ["quality"] },
   {

@@ -20,5 +20,7 @@ export interface Host {
   engine(family: FamilyEntry): Promise<string>;
   /** The same, if that takes no work. */
   readyEngine(family: FamilyEntry): string | undefined;
+  /** The path of the executable that mpirun starts. */
+  mpiEngine(family: FamilyEntry): Promise<string>;
   dashboard(): Promise<DashboardFiles>;
 }

@@ -3,6 +3,8 @@ import { type Command, Option } from "commander";
 import { z } from "zod";
 import { BACKEND_SETTINGS, impliedBackend } from "./backends/settings.ts";
 import { CHAT_SETTINGS } from "./chat/settings.ts";
+import type { Cluster } from "./cluster/launch.ts";
+import { CLUSTER_SETTING_ROWS } from "./cluster/settings.ts";
 import { refuseForeignFlags, refuseForeignVariables } from "./colibri.ts";
 import { DRAFT_SETTINGS } from "./drafts.ts";
 import { type Attempt, Refusal, UsageError } from "./errors.ts";
@@ -93,6 +95,7 @@ export const SETTINGS = {
   ...DRAFT_SETTINGS,
   ...TOWER_SETTINGS,
   ...BACKEND_SETTINGS,
+  ...CLUSTER_SETTING_ROWS,
   maxTokens: {
     flag: "--max-tokens <N>",
     alias: "--ngen <N>",
@@ -129,7 +132,9 @@ export type Settings = { readonly [Name in SettingName]?: z.output<(typeof SETTI
   /** The flag or variable that each of the user's settings came from. */
   readonly given?: Readonly<Record<string, string | undefined>>;
   /** The plan is for a gateway, with sessions and snapshots. */
-  readonly serves?: boolean;
+  readonly serves?: boolean | undefined;
+  /** The ranks that --ranks and --hostfile have found. */
+  readonly cluster?: Cluster;
 };
 
 export const LOAD_SETTINGS = [

@@ -29,6 +29,11 @@ export function archiveHost(root: string, families: readonly FamilyEntry[]): Hos
     isShipped,
     dashboard: async () => BUNDLED_DASHBOARD,
     readyEngine: (family) => (isShipped(family) && existsSync(pathOf(family)) ? pathOf(family) : undefined),
+    async mpiEngine() {
+      throw new Refusal(
+        "This archive's engines are built without MPI, which --ranks needs. Install Open MPI (on Debian: openmpi-bin and libopenmpi-dev), and in a clone of coli run `npm ci` and `npx coli build --mpi`.",
+      );
+    },
     async engine(family) {
       requireShipped(family, target);
       if (!existsSync(pathOf(family))) throw new Refusal(`${pathOf(family)} is missing. Unpack the archive again.`);

@@ -5,7 +5,7 @@ import type { FamilyEntry } from "../launcher/family-table.ts";
 import type { Host } from "../launcher/host.ts";
 import { log } from "../launcher/output.ts";
 import { version } from "../package.json";
-import { enginePath, type Flavour, isCurrent, SANITIZERS } from "./engines.ts";
+import { enginePath, type Flavour, isCurrent, mpiOf, SANITIZERS } from "./engines.ts";
 import { loadFamilyTable } from "./family-table.ts";
 import { homeOf, packageOf } from "./overlay.ts";
 import { targetNamed } from "./targets.ts";
@@ -40,6 +40,14 @@ export function workspaceHost(root: string, flavourOf = chosenFlavour): Host & {
     families() {
       table ??= loadFamilyTable(root);
       return table;
+    },
+    async mpiEngine(family) {
+      const [flavour, engine] = [flavourOf(), mpiOf(family)];
+      if (!isCurrent(root, flavour, engine)) {
+        log(`Building the ${family.id} engine with MPI…`);
+        await (await import("./build.ts")).buildEngines(root, [engine], flavour);
+      }
+      return enginePath(root, flavour, engine);
     },
     async engine(family) {
       const flavour = flavourOf();

@@ -51,7 +51,7 @@ type TurnProfile = Profile & Pick<Outcome["stats"], "draft_proposed" | "draft_ac
 
 function profileOf({ stats }: Outcome, prompt_tokens: number, completion_tokens: number): TurnProfile {
   const { prefill, decode } = stats.phases;
-  const total = (key: keyof typeof prefill): number => Number((prefill[key] + decode[key]).toFixed(6));
+  const total = (key: keyof Profile & keyof typeof prefill): number => Number((prefill[key] + decode[key]).toFixed(6));
   return {
     wall_s: total("wall_s"),
     prompt_tokens,

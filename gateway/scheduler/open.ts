@@ -1,3 +1,4 @@
+import { withCluster } from "../../launcher/cluster/launch.ts";
 import { asLoaded } from "../../launcher/drafts.ts";
 import { type EngineClient, remarkOnDirect, startEngine } from "../../launcher/engine/client.ts";
 import type { Host } from "../../launcher/host.ts";
@@ -15,7 +16,7 @@ import { Snapshots } from "./snapshots.ts";
 
 /** Tunes, plans and loads the model, and restores the sessions that its last server saved. */
 export async function openService(host: Host, opened: Checkpoint, given: Settings): Promise<Service> {
-  const settings = withTuning(opened, { ...given, serves: true }, true);
+  const settings = withTuning(opened, { ...(await withCluster(host, opened, given)), serves: true }, true);
   const checkpoint = asLoaded(opened, settings);
   const plan = planModel(checkpoint, settings, true);
   const { kvSave = true, kvDir } = settings;

@@ -4,7 +4,7 @@ import type { Outcome } from "../service.ts";
 
 function added(a: Phases, b: Phases): Phases {
   const sum = { ...a };
-  for (const key of Object.keys(sum) as (keyof Phases)[]) sum[key] += b[key];
+  for (const key of Object.keys(sum) as (keyof Phases)[]) sum[key] = Number(a[key]) + Number(b[key]);
   return sum;
 }
 

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { ChatOptions } from "../chat/chat.ts";
+import { CLUSTER_SETTINGS } from "../cluster/settings.ts";
 import type { Host } from "../host.ts";
 import { withMediaOptions } from "../media/options.ts";
 import { collect } from "../program.ts";
@@ -7,7 +8,7 @@ import { withSwitches } from "../settings/others.ts";
 import { LOAD_SETTINGS, SAMPLING_SETTINGS, withSettings } from "../settings.ts";
 
 export function addChat(program: Command, host: Host): void {
-  const loading = ["snapshotGb", "kvSave", "kvDir", ...LOAD_SETTINGS] as const;
+  const loading = ["snapshotGb", "kvSave", "kvDir", ...LOAD_SETTINGS, ...CLUSTER_SETTINGS] as const;
   const command = program
     .command("chat")
     .description("talk with a model, or send it each line of a pipe")

@@ -1,4 +1,6 @@
 import { Argument, type Command } from "commander";
+import { withCluster } from "../cluster/launch.ts";
+import { CLUSTER_SETTINGS } from "../cluster/settings.ts";
 import { startEngine } from "../engine/client.ts";
 import { LoadFailure } from "../engine/process.ts";
 import { exitWithParent, Launch } from "../engine/text/launch.ts";
@@ -49,7 +51,7 @@ async function load(host: Host, cap: number | undefined, options: Settings, laun
     cap: chosen("cap", cap || undefined),
   };
   const { pins } = launch;
-  const settings = withTuning(checkpoint, given, true);
+  const settings = withTuning(checkpoint, await withCluster(host, checkpoint, given), true);
   const plan = planModel(checkpoint, settings, true);
   if (!plan.fits) throw new LoadFailure("nomem", shortfall(plan));
   const client = await failingAs("io", () => startEngine(host, checkpoint, plan, { ...settings, learns: true }));
@@ -113,7 +115,7 @@ export function addEngine(program: Command, host: Host): void {
     .hook("preAction", () => {
       launch = new Launch(process.env);
     });
-  withSettings(command, ["model", "maxTokens", "seed", "kvSlots", ...LOAD_SETTINGS], attempt);
+  withSettings(command, ["model", "maxTokens", "seed", "kvSlots", ...LOAD_SETTINGS, ...CLUSTER_SETTINGS], attempt);
   withSwitches(command, ["exact"]).action((cap: number | undefined, options: Settings) =>
     serve(() => (refusal ? Promise.reject(refusal) : load(host, cap, options, launch))),
   );

@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import { gpuRemarks, gpuRows } from "../backends/gpu-plan.ts";
+import { type ClusterPlanOptions, plannedRanks, printClusterPlan, withAssumptions } from "../cluster/plan.ts";
 import type { Host } from "../host.ts";
 import { type Plan, planModel, shortfall } from "../model/plan.ts";
 import { log, print, printJson, table } from "../output.ts";
 import { formatBytes } from "../progress.ts";
-import { LOAD_SETTINGS, type Settings, withSettings } from "../settings.ts";
+import { LOAD_SETTINGS, withSettings } from "../settings.ts";
 import { type Forecast, forecast, type Speed, type Tiers } from "../streaming/forecast.ts";
-import type { Rate } from "../streaming/machine-rates.ts";
+import { describeRate } from "../streaming/machine-rates.ts";
 import { withTuning } from "../streaming/tune-profile.ts";
 import { openModel } from "./open-model.ts";
 
@@ -45,12 +46,6 @@ function tierRows(plan: Plan, { ram, disk }: Tiers): string[][] {
   ];
 }
 
-function describeRate({ bytes_per_s, source, remark }: Rate): string {
-  if (bytes_per_s === null) return `not measured: ${remark}`;
-  const age = source === "saved" ? ", measured earlier" : "";
-  return `${formatBytes(bytes_per_s)}/s${age}${remark ? ` (${remark})` : ""}`;
-}
-
 function speedRows(plan: Plan, { decode_tps, compute_s = 0, read_s = 0, memory, drives, ...speed }: Speed): string[][] {
   const rounded = (value: number): string => value.toLocaleString("en", { maximumSignificantDigits: 2 });
   const times = `a token computes for ${rounded(1000 * compute_s)} ms and reads for ${rounded(1000 * read_s)} ms`;
@@ -65,12 +60,18 @@ function speedRows(plan: Plan, { decode_tps, compute_s = 0, read_s = 0, memory, 
   ];
 }
 
-function report(plan: Plan, { tiers, speed }: Forecast): string {
-  const unreserved = plan.tower_bytes - plan.reserved_tower_bytes;
-  const rows = [
+function modelRows(plan: Plan): string[][] {
+  return [
     ["Family", plan.family],
     ["Parameters", `${formatParameters(plan.params_total)}, of which ${formatParameters(plan.params_active)} active`],
     ...(plan.experts > 0 ? [["Experts", `${plan.experts}, ${formatBytes(plan.expert_bytes)}`]] : []),
+  ];
+}
+
+function report(plan: Plan, { tiers, speed }: Forecast): string {
+  const unreserved = plan.tower_bytes - plan.reserved_tower_bytes;
+  const rows = [
+    ...modelRows(plan),
     ...tierRows(plan, tiers),
     ...(unreserved > 0 ? [["Images, audio", `${formatBytes(unreserved)} more, where they are used`]] : []),
     ...speedRows(plan, speed),
@@ -79,21 +80,22 @@ function report(plan: Plan, { tiers, speed }: Forecast): string {
 }
 
 export function addPlan(program: Command, host: Host): void {
-  withSettings(program.command("plan").description("predict a model's memory and speed from its config.json"), [
-    "model",
-    ...LOAD_SETTINGS,
-    "kvSlots",
-    "snapshotGb",
-  ])
+  const command = withSettings(
+    program.command("plan").description("predict a model's memory and speed from its config.json"),
+    ["model", ...LOAD_SETTINGS, "kvSlots", "snapshotGb", "ranks", "hostfile", "rankRam"],
+  );
+  withAssumptions(command)
     .option("--serve", "plan for `coli serve`, as --kv-slots and --snapshot-gb do too")
     .option("--exact", "keep activations and state in float32")
     .option("--measure", "measure memory and disk again, instead of using the saved rates")
     .option("--json", "print one JSON value")
-    .action(async (options: Settings & { serve?: boolean; measure?: boolean; json?: boolean }) => {
+    .action(async (options: ClusterPlanOptions & { serve?: boolean }) => {
       const checkpoint = await openModel(host, options.model, "config", options);
+      const ranks = plannedRanks(checkpoint, options);
       const serves = options.serve || (options.kvSlots ?? options.snapshotGb) !== undefined;
-      const settings = withTuning(checkpoint, { ...options, serves }, true);
+      const settings = withTuning(checkpoint, { ...options, serves, ranks }, true);
       const plan = planModel(checkpoint, settings, true);
+      if (ranks > 1) return printClusterPlan(host, checkpoint, plan, settings, modelRows(plan));
       for (const remark of gpuRemarks(plan, settings)) log(remark);
       const expected = await forecast(host, checkpoint, plan, settings, options.measure ?? false);
       if (options.json) printJson({ ...plan, ...expected });

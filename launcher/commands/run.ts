@@ -1,4 +1,6 @@
 import { type Command, Option } from "commander";
+import { withCluster } from "../cluster/launch.ts";
+import { CLUSTER_SETTINGS } from "../cluster/settings.ts";
 import { type Request, withEngine } from "../engine/client.ts";
 import { Refusal, UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
@@ -131,7 +133,8 @@ async function run(host: Host, words: readonly string[], options: RunOptions): P
   const given = codec ? encode(checkpoint, codec, words.join(" "), items, options) : (options.ids ?? []);
   const { prompt, media } = placeMedia(given, items, placeholdersOf(checkpoint));
   const promptIds = plainIds(prompt, media, placeholdersOf(checkpoint));
-  const settings = withTuning(checkpoint, { ...options, ...towerLimits(items) }, codec !== undefined);
+  const spread = await withCluster(host, checkpoint, options);
+  const settings = withTuning(checkpoint, { ...spread, ...towerLimits(items) }, codec !== undefined);
   const plan = planModel(checkpoint, settings, codec !== undefined);
   const maxTokens = options.maxTokens ?? DEFAULT_MAX_TOKENS;
   checkPrompt(checkpoint, promptIds, plan.context, Math.min(maxTokens, 1));
@@ -164,7 +167,7 @@ export function addRun(program: Command, host: Host): void {
     .command("run")
     .description("answer one prompt")
     .argument("[PROMPT...]", "text, sent through the chat template");
-  withSettings(command, ["model", ...SAMPLING_SETTINGS, ...LOAD_SETTINGS])
+  withSettings(command, ["model", ...SAMPLING_SETTINGS, ...LOAD_SETTINGS, ...CLUSTER_SETTINGS])
     .addOption(
       new Option("--ids <LIST>", "token ids instead of text; needs no tokenizer")
         .argParser(parseIds)

@@ -1,6 +1,7 @@
 import type { Command, Option } from "commander";
 import type { ServeOptions } from "../../gateway/http/options.ts";
 import type { Extend, RunningServer } from "../../gateway/http/server.ts";
+import { CLUSTER_SETTINGS } from "../cluster/settings.ts";
 import type { Host } from "../host.ts";
 import { print } from "../output.ts";
 import { registerProcess } from "../processes.ts";
@@ -25,7 +26,14 @@ function makeRepeatable(option: Option): void {
 }
 
 export function withServeOptions(command: Command): Command {
-  withSettings(command, ["model", ...SERVE_SETTINGS, ...SERVICE_SETTINGS, ...SAMPLING_SETTINGS, ...LOAD_SETTINGS]);
+  withSettings(command, [
+    "model",
+    ...SERVE_SETTINGS,
+    ...SERVICE_SETTINGS,
+    ...SAMPLING_SETTINGS,
+    ...LOAD_SETTINGS,
+    ...CLUSTER_SETTINGS,
+  ]);
   for (const option of command.options) {
     const name = option.attributeName();
     option.description = HELP[name] ?? option.description;

@@ -1,4 +1,7 @@
 import { gpuFlags } from "../backends/gpu-plan.ts";
+import { rankFlags } from "../cluster/launch.ts";
+import { underMpirun } from "../cluster/mpirun.ts";
+import { clusterStats } from "../cluster/stats.ts";
 import { withDerived } from "../derived/shard.ts";
 import { draftFlags, idleHead } from "../drafts.ts";
 import { messageOf, Refusal } from "../errors.ts";
@@ -210,6 +213,7 @@ export class EngineClient {
       bytes_read: Number(fields.bytes_read),
       bytes_read_direct: Number(fields.bytes_read_direct),
       ...(this.checkpoint && driveStats(this.checkpoint, fields)),
+      ...clusterStats(fields),
       ...this.telemetry.stats(fields),
     };
   }
@@ -244,7 +248,7 @@ export function serveFlags(checkpoint: Checkpoint, plan: Plan, settings: Setting
     ...pipelineFlags(settings),
     ...historyFlags(checkpoint.folder, plan, settings),
   });
-  return [...flags, ...driveFlags(checkpoint.drives)];
+  return [...flags, ...driveFlags(checkpoint.drives), ...rankFlags(checkpoint, plan, settings)];
 }
 
 /** Loads the model as planned, with a session for each of the plan's slots. */
@@ -255,10 +259,15 @@ export async function startEngine(
   settings: Settings,
 ): Promise<EngineClient> {
   const flags = serveFlags(checkpoint, plan, settings);
-  const executable = await host.engine(checkpoint.family);
+  const { cluster } = settings;
+  const executable = cluster?.executable ?? (await host.engine(checkpoint.family));
   // The engine has closed the derived shard by the time it is ready.
   return withDerived(checkpoint, async (derived) => {
-    const engine = new EngineProcess(executable, ["serve", ...flags, ...derived]);
+    const engine = new EngineProcess(
+      executable,
+      ["serve", ...flags, ...derived],
+      cluster && underMpirun(cluster.mpirun),
+    );
     const { pid } = engine;
     if (pid) void engine.ended.then(registerProcess({ kind: "engine", pid, model: checkpoint.folder }));
     try {

@@ -35,34 +35,54 @@ function loadFailure({ fields: [, kind = "", ...words] }: Frame): LoadFailure {
   return new LoadFailure(kind.replace("kind=", ""), words.join(" "));
 }
 
-/** A running engine executable. It exits by itself when its input closes, and a serving one when the launcher dies. */
-export class EngineProcess {
-  private readonly child: ChildProcessByStdio<Writable, Readable, Readable | null>;
-  private readonly frames: AsyncGenerator<Frame, void>;
+export interface Started {
+  readonly child: ChildProcessByStdio<Writable, Readable, Readable | null>;
   /** Why it failed, or undefined after a clean exit. */
   readonly ended: Promise<string | undefined>;
+  stop(): void;
+  /** Sees each frame first. */
+  overhear?(frame: Frame): void;
+}
+
+/** What starts an engine's command line in the launcher's place, such as mpirun. */
+export type Starter = (words: readonly string[], env: NodeJS.ProcessEnv) => Started;
+
+function startHere([command = "", ...words]: readonly string[], env: NodeJS.ProcessEnv, serves: boolean): Started {
+  // Windows would kill it with the launcher, before it had saved its history. Detached, it has no console.
+  const detached = process.platform === "win32" && serves;
+  const child = detached
+    ? spawn(command, words, { env, detached, windowsHide: true })
+    : spawn(command, words, { env, stdio: ["pipe", "pipe", "inherit"] });
+  child.stderr?.on("data", (text: Buffer) => process.stderr.write(text));
+  const ended = new Promise<string | undefined>((resolve) => {
+    child.on("error", (error) => resolve(`could not start: ${error.message}`));
+    child.on("exit", (code, signal) => {
+      const hint = signal === "SIGKILL" ? ", perhaps for lack of memory; lower --ram" : "";
+      resolve(signal ? `was ended by ${signal}${hint}` : code ? `exited with ${code}` : undefined);
+    });
+  });
+  return { child, ended, stop: () => child.kill() };
+}
+
+/** A running engine executable. It exits by itself when its input closes, and a serving one when the launcher dies. */
+export class EngineProcess {
+  private readonly started: Started;
+  private readonly child: Started["child"];
+  private readonly frames: AsyncGenerator<Frame, void>;
+  readonly ended: Started["ended"];
 
   constructor(
     readonly executable: string,
     args: readonly string[],
+    starter?: Starter,
   ) {
-    const [command = executable, ...words] = [...engineRunner(), executable, ...args];
-    // Windows would kill it with the launcher, before it had saved its history. Detached, it has no console.
-    const detached = process.platform === "win32" && args[0] === "serve";
+    const words = [...engineRunner(), executable, ...args];
     const env = engineEnvironment();
-    this.child = detached
-      ? spawn(command, words, { env, detached, windowsHide: true })
-      : spawn(command, words, { env, stdio: ["pipe", "pipe", "inherit"] });
-    this.child.stderr?.on("data", (text: Buffer) => process.stderr.write(text));
+    this.started = starter?.(words, env) ?? startHere(words, env, args[0] === "serve");
+    this.child = this.started.child;
+    this.ended = this.started.ended;
     this.frames = readFrames(this.child.stdout);
     this.child.stdin.on("error", () => {}); // `ended` has the cause
-    this.ended = new Promise((resolve) => {
-      this.child.on("error", (error) => resolve(`could not start: ${error.message}`));
-      this.child.on("exit", (code, signal) => {
-        const hint = signal === "SIGKILL" ? ", perhaps for lack of memory; lower --ram" : "";
-        resolve(signal ? `was ended by ${signal}${hint}` : code ? `exited with ${code}` : undefined);
-      });
-    });
   }
 
   get pid(): number | undefined {
@@ -90,6 +110,7 @@ export class EngineProcess {
   async next(): Promise<Frame | undefined> {
     // A stream that breaks has ended, and the exit has the cause.
     const { value: frame } = await this.frames.next().catch(() => ({ value: undefined }));
+    if (frame) this.started.overhear?.(frame);
     if (frame?.fields[0] === "LOAD_FAIL") throw loadFailure(frame);
     const failure = frame ? undefined : await this.ended;
     if (failure) throw new Refusal(`The engine ${this.executable} ${failure}.`);
@@ -109,7 +130,7 @@ export class EngineProcess {
   }
 
   async kill(): Promise<void> {
-    this.child.kill();
+    this.started.stop();
     this.child.stdout.destroy();
     await this.ended;
   }
@@ -119,9 +140,14 @@ export class EngineProcess {
 export async function askEngine(
   executable: string,
   args: readonly string[],
+  starter?: Starter,
 ): Promise<Readonly<Record<string, string>>> {
-  const engine = new EngineProcess(executable, args);
-  const fields = keyedFields(await engine.expect());
-  await engine.close();
-  return fields;
+  const engine = new EngineProcess(executable, args, starter);
+  try {
+    const fields = keyedFields(await engine.expect());
+    await engine.close();
+    return fields;
+  } finally {
+    await engine.kill();
+  }
 }

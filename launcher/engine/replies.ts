@@ -1,4 +1,5 @@
 // What a turn asks of an engine and what it gets, and their spelling in frames (docs/protocol.md).
+import type { ClusterStats } from "../cluster/stats.ts";
 import { Refusal } from "../errors.ts";
 import type { Placed } from "../media/media.ts";
 import type { DriveStats } from "../streaming/drives.ts";
@@ -54,7 +55,7 @@ export interface Trace {
 }
 
 /** As `coli run --json` prints it. Memory is launcher and engine together; the counters run from the engine's start. */
-export interface Stats extends TelemetryStats {
+export interface Stats extends TelemetryStats, Partial<ClusterStats> {
   readonly backend: string;
   readonly isa: string;
   readonly threads: number;

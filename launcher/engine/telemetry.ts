@@ -72,6 +72,9 @@ export interface Phases extends Omit<Profile, "prompt_tokens" | "completion_toke
   readonly bytes_read: number;
   readonly expert_hits: number;
   readonly expert_misses: number;
+  /** With several ranks. */
+  readonly cluster_bytes?: number;
+  readonly cluster_round_trips?: number;
 }
 
 /** `phases` are the turn's, `tiers` are as it left them, and the counters run from the engine's start. */

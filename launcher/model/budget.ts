@@ -10,16 +10,18 @@ const SHARE_OF_AVAILABLE = 0.88;
 
 /** Measured: Node with the launcher loaded, and an engine's code, stacks and page rounding. */
 const PROCESS_BYTES = 100e6;
+/** Measured: mpirun, and MPI in rank 0. */
+export const MPI_BYTES = 40e6;
 /** What that leaves for readers and their blocks. It is all that a tiny model needs. */
 export const STREAMING_ALLOWANCE = 2e6;
 /** Measured: the most that both processes spend on a tensor's header, which is when all are in one shard. */
-const TENSOR_BYTES = 2400;
+export const TENSOR_BYTES = 2400;
 /** Measured: a loaded tokenizer, for each byte of its files. A tokenizer.json with merges is the wordiest form. */
 const TOKENIZER_GROWTH = 22;
 const TERSE_TOKENIZER_GROWTH = 33;
 
-export function budgetBytes(ramGb: number | undefined): number {
-  return Math.round(ramGb ? ramGb * 1e9 : SHARE_OF_AVAILABLE * availableMemory());
+export function budgetBytes(ramGb: number | undefined, available?: number): number {
+  return Math.round(ramGb ? ramGb * 1e9 : SHARE_OF_AVAILABLE * (available ?? availableMemory()));
 }
 
 /** The merges come last in a tokenizer.json. */
@@ -42,7 +44,7 @@ function loadedBytes(folder: string, name: string): number {
 }
 
 /** Without the headers: each expert's matrices, and their scales, unless the experts are stacked. */
-function tensorCount({ hasHeaders, tensorCount, inventory, storedFormat }: Checkpoint): number {
+export function tensorCount({ hasHeaders, tensorCount, inventory, storedFormat }: Checkpoint): number {
   if (hasHeaders) return tensorCount;
   return inventory.expertLayers.reduce((sum, { count, expert }) => {
     const [first, last] = [expert(0)[0], expert(count - 1)[0]] as [Weight, Weight];

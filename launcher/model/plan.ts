@@ -10,7 +10,7 @@ import { LAYOUT, LIMITS } from "../limits.ts";
 import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
 import { readerCount } from "../streaming/pipeline-settings.ts";
-import { budgetBytes, overheadBytes, STREAMING_ALLOWANCE, stagingBytes } from "./budget.ts";
+import { budgetBytes, MPI_BYTES, overheadBytes, STREAMING_ALLOWANCE, stagingBytes } from "./budget.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { stateBytes as bytesOfState, type ExpertLayer, type Inventory, type Weight } from "./declarations.ts";
 import { type Format, isQuant, quantised, residentScaled, type Scaled, weightBytes } from "./formats.ts";
@@ -94,7 +94,7 @@ export function residentBytes(checkpoint: Checkpoint, weight: Weight, settings: 
 }
 
 /** A slot has room for the layer's largest gate, up and down. As coli_bind_expert chooses their formats. */
-function slotBytes(checkpoint: Checkpoint, { count, expert }: ExpertLayer, settings: Settings): number {
+export function slotBytes(checkpoint: Checkpoint, { count, expert }: ExpertLayer, settings: Settings): number {
   const largest = [0, 0, 0];
   const stored = [0, 0];
   let mixed = false;
@@ -202,6 +202,7 @@ export function planModel(opened: Checkpoint, settings: Settings, usesTokenizer:
     reservedTowerBytes +
     draftBytes(checkpoint, settings) +
     corpusBytes(settings) +
+    ((settings.ranks ?? 1) > 1 ? MPI_BYTES : 0) +
     overheadBytes(checkpoint, usesTokenizer || foldsTokens);
   const perLayer = Math.max(0, ...cached.map(({ count }) => count));
   // A history may take more of one layer to the GPU than of another, and no such choice needs more than this.

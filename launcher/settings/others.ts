@@ -52,6 +52,10 @@ export const PLAIN_VARIABLES: readonly Described[] = [
     help: "a command that starts each engine, such as `wine` or `taskset -c 0-3`; split at spaces",
   },
   {
+    variables: ["COLI_MPIRUN"],
+    help: "the mpirun for --ranks, with any flags of your own; split at spaces",
+  },
+  {
     variables: ["COLI_CACHE_DIR"],
     help: "keeps what `plan` and `tune` measure; by default `$XDG_CACHE_HOME/coli` or `~/.cache/coli`",
   },

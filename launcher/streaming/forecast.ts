@@ -36,11 +36,17 @@ function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-function overlapOf({ pipe, pilot }: Settings): Overlap {
+export function overlapOf({ pipe, pilot }: Settings): Overlap {
   return pipe === false ? "none" : pilot === false ? "experts" : "layer";
 }
 
-function tokenWork(checkpoint: Checkpoint, plan: Plan, settings: Settings, stored: number, usage?: Usage): TokenWork {
+export function tokenWork(
+  checkpoint: Checkpoint,
+  plan: Plan,
+  settings: Settings,
+  stored: number,
+  usage?: Usage,
+): TokenWork {
   const { weights, expertLayers } = checkpoint.inventory;
   const denseBytes = new Map<number | undefined, number>();
   for (const weight of weights.filter(({ kind, lookup }) => !lookup && (kind === "matrix" || kind === "vector"))) {
@@ -63,6 +69,12 @@ function tokenWork(checkpoint: Checkpoint, plan: Plan, settings: Settings, store
   };
 }
 
+/** With --quant, an expert is read as it is stored, and shrinks as it enters the cache. */
+export function storedRatio(checkpoint: Checkpoint, plan: Plan, settings: Settings): number {
+  if (!settings.quant) return 1;
+  return planModel(checkpoint, { ...settings, quant: undefined }, false).expert_bytes / plan.expert_bytes;
+}
+
 export async function forecast(
   host: Host,
   checkpoint: Checkpoint,
@@ -71,11 +83,7 @@ export async function forecast(
   again: boolean,
 ): Promise<Forecast> {
   const streams = uncachedBytes(plan) > 0;
-  // With --quant, an expert is read as it is stored, and shrinks as it enters the cache.
-  const stored =
-    streams && settings.quant
-      ? planModel(checkpoint, { ...settings, quant: undefined }, false).expert_bytes / plan.expert_bytes
-      : 1;
+  const stored = streams ? storedRatio(checkpoint, plan, settings) : 1;
   const { snapshot_bytes: snapshots, scratch_bytes: scratch, cache_bytes: cache } = plan;
   const { dense, head, state } = leftInRam(plan);
   const gpu = plan.gpu?.unified_bytes ?? 0;

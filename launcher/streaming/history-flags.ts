@@ -65,7 +65,7 @@ function pinFlags(folder: string, plan: Plan, settings: Settings): Flags {
   const { pin, pinGb, autopin = true, repin } = settings;
   const idle = (cause: string): Flags => sayNoEffect(settings, ["pin", "pinGb", "autopin", "repin"], cause);
   if (plan.cap >= plan.experts_per_layer) return idle("all experts are in memory");
-  if (plan.cap === 1) return idle("a layer's only slot is never pinned; raise --ram or --cap");
+  if (plan.cap === 1 && !settings.cluster) return idle("a layer's only slot is never pinned; raise --ram or --cap");
   if (pinGb === 0) return idle("--pin-gb (PIN_GB) is 0");
   if (!pin && !autopin && !repin) return idle("--autopin (AUTOPIN) is off, and neither --pin nor --repin is given");
   return {

@@ -7,6 +7,7 @@ import { Refusal } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { availableMemory } from "../memory.ts";
 import type { Checkpoint } from "../model/checkpoint.ts";
+import { formatBytes } from "../progress.ts";
 import type { Settings } from "../settings.ts";
 import { modelFiles } from "./model-files.ts";
 import { readerCount } from "./pipeline-settings.ts";
@@ -21,8 +22,14 @@ const TELLING_FILE_BYTES = 64e6;
 export interface Rate {
   /** Null if it is not known, and then `remark` says why. */
   readonly bytes_per_s: number | null;
-  readonly source: "measured" | "saved" | "none";
+  readonly source: "measured" | "saved" | "given" | "none";
   readonly remark?: string | undefined;
+}
+
+export function describeRate({ bytes_per_s, source, remark }: Rate): string {
+  if (bytes_per_s === null) return `not measured: ${remark}`;
+  const age = source === "saved" ? ", measured earlier" : source === "given" ? ", as given" : "";
+  return `${formatBytes(bytes_per_s)}/s${age}${remark ? ` (${remark})` : ""}`;
 }
 
 export type DriveRate = Rate & { readonly folder: string };

@@ -29,19 +29,41 @@ export interface TokenTime {
   readonly read_s: number;
 }
 
+function computeTime(bytes: number, memoryRate: number): number {
+  return bytes / (BANDWIDTH_SHARE * memoryRate);
+}
+
+/** `index` counts the layers that have experts. */
+export function layerTime(
+  layer: LayerWork,
+  index: number,
+  overlap: Overlap,
+  memoryRate: number,
+  diskRate: number,
+): TokenTime {
+  const { denseBytes, active, hitRate, expertBytes, storedBytes } = layer;
+  const misses = active * (1 - hitRate);
+  const read = misses > 0 ? (misses * storedBytes) / diskRate : 0;
+  const compute = computeTime(denseBytes + active * expertBytes, memoryRate);
+  // The expert that arrives last is computed after the reads, unless the next layer's have begun.
+  const beside = {
+    none: 0,
+    experts: computeTime((active - Math.min(1, misses)) * expertBytes, memoryRate),
+    layer: compute,
+  };
+  // Nothing looks ahead to the first layer.
+  const stall = Math.max(0, read - beside[overlap === "layer" && index === 0 ? "experts" : overlap]);
+  return { token_s: compute + stall, compute_s: compute, read_s: read };
+}
+
 export function tokenTime(work: TokenWork, overlap: Overlap, memoryRate: number, diskRate: number): TokenTime {
-  const computing = (bytes: number): number => bytes / (BANDWIDTH_SHARE * memoryRate);
-  const time = { token_s: computing(work.otherBytes), compute_s: computing(work.otherBytes), read_s: 0 };
-  for (const [index, { denseBytes, active, hitRate, expertBytes, storedBytes }] of work.layers.entries()) {
-    const misses = active * (1 - hitRate);
-    const read = misses > 0 ? (misses * storedBytes) / diskRate : 0;
-    const compute = computing(denseBytes + active * expertBytes);
-    // The expert that arrives last is computed after the reads, unless the next layer's have begun.
-    const beside = { none: 0, experts: computing((active - Math.min(1, misses)) * expertBytes), layer: compute };
-    // Nothing looks ahead to the first layer.
-    time.token_s += compute + Math.max(0, read - beside[overlap === "layer" && index === 0 ? "experts" : overlap]);
-    time.compute_s += compute;
-    time.read_s += read;
+  const other = computeTime(work.otherBytes, memoryRate);
+  const time = { token_s: other, compute_s: other, read_s: 0 };
+  for (const [index, layer] of work.layers.entries()) {
+    const { token_s, compute_s, read_s } = layerTime(layer, index, overlap, memoryRate, diskRate);
+    time.token_s += token_s;
+    time.compute_s += compute_s;
+    time.read_s += read_s;
   }
   return time;
 }

@@ -14,7 +14,6 @@ import {
   enginePath,
   type Flavour,
   isAddon,
-  isMpi,
   sourceStamp,
   stampPath,
 } from "./engines.ts";
@@ -93,7 +92,7 @@ function shellFor({ options }: Build): typeof capture {
 async function configure(build: Build, engines: readonly Engine[]): Promise<void> {
   const { root, folder, compiler, cxx, identity } = build;
   const needsAddon = engines.some(isAddon);
-  const needsMpi = engines.some(isMpi);
+  const needsMpi = engines.some(({ mpi }) => mpi);
   if (needsMpi && build.options.COLI_ZIG)
     throw new Refusal("An engine for clusters links this machine's MPI. Leave out the target, or MPI.");
   if (needsMpi) findMpiCompiler();

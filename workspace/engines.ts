@@ -11,6 +11,7 @@ import { homeOf, isProject, KERNELS, packageOf } from "./overlay.ts";
 export interface Engine {
   readonly id: string;
   readonly binary: string;
+  readonly mpi?: true;
 }
 
 /** The family's Node-API module, which is built and stamped as an engine is. */
@@ -24,11 +25,7 @@ export function isAddon({ binary }: Engine): boolean {
 
 /** The engine's twin for clusters: the same objects, linked with MPI. */
 export function mpiOf({ id, binary }: Engine): Engine {
-  return { id, binary: `${binary}-mpi` };
-}
-
-export function isMpi({ binary }: Engine): boolean {
-  return binary.endsWith("-mpi");
+  return { id, binary: `${binary}-mpi`, mpi: true };
 }
 
 /** `address` is AddressSanitizer with UndefinedBehaviorSanitizer. */

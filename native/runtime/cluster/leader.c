@@ -60,7 +60,7 @@ void coli_leader_take_reply(ColiLeader *leader, int rank, ColiError *error) {
   stats->hits += reply.hits - counts->hits;
   stats->misses += reply.misses - counts->misses;
   leader->engine->catalog.bytes_read += reply.bytes_read - counts->bytes_read;
-  reply.peak_rss_bytes = coli_max(reply.peak_rss_bytes, counts->peak_rss_bytes);
+  leader->engine->catalog.bytes_read_direct += reply.bytes_read_direct - counts->bytes_read_direct;
   *counts = reply;
   if (!reply.failed) return;
   ColiError cause;
@@ -68,16 +68,28 @@ void coli_leader_take_reply(ColiLeader *leader, int rank, ColiError *error) {
   coli_fail_for_rank(error, rank, &cause);
 }
 
+static void take_report(ColiStoreStats *stats, ColiReport *last, ColiReport report) {
+  stats->predicted += report.predicted - last->predicted;
+  stats->foreseen += report.foreseen - last->foreseen;
+  stats->prefetched += report.prefetched - last->prefetched;
+  stats->used += report.used - last->used;
+  *last = report;
+}
+
 bool coli_leader_survey(ColiLeader *leader, ColiError *error) {
   order_all((ColiOrder){.kind = COLI_ORDER_REPORT});
   bool streams = false;
   for (int rank = 1; rank < coli_link.count; rank++) {
     ColiRank *other = &leader->ranks[rank];
+    ColiReport report;
     coli_message_add(&other->in, &other->reply, sizeof other->reply);
+    coli_message_add(&other->in, &report, sizeof report);
     coli_message_add(&other->in, leader->survey, leader->cells);
     coli_message_expect(&other->in, rank);
     coli_message_await(&other->in);
     coli_leader_take_reply(leader, rank, error);
+    if (other->reply.failed) continue;
+    take_report(&leader->engine->experts.stats, &other->report, report);
     for (int64_t cell = 0; cell < leader->cells; cell++) {
       if (leader->holders[cell] != rank) continue;
       leader->tiers[cell] = leader->survey[cell];
@@ -104,16 +116,20 @@ static void pin(ColiDelegate *delegate, int64_t bytes) {
 static void describe(const ColiDelegate *delegate, FILE *output) {
   const ColiLeader *leader = (const ColiLeader *)delegate;
   const ColiStoreStats *all = &leader->engine->experts.stats;
-  ColiReply own = {0, all->hits, all->misses, leader->engine->catalog.bytes_read, coli_os_peak_rss()};
+  ColiReply own = {.hits = all->hits, .misses = all->misses, .bytes_read = leader->engine->catalog.bytes_read};
+  ColiReport own_report = {.peak_rss_bytes = coli_os_peak_rss(), .used = all->used};
   for (int rank = 1; rank < coli_link.count; rank++) {
     own.hits -= leader->ranks[rank].counts.hits;
     own.misses -= leader->ranks[rank].counts.misses;
     own.bytes_read -= leader->ranks[rank].counts.bytes_read;
+    own_report.used -= leader->ranks[rank].report.used;
   }
   fprintf(output, " cluster_ranks=%d cluster_wait_s=%.9f", coli_link.count, leader->wait_seconds);
   for (int rank = 0; rank < coli_link.count; rank++) {
     const ColiReply *counts = rank ? &leader->ranks[rank].counts : &own;
-    fprintf(output, " rank.%d.peak_rss_bytes=%lld", rank, (long long)counts->peak_rss_bytes);
+    const ColiReport *report = rank ? &leader->ranks[rank].report : &own_report;
+    fprintf(output, " rank.%d.peak_rss_bytes=%lld", rank, (long long)report->peak_rss_bytes);
+    fprintf(output, " rank.%d.pilot_used=%lld", rank, (long long)report->used);
     fprintf(output, " rank.%d.expert_hits=%lld", rank, (long long)counts->hits);
     fprintf(output, " rank.%d.expert_misses=%lld", rank, (long long)counts->misses);
     fprintf(output, " rank.%d.bytes_read=%lld", rank, (long long)counts->bytes_read);

@@ -8,8 +8,9 @@
 
 typedef struct {
   ColiOffer offer;
-  bool streams;     // some of its experts are on disk
-  ColiReply counts; // as of its last reply
+  bool streams;      // some of its experts are on disk
+  ColiReply counts;  // as of its last reply
+  ColiReport report; // and of the last survey
   // The exchange under way.
   ColiOrder order;
   ColiReply reply;

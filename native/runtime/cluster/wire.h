@@ -50,11 +50,16 @@ typedef struct {
   ColiBiasNumbers biases;
 } ColiOrder;
 
-// To WORK it is followed by float32 [count][width], unweighted; to REPORT, by a ColiTier byte for every expert.
+// To WORK it is followed by float32 [count][width], unweighted; to REPORT, by a ColiReport and a ColiTier byte for
+// every expert. The counts of both are since the rank started.
 typedef struct {
   int64_t failed;
-  int64_t hits, misses, bytes_read; // since the rank started
-  int64_t peak_rss_bytes;           // only to REPORT
+  int64_t hits, misses, bytes_read, bytes_read_direct;
 } ColiReply;
+
+typedef struct {
+  int64_t peak_rss_bytes;
+  int64_t predicted, foreseen, prefetched, used;
+} ColiReport;
 
 _Static_assert(sizeof(ColiOrder) == 120 && sizeof(ColiReply) == 40, "the planner counts messages of these sizes");

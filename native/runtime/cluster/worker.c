@@ -43,10 +43,10 @@ static const ColiOrder *next_order(Worker *worker) {
   return order;
 }
 
-static void reply(Worker *worker, int64_t peak_rss, const void *data, int64_t bytes, const ColiError *error) {
+static void reply(Worker *worker, const void *data, int64_t bytes, const ColiError *error) {
   const ColiEngine *engine = worker->engine;
   ColiReply head = {!coli_ok(error), engine->experts.stats.hits, engine->experts.stats.misses,
-                    engine->catalog.bytes_read, peak_rss};
+                    engine->catalog.bytes_read, engine->catalog.bytes_read_direct};
   coli_message_add(&worker->out, &head, sizeof head);
   if (!head.failed) coli_message_add(&worker->out, data, bytes);
   coli_message_send(&worker->out, 0);
@@ -131,7 +131,7 @@ static void work(Worker *worker, const ColiOrder *order) {
     coli_experts_request(layer, starts, order->batch_rows);
     coli_run_picks_by_isa[engine->isa](&run, &picks);
   }
-  reply(worker, 0, buffers[RESULTS], sizes[RESULTS], &error);
+  reply(worker, buffers[RESULTS], sizes[RESULTS], &error);
 }
 
 static void pin(Worker *worker, int64_t bytes) {
@@ -143,16 +143,19 @@ static void pin(Worker *worker, int64_t bytes) {
 static void report(Worker *worker) {
   const ColiExpertStore *store = &worker->engine->experts;
   ColiError error = worker->loading;
-  int64_t cells = count_cells(store);
-  void *tiers = NULL;
-  if (coli_ok(&error) && carve(&worker->scratch, &tiers, &cells, 1, &error)) {
-    uint8_t *next = tiers;
+  int64_t bytes = (int64_t)sizeof(ColiReport) + count_cells(store);
+  void *data = NULL;
+  if (coli_ok(&error) && carve(&worker->scratch, &data, &bytes, 1, &error)) {
+    const ColiStoreStats *stats = &store->stats;
+    *(ColiReport *)data =
+        (ColiReport){coli_os_peak_rss(), stats->predicted, stats->foreseen, stats->prefetched, stats->used};
+    uint8_t *tier = (uint8_t *)data + sizeof(ColiReport);
     for (int64_t i = 0; i < store->layers.count; i++) {
       for (int64_t expert = 0; expert < coli_experts_count(store->layers.items[i]); expert++)
-        *next++ = (uint8_t)coli_expert_tier(store->layers.items[i], expert);
+        *tier++ = (uint8_t)coli_expert_tier(store->layers.items[i], expert);
     }
   }
-  reply(worker, coli_os_peak_rss(), tiers, cells, &error);
+  reply(worker, data, bytes, &error);
 }
 
 static bool obey(Worker *worker, const ColiOrder *order) {

@@ -9,6 +9,8 @@ import { runSteps, type Step, shell } from "./shell.ts";
 import { testTargets } from "./targets.ts";
 
 const STRICT = { COLI_WERROR: "1" };
+/** The tests in test/cross that other steps run. */
+const OWN_STEPS = "test/cross/{cluster,vulkan}*";
 
 function cSources(root: string, ...folders: string[]): string[] {
   return folders.flatMap((folder) => filesUnder(root, folder)).filter((path) => /\.(c|cc|h)$/.test(path));
@@ -41,6 +43,14 @@ const CHECKS: Record<string, Step> = {
     const tsan = { CC: "clang", COLI_SANITIZE: "thread", TSAN_OPTIONS: "halt_on_error=1" };
     await shell(root, { ...STRICT, ...tsan, FAULT_RUNS: "40" })`npx vitest run test/streaming/faults.test.ts`;
   },
+  // On the objects that `test` and `sanitize` compiled.
+  async cluster(root) {
+    const $ = shell(root, { ...STRICT, COLI_TEST_CROSS: "1" });
+    await $`node bin/coli.js build --mpi`;
+    await $`npx vitest run test/cross/cluster`;
+    const sanitized = shell(root, { ...STRICT, COLI_TEST_CROSS: "1", CC: "clang", COLI_SANITIZE: "1" });
+    await sanitized`npx vitest run test/cross/cluster -t ${"on 3 that stream|side by side|drive fails"}`;
+  },
   fuzz,
   release: (root) => shell(root, STRICT)`node bin/coli.js release --snapshot`,
   targets: testTargets,
@@ -53,7 +63,7 @@ const CHECKS: Record<string, Step> = {
       CCACHE_SLOPPINESS: "locale,include_file_ctime,include_file_mtime",
       CCACHE_DIR: join(root, "build/ccache"),
     };
-    return shell(root, { ...STRICT, ...cached, COLI_TEST_CROSS: "1" })`npx vitest run`;
+    return shell(root, { ...STRICT, ...cached, COLI_TEST_CROSS: "1" })`npx vitest run --exclude ${OWN_STEPS}`;
   },
 };
 

@@ -20,7 +20,7 @@ import {
 import { makeIgnoredFolder } from "./ignored-folder.ts";
 import { isProject, layersWith, packageDigest, packageOf } from "./overlay.ts";
 import { capture } from "./shell.ts";
-import { cxxCompilerFor, findBuildTool, findCMake, findCompiler, findMpiCompiler } from "./tools.ts";
+import { cxxCompilerFor, findBuildTool, findCMake, findCompiler, hasMpi, requireMpi } from "./tools.ts";
 import { requireZig } from "./zig.ts";
 
 /** A build has stretches on one core, while CMake configures and zig prepares a C library; a second one fills them. */
@@ -95,14 +95,14 @@ async function configure(build: Build, engines: readonly Engine[]): Promise<void
   const needsMpi = engines.some(({ mpi }) => mpi);
   if (needsMpi && build.options.COLI_ZIG)
     throw new Refusal("An engine for clusters links this machine's MPI. Leave out the target, or MPI.");
-  if (needsMpi) findMpiCompiler();
+  if (needsMpi) requireMpi();
   if (needsAddon && !cxx)
     throw new Refusal("The in-process API needs a C++ compiler, but none was found. Install g++, or name one in CXX.");
   const marker = join(folder, "configured.txt");
   const configured = existsSync(marker) ? readFileSync(marker, "utf8") : "";
   // Once on, it stays on, or engines and modules would take turns at running CMake.
   const addon = needsAddon || (configured.startsWith(identity) && configured.includes('"COLI_ADDON":"ON"'));
-  const mpi = needsMpi || (configured.startsWith(identity) && configured.includes('"COLI_MPI":"ON"'));
+  const mpi = needsMpi || (configured.startsWith(identity) && configured.includes('"COLI_MPI":"ON"') && hasMpi());
   const options = { ...build.options, COLI_ADDON: addon ? "ON" : "OFF", COLI_MPI: mpi ? "ON" : "OFF" };
   // Make would not know a new family's target until CMake has run, so the list of engines counts too.
   const lists = layersWith(root, ENGINE_LIST).map((layer) => readFileSync(join(layer, ENGINE_LIST), "utf8"));

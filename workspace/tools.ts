@@ -21,10 +21,13 @@ export function findBuildTool(): string {
   return findTool("a build tool", ["ninja", "make"], "make");
 }
 
-/** CMake asks this wrapper where MPI is. */
-export function findMpiCompiler(): string {
-  const found = which.sync("mpicc", { nothrow: true });
-  if (found) return found;
+/** CMake asks mpicc where MPI is. */
+export function hasMpi(): boolean {
+  return which.sync("mpicc", { nothrow: true }) !== null;
+}
+
+export function requireMpi(): void {
+  if (hasMpi()) return;
   const install =
     process.platform === "darwin" ? "brew install open-mpi" : "sudo apt install libopenmpi-dev openmpi-bin";
   throw new Refusal(`An engine for clusters needs MPI, but mpicc was not found. Install it with \`${install}\`.`);

@@ -3,7 +3,10 @@
 
 #define COLI_LAYOUT_FORMAT 15
 #define COLI_LAYOUT_POWERS 16 // a scale is one byte
-#define COLI_LAYOUT_RAGGED 32 // eight columns' codes may lie at any address, or reach past the row
+#define COLI_LAYOUT_RAGGED 32 // rows may begin at any byte, and end within a step
+
+// The columns that a thread takes at once. They share a scale.
+#define COLI_LAYOUT_STEP 16
 
 // ColiFormat, which GLSL cannot read.
 #define COLI_LAYOUT_F32 0

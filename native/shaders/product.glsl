@@ -10,7 +10,7 @@ layout(constant_id = COLI_CONSTANT_TOKENS) const uint TOKENS = 1; // the most in
 layout(constant_id = COLI_CONSTANT_GATED) const bool GATED = false;
 layout(constant_id = COLI_CONSTANT_LAYOUT) const uint LAYOUT = 0;
 layout(constant_id = COLI_CONSTANT_UP_LAYOUT) const uint UP_LAYOUT = 0;
-// Whether a row of inputs may begin at any float, and end within an octet.
+// Whether a row of inputs may begin at any float, and end within a step.
 layout(constant_id = COLI_CONSTANT_RAGGED_INPUTS) const bool RAGGED_INPUTS = false;
 
 layout(buffer_reference, std430, buffer_reference_align = 4) readonly buffer Jobs { ColiJob at[]; };
@@ -71,8 +71,12 @@ vec4 floats_at(Floats line, uint column) {
 
 // Zero past the edge.
 Octet input_octet(ColiAddress line, uint column) {
-  if (!RAGGED_INPUTS) return Octet(Quads(line).at[column / 4], Quads(line).at[column / 4 + 1]);
-  return first_of(Octet(floats_at(Floats(line), column), floats_at(Floats(line), column + 4)), push.columns - column);
+  if (!RAGGED_INPUTS) {
+    Quads quads = Quads(after(line, 4 * column));
+    return Octet(quads.at[0], quads.at[1]);
+  }
+  Octet values = Octet(floats_at(Floats(line), column), floats_at(Floats(line), column + 4));
+  return first_of(values, int(push.columns - column));
 }
 
 // Comparisons keep a NaN, where min and max need not.

@@ -15,6 +15,9 @@ SAME_FORMAT(SCALED_FP8);
 SAME_FORMAT(SCALED_FP4);
 SAME_FORMAT(SCALED_INT8);
 SAME_FORMAT(SCALED_INT4);
+_Static_assert(COLI_CODE_STEP % COLI_LAYOUT_STEP == 0, "a step has one scale");
+_Static_assert(2 * COLI_NARROW_TOKENS * COLI_PRODUCT_THREADS * 4 * sizeof(float) <= 16384,
+               "no device need have more shared memory than this, for narrow.comp's sums");
 _Static_assert(sizeof(ColiProductPush) <= COLI_GPU_PUSH_BYTES, "no device need take more");
 
 // A token and its longest draft. Batches up to this size get the narrow shader, and so the same bits for each row.
@@ -31,7 +34,8 @@ uint32_t coli_matrix_layout(const ColiMatrix *matrix) {
   if (coli_is_tiled(matrix->format)) return layout;
   bool is_scaled = coli_is_scaled(matrix->format);
   if (is_scaled && matrix->scale_bytes == 1) layout |= COLI_LAYOUT_POWERS;
-  if (matrix->columns % 8 != 0 || !rows_are_aligned(matrix, is_scaled ? 4 : 16)) layout |= COLI_LAYOUT_RAGGED;
+  if (matrix->columns % COLI_LAYOUT_STEP != 0 || !rows_are_aligned(matrix, is_scaled ? 4 : 16))
+    layout |= COLI_LAYOUT_RAGGED;
   return layout;
 }
 
@@ -51,7 +55,7 @@ static void record(ColiGpuStream *stream, ColiProductPush push, const ColiMatrix
   program.constants[COLI_CONSTANT_GATED] = up != NULL;
   program.constants[COLI_CONSTANT_LAYOUT] = coli_matrix_layout(matrix);
   program.constants[COLI_CONSTANT_UP_LAYOUT] = coli_matrix_layout(up ? up : matrix);
-  program.constants[COLI_CONSTANT_RAGGED_INPUTS] = matrix->columns % 8 != 0 || push.inputs % 16 != 0;
+  program.constants[COLI_CONSTANT_RAGGED_INPUTS] = matrix->columns % COLI_LAYOUT_STEP != 0 || push.inputs % 16 != 0;
   push.rows = (uint32_t)matrix->rows;
   push.columns = (uint32_t)matrix->columns;
   push.group = (uint32_t)matrix->group;

@@ -17,6 +17,7 @@ import { backendInitialisers } from "./backends.ts";
 import { braces, call, cString, indent, type Piece, statement } from "./c-layout.ts";
 import { printSteps } from "./c-steps.ts";
 import { C, memberInC, print } from "./terms.ts";
+import { kernelsWithoutTwin } from "./whole-token.ts";
 
 const c = (term: Term): string => print(term, C);
 
@@ -225,6 +226,7 @@ export function modelGlue(family: Family): object {
   return {
     ...programGlue(family, "ColiModelSizes"),
     backends: backendInitialisers(family),
+    wholeToken: kernelsWithoutTwin(family).length === 0,
     idLiteral: cString(family.id),
     modelTypesLiteral: cString(family.modelTypes.join("|")),
     historyNameLiteral: cString(family.historyName),

@@ -229,9 +229,10 @@ char *coli_driver_snapshot(ColiDriver *driver, int64_t slot, size_t spare, size_
   const ColiSession *session = idle_session(driver, slot);
   *bytes = (size_t)coli_snapshot_bytes(session);
   char *snapshot = calloc(1, *bytes + spare);
-  if (snapshot) coli_snapshot(session, snapshot);
+  if (snapshot && coli_snapshot(session, snapshot, fresh_error(driver))) return snapshot;
   if (!snapshot) refuse(driver, "Out of memory for the snapshot.");
-  return snapshot;
+  free(snapshot);
+  return NULL;
 }
 
 bool coli_driver_restore(ColiDriver *driver, int64_t slot, const void *snapshot, size_t bytes) {

@@ -5,6 +5,7 @@
 
 #include "runtime/model/placement.h"
 #include "runtime/vulkan/backend.h"
+#include "runtime/vulkan/whole.h"
 
 // The launcher dispatches on the trimmed, lower-case model_type, so the engine's own check must read it so too.
 static void normalise_model_type(ColiJsonDocument *document) {
@@ -154,7 +155,8 @@ static bool attach(ColiEngine *engine, const ColiOptions *options, ColiError *er
 bool coli_engine_load(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
   bool ok = attach(engine, options, error) && allocate_scratch(engine, error) &&
             coli_load_weights(&engine->binder, &engine->loader, &engine->weights, "the dense weights", error) &&
-            fingerprint(engine, error) && coli_store_open(&engine->experts, &engine->loader, options->store, error);
+            fingerprint(engine, error) && coli_store_open(&engine->experts, &engine->loader, options->store, error) &&
+            (!engine->vulkan || coli_vulkan_start(engine, options, error));
   if (ok && options->derived) close_derived(&engine->catalog);
   return ok;
 }
@@ -168,6 +170,7 @@ ColiEngine *coli_engine_open(const ColiFamily *family, const ColiOptions *option
 
 void coli_engine_close(ColiEngine *engine) {
   if (!engine) return;
+  coli_whole_close(engine->whole);
   coli_pool_stop(engine->loader.pool);
   for (int modality = 0; modality < COLI_MODALITIES; modality++) coli_tower_close(&engine->towers[modality]);
   coli_arena_free(&engine->scratch);

@@ -6,6 +6,7 @@
 typedef struct ColiEngine ColiEngine;
 typedef struct ColiOptions ColiOptions;
 typedef struct ColiVulkan ColiVulkan;
+typedef struct ColiWhole ColiWhole;
 // Gives the engine's store a delegate, and hands experts over to it. The store has its usage counts; no weight is read
 // yet.
 typedef bool ColiAttach(ColiEngine *engine, const ColiOptions *options, ColiError *error);
@@ -32,6 +33,7 @@ struct ColiOptions {
   const char *isa;     // NULL for the best
   int64_t context;     // 0 for the family's default
   int64_t chunk;       // rows of one forward pass
+  int64_t sessions;    // that will be open at once
   int64_t threads;     // 0 for the physical cores
   ColiDriveOptions drives;
   int64_t draft;      // tokens that a decode step may guess ahead
@@ -60,6 +62,7 @@ struct ColiEngine {
   ColiExpertStore experts;
   ColiVulkan *vulkan; // or NULL. It is the store's delegate.
   ColiMultiplier *multiplier;
+  ColiWhole *whole; // or NULL. It runs every pass of text on a GPU.
   ColiMeter meter;
   ColiBinder binder;
   ColiArena weights, scratch;

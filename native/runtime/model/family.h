@@ -40,6 +40,7 @@ typedef struct {
   void (*bind)(void *model, ColiBinder *binder);
   ColiForward *const *forward;                     // by instruction set
   ColiForward *const *draft;                       // the pass of its draft head, or NULL
+  ColiForward *forward_vulkan, *draft_vulkan;      // those that record for a GPU (vulkan/whole.h), or NULL
   const ColiTowerProgram *towers[COLI_MODALITIES]; // or NULL
   const ColiBackendRow *backends;                  // [COLI_BACKENDS]
 } ColiFamily;

@@ -31,7 +31,7 @@ static bool run_head(ColiSession *session, int64_t first, const int32_t *tokens,
     run.embedded[run.rows] = NULL;
   }
   if (logits) run.outputs[run.output_count++] = (int32_t)(rows - 1);
-  engine->family->draft[engine->isa](engine->model, &run);
+  coli_run_forward(engine, true, &run);
   coli_meter_lap(&engine->meter, COLI_PHASE_HEAD);
   session->furthest = coli_max(session->furthest, first + rows + 1);
   return coli_ok(error);

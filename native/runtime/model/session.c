@@ -3,38 +3,45 @@
 #include <stdlib.h>
 
 #include "runtime/model/head.h"
-
-static int64_t state_bytes(const ColiState *state) { return coli_size_mul(state->entries, coli_entry_bytes(state)); }
+#include "runtime/vulkan/whole.h"
 
 int64_t coli_session_memory(const ColiEngine *engine) {
   int64_t bytes = 0;
   for (int64_t i = 0; i < engine->binder.states.count; i++)
-    bytes = coli_size_add(bytes, state_bytes(&engine->binder.states.items[i]));
+    bytes = coli_size_add(bytes, coli_state_bytes(&engine->binder.states.items[i]));
   return bytes;
 }
 
-ColiSession *coli_session_open(ColiEngine *engine, ColiError *error) {
+static bool open_host_state(ColiSession *session, ColiError *error) {
+  const ColiEngine *engine = session->engine;
   const ColiState *states = engine->binder.states.items;
-  int64_t count = engine->binder.states.count;
+  int64_t count = engine->binder.states.count, marked_bytes = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (coli_state_is_on_device(engine, &states[i])) continue;
+    coli_arena_reserve(&session->arena, coli_state_bytes(&states[i]));
+    if (engine->draft && states[i].extent == COLI_STATE_SEQUENCE)
+      marked_bytes = coli_size_add(marked_bytes, coli_state_bytes(&states[i]));
+  }
+  coli_arena_reserve(&session->arena, marked_bytes);
+  if (!coli_arena_commit(&session->arena, "a session's state", error)) return false;
+  for (int64_t i = 0; i < count; i++) {
+    if (!coli_state_is_on_device(engine, &states[i]))
+      session->state[i] = coli_arena_take(&session->arena, coli_state_bytes(&states[i]));
+  }
+  if (marked_bytes) session->marked = coli_arena_take(&session->arena, marked_bytes);
+  return true;
+}
+
+ColiSession *coli_session_open(ColiEngine *engine, ColiError *error) {
   ColiSession *session = coli_allocate(1, sizeof *session, error);
   if (!session) return NULL;
   session->engine = engine;
   session->tokens = coli_allocate(engine->context, sizeof *session->tokens, error);
-  session->state = coli_allocate(count, sizeof *session->state, error);
-  int64_t marked_bytes = 0;
-  for (int64_t i = 0; i < count; i++) {
-    coli_arena_reserve(&session->arena, state_bytes(&states[i]));
-    if (engine->draft && states[i].extent == COLI_STATE_SEQUENCE)
-      marked_bytes = coli_size_add(marked_bytes, state_bytes(&states[i]));
-  }
-  coli_arena_reserve(&session->arena, marked_bytes);
-  if (!coli_ok(error) || !coli_arena_commit(&session->arena, "a session's state", error)) {
-    coli_session_close(session);
-    return NULL;
-  }
-  for (int64_t i = 0; i < count; i++) session->state[i] = coli_arena_take(&session->arena, state_bytes(&states[i]));
-  if (marked_bytes) session->marked = coli_arena_take(&session->arena, marked_bytes);
-  return session;
+  session->state = coli_allocate(engine->binder.states.count, sizeof *session->state, error);
+  if (coli_ok(error) && open_host_state(session, error) && (!engine->whole || coli_whole_open_state(session, error)))
+    return session;
+  coli_session_close(session);
+  return NULL;
 }
 
 void coli_media_release(ColiMedia *item) {
@@ -52,6 +59,7 @@ void coli_media_clear(ColiMediaList *list) {
 void coli_session_close(ColiSession *session) {
   if (!session) return;
   coli_media_clear(&session->media);
+  coli_whole_close_state(session);
   coli_arena_free(&session->arena);
   free(session->state);
   free(session->tokens);
@@ -88,9 +96,13 @@ bool coli_session_truncate(ColiSession *session, int64_t length) {
 static void copy_recurrent(ColiSession *session, bool back) {
   const ColiBinder *binder = &session->engine->binder;
   char *copy = session->marked;
+  if (copy && session->on_device) {
+    coli_whole_copy_recurrent(session, back);
+    return;
+  }
   for (int64_t i = 0; copy && i < binder->states.count; i++) {
     if (binder->states.items[i].extent != COLI_STATE_SEQUENCE) continue;
-    size_t bytes = (size_t)state_bytes(&binder->states.items[i]);
+    size_t bytes = (size_t)coli_state_bytes(&binder->states.items[i]);
     memcpy(back ? session->state[i] : copy, back ? copy : session->state[i], bytes);
     copy += bytes;
   }
@@ -155,6 +167,15 @@ ColiRun coli_empty_run(ColiEngine *engine, float *logits, ColiError *error) {
                    .multiplier = engine->multiplier};
 }
 
+void coli_run_forward(ColiEngine *engine, bool of_head, ColiRun *run) {
+  const ColiFamily *family = engine->family;
+  if (engine->whole) {
+    coli_whole_run(engine->whole, of_head ? family->draft_vulkan : family->forward_vulkan, run);
+  } else {
+    (of_head ? family->draft : family->forward)[engine->isa](engine->model, run);
+  }
+}
+
 ColiSpan coli_session_span(const ColiSession *session, int64_t position, int64_t row, int64_t rows) {
   return (ColiSpan){session->state, position, row, rows, session->media.items, session->media.count};
 }
@@ -187,7 +208,7 @@ static bool run_pass(ColiEngine *engine, const ColiAppend *appends, int64_t coun
     if (!check_append(engine, append, &run)) return false;
     add_rows(engine, append, &run);
   }
-  engine->family->forward[engine->isa](engine->model, &run);
+  coli_run_forward(engine, false, &run);
   coli_meter_lap(run.meter, COLI_PHASE_HEAD);
   run.meter->passes++;
   for (int64_t i = 0, row = 0; coli_has_head(engine) && coli_ok(error) && i < count; row += appends[i++].count)

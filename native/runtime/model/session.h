@@ -17,6 +17,12 @@ typedef struct {
   int64_t oldest, seen; // the model's states are kept from the one to under the other
 } ColiHeadCursor;
 
+typedef struct ColiDeviceState ColiDeviceState;
+
+static inline int64_t coli_state_bytes(const ColiState *state) {
+  return coli_size_mul(state->entries, coli_entry_bytes(state));
+}
+
 typedef struct {
   ColiEngine *engine;
   int64_t length;
@@ -28,6 +34,7 @@ typedef struct {
   ColiHeadCursor head;
   ColiMediaList media; // of the sequence that it is reading. An item's rows have negative tokens.
   ColiArena arena;
+  ColiDeviceState *on_device; // or NULL. See vulkan/whole.h.
 } ColiSession;
 
 ColiSession *coli_session_open(ColiEngine *engine, ColiError *error);
@@ -61,13 +68,16 @@ bool coli_append(ColiEngine *engine, const ColiAppend *appends, int64_t count, f
 // The same for one session, whose activations go to the tracer.
 bool coli_append_traced(const ColiAppend *append, ColiTracer tracer, float *logits, ColiError *error);
 
-// The parts of a pass, for a head's: a batch with no rows, a span, and the id that a row embeds for its token.
+// The parts of a pass, for a head's: a batch with no rows, the pass itself, a span, and the id that a row embeds for
+// its token.
 ColiRun coli_empty_run(ColiEngine *engine, float *logits, ColiError *error);
+void coli_run_forward(ColiEngine *engine, bool of_head, ColiRun *run);
 ColiSpan coli_session_span(const ColiSession *session, int64_t position, int64_t row, int64_t rows);
 int32_t coli_session_input(const ColiSession *session, int64_t position, int32_t token);
 
 // A snapshot is opaque, and fits any session of the same model and precision whose context holds it.
 int64_t coli_snapshot_bytes(const ColiSession *session);
-void coli_snapshot(const ColiSession *session, void *snapshot);
-// A refused snapshot changes nothing.
+// It fails only if the state is on a GPU that does.
+bool coli_snapshot(const ColiSession *session, void *snapshot, ColiError *error);
+// A refused snapshot changes nothing. If a GPU fails to take it, the session is reset.
 bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, ColiError *error);

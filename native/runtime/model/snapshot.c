@@ -1,6 +1,7 @@
 // A snapshot is a header, the tokens, the entries in use of each state, a draft head's cursor if there is a head, and a
 // checksum of all that.
 #include "runtime/model/head.h"
+#include "runtime/vulkan/whole.h"
 
 typedef struct {
   char magic[8];
@@ -34,18 +35,33 @@ static const char *get(const char *at, void *data, int64_t bytes) {
   return at + bytes;
 }
 
-void coli_snapshot(const ColiSession *session, void *snapshot) {
+static char *put_state(char *at, const ColiSession *session, const ColiState *state, ColiError *error) {
+  int64_t bytes = live_bytes(state, session->length);
+  if (!coli_state_is_on_device(session->engine, state)) return put(at, session->state[state->index], bytes);
+  coli_whole_read_state(session, state->index, at, bytes, error);
+  return at + bytes;
+}
+
+static const char *get_state(const char *at, ColiSession *session, const ColiState *state, ColiError *error) {
+  int64_t bytes = live_bytes(state, session->length);
+  if (!coli_state_is_on_device(session->engine, state)) return get(at, session->state[state->index], bytes);
+  coli_whole_write_state(session, state->index, at, bytes, error);
+  return at + bytes;
+}
+
+bool coli_snapshot(const ColiSession *session, void *snapshot, ColiError *error) {
   const ColiEngine *engine = session->engine;
   Header header = {.fingerprint = engine->fingerprint, .length = session->length, .furthest = session->furthest};
   memcpy(header.magic, magic, sizeof magic);
   char *at = put(snapshot, &header, sizeof header);
   at = put(at, session->tokens, session->length * (int64_t)sizeof(int32_t));
-  for (int64_t i = 0; i < engine->binder.states.count; i++) {
-    at = put(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));
-  }
+  for (int64_t i = 0; i < engine->binder.states.count; i++)
+    at = put_state(at, session, &engine->binder.states.items[i], error);
+  if (!coli_ok(error)) return false;
   at = put(at, &session->head, cursor_bytes(engine));
   uint64_t checksum = coli_hash(0, snapshot, at - (char *)snapshot);
   put(at, &checksum, sizeof checksum);
+  return true;
 }
 
 static bool is_intact(const char *snapshot, int64_t bytes) {
@@ -76,8 +92,11 @@ bool coli_restore(ColiSession *session, const void *snapshot, int64_t bytes, Col
   session->length = header.length;
   session->furthest = header.furthest;
   at = get(at, session->tokens, session->length * (int64_t)sizeof(int32_t));
-  for (int64_t i = 0; i < engine->binder.states.count; i++) {
-    at = get(at, session->state[i], live_bytes(&engine->binder.states.items[i], session->length));
+  for (int64_t i = 0; i < engine->binder.states.count; i++)
+    at = get_state(at, session, &engine->binder.states.items[i], error);
+  if (!coli_ok(error)) {
+    coli_session_reset(session);
+    return false;
   }
   ColiHeadCursor cursor = {0};
   get(at, &cursor, cursor_bytes(engine));

@@ -83,8 +83,12 @@ static void save(Server *server, const ColiFrame *frame, ColiTurn *turn) {
     REPLY(server, "ERROR %s Out of memory for the snapshot.", frame->fields[1]);
     return;
   }
-  coli_snapshot(turn->session, snapshot);
-  coli_report_payload(&server->reporter, "STATE", frame->fields[1], snapshot, bytes);
+  ColiError error = {0};
+  if (coli_snapshot(turn->session, snapshot, &error)) {
+    coli_report_payload(&server->reporter, "STATE", frame->fields[1], snapshot, bytes);
+  } else {
+    REPLY(server, "ERROR %s %s", frame->fields[1], error.message);
+  }
   free(snapshot);
 }
 

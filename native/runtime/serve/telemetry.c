@@ -201,7 +201,7 @@ static void put_totals(FILE *output, const ColiEngine *engine) {
   put_count(output, "", "expert_misses", stats->misses);
   fprintf(output, " backend=%s", engine->vulkan ? "vulkan" : "cpu");
   put_count(output, "", "gpu_expert_hits", coli_gpu_hits(engine));
-  put_count(output, "", "gpu_whole_token", 0);
+  put_count(output, "", "gpu_whole_token", engine->whole != NULL);
   put_count(output, "", "bytes_read", engine->catalog.bytes_read);
   put_count(output, "", "bytes_read_direct", engine->catalog.bytes_read_direct);
   fputs(coli_drives_text(&engine->catalog.drives).text, output);

@@ -55,6 +55,7 @@ bool coli_arguments_read(ColiArguments *arguments, char *const *words, ColiEnvir
     const char *value = flag->placeholder ? *++word : "";
     if (!flag->read(arguments, value)) return refuse(flag->name, value, flag->expects, error);
   }
+  arguments->options.sessions = arguments->slots;
   return true;
 }
 

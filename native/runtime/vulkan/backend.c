@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "runtime/vulkan/backend_state.h"
+#include "runtime/vulkan/whole.h"
 
 ColiGpu *coli_vulkan_gpu(const ColiVulkan *vulkan) { return vulkan->devices->gpu; }
 
@@ -85,4 +86,8 @@ bool coli_vulkan_attach(ColiEngine *engine, const ColiOptions *options, ColiErro
   engine->multiplier = &vulkan->dense.multiplier;
   return coli_dense_open(&vulkan->dense, vulkan->devices->gpu, error) && list_experts(vulkan, error) &&
          coli_vulkan_fill(vulkan, engine, options, error);
+}
+
+bool coli_vulkan_start(ColiEngine *engine, const ColiOptions *options, ColiError *error) {
+  return !engine->vulkan->whole || coli_whole_open(engine, options, coli_vulkan_gpu(engine->vulkan), error);
 }

@@ -7,6 +7,8 @@
 // Opens the devices and loads what their budgets hold: the dense matrices first, then experts. What stays on the CPU is
 // announced on stderr. The engine's store closes it, even after a failure.
 bool coli_vulkan_attach(ColiEngine *engine, const ColiOptions *options, ColiError *error);
+// Once the rest of the engine is loaded. If the whole token stays on the device, this sets engine->whole.
+bool coli_vulkan_start(ColiEngine *engine, const ColiOptions *options, ColiError *error);
 
 // The first device, which has the dense matrices.
 ColiGpu *coli_vulkan_gpu(const ColiVulkan *vulkan);

@@ -22,6 +22,7 @@ struct ColiVulkan {
   ColiAdapters adapters;
   ColiVulkanDevice devices[COLI_MAX_GPUS];
   int count;
+  bool whole; // the first device has every weight, and room for the rest of a pass
   ColiDense dense;
   ColiExpert *experts; // of all layers in turn; those on the CPU stay zeroed
   int64_t *firsts;     // [layers + 1] where each layer begins in `experts`

@@ -3,6 +3,7 @@
 
 #include "runtime/vulkan/backend_state.h"
 #include "runtime/vulkan/spread.h"
+#include "runtime/vulkan/whole.h"
 
 typedef struct {
   ColiVulkan *vulkan;
@@ -111,13 +112,41 @@ static bool fill_experts(Filling *filling, int64_t all, bool whole) {
   return coli_ok(filling->error);
 }
 
+static int64_t experts_bytes(const ColiExpertStore *store) {
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < store->layers.count; i++) {
+    for (int64_t expert = 0; expert < coli_experts_count(store->layers.items[i]); expert++)
+      bytes += coli_expert_vram_bytes(store->layers.items[i], expert);
+  }
+  return bytes;
+}
+
+static bool takes_whole_token(const Filling *filling, const ColiOptions *options) {
+  static const char fallback[] = "Attention, routing and the residual stream run on the CPU";
+  const ColiEngine *engine = filling->engine;
+  const char *obstacle = coli_whole_obstacle(engine, options), *label = coli_gpu_label(filling->vulkan->devices->gpu);
+  if (obstacle) {
+    fprintf(stderr, "%s: %s.\n", fallback, obstacle);
+    return false;
+  }
+  int64_t bytes =
+      dense_bytes(&engine->binder, true) + experts_bytes(&engine->experts) + coli_whole_bytes(engine, options);
+  if (bytes > filling->room[0]) {
+    fprintf(stderr, "%s: the model and its sessions take %.3g GB, and the budget of %s is %.3g GB.\n", fallback,
+            in_gb(bytes), label, in_gb(filling->room[0]));
+    return false;
+  }
+  if (filling->vulkan->count > 1) fprintf(stderr, "The whole model fits %s, so no other GPU is used.\n", label);
+  return true;
+}
+
 bool coli_vulkan_fill(ColiVulkan *vulkan, ColiEngine *engine, const ColiOptions *options, ColiError *error) {
   int64_t experts = vulkan->firsts[engine->experts.layers.count];
   int64_t most = coli_max(experts * COLI_EXPERT_PARTS, engine->binder.weights.count);
   Filling filling = {.vulkan = vulkan, .engine = engine, .error = error};
   if (!(filling.residents = coli_allocate(most, sizeof *filling.residents, error))) return false;
   for (int i = 0; i < vulkan->count; i++) filling.room[i] = budget_of(vulkan->devices[i].adapter, &options->gpu);
-  bool whole = false;
+  bool whole = vulkan->whole = takes_whole_token(&filling, options);
   bool ok = fill_dense(&filling, whole) && fill_experts(&filling, experts, whole);
   free(filling.residents);
   return ok;

@@ -57,6 +57,13 @@ export function gpuName({ index, name }: Pick<Gpu, "index" | "name">): string {
   return `GPU ${index} (${name})`;
 }
 
+/** Such a device is the best one only where a real GPU's driver is missing, which the user may not know. */
+export function emulationWarnings(gpus: readonly Gpu[]): string[] {
+  return gpus
+    .filter(({ kind }) => kind === "software")
+    .map((gpu) => `${gpuName(gpu)} is emulated on the processor, and is much slower than --backend cpu.`);
+}
+
 /** What weights may take of it. */
 export function usableBytes({ free_bytes: free }: Gpu): number {
   return Math.max(0, free - Math.max(LAYOUT.vramReserve, Math.floor((free * LAYOUT.vramReservePercent) / 100)));

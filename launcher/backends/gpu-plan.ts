@@ -33,6 +33,9 @@ export interface GpuPlan {
   readonly fallback_cap: number;
 }
 
+/** Measured: lavapipe's libraries and pipelines take about 90 MB. Other drivers are unmeasured. */
+const DRIVER_BYTES = 200e6;
+
 /** What the GPUs add to RAM or take off it, besides experts. `scratchBytes` stand for a device's working buffers. */
 export function ramShift(
   { shares, dense, whole }: Offload,
@@ -43,7 +46,10 @@ export function ramShift(
   const working = (at: number): number => (!whole ? scratchBytes : at === 0 ? whole.workingBytes(sessions) : 0);
   const unified = shares.reduce((total, { gpu, bytes }, at) => total + (gpu.unified ? bytes + working(at) : 0), 0);
   const savedState = whole ? sessions * stateBytes : 0;
-  return { unified, savedState, net: unified - savedState - dense.ram };
+  // Activations reach a card through buffers in RAM.
+  const staging = whole ? 0 : shares.filter(({ gpu }) => !gpu.unified).length * scratchBytes;
+  const driver = shares.length > 0 ? DRIVER_BYTES : 0;
+  return { unified, savedState, net: driver + staging + unified - savedState - dense.ram };
 }
 
 function onCpu(demand: Demand, offload: Offload): string[] {
@@ -112,8 +118,10 @@ export function gpuRemarks({ gpu: planned }: Plan, { backend, gpu, vram = 0, giv
     return [`--gpu (${given?.gpu}) has no effect: the back end is the CPU.`];
   // Rounding takes up to a byte off each device's part.
   if (!planned || vramBudget(planned) + planned.devices.length >= vram * 1e9) return [];
-  const limit = planned.unified_bytes > 0 ? "is free, less a reserve, and within --ram" : "is free, less a reserve";
-  return [`--vram ${vram} is lowered to the ${formatBytes(vramBudget(planned))} that ${limit}.`];
+  const shared = planned.devices.some(({ unified }) => unified) ? ", and unified memory counts against --ram" : "";
+  return [
+    `--vram ${vram} is lowered to ${formatBytes(vramBudget(planned))}: it can take only what is free, less a reserve${shared}.`,
+  ];
 }
 
 /** A plan made without a look at the devices leaves the choice to the engine. */

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { chooseGpus } from "../backends/devices.ts";
+import { chooseGpus, emulationWarnings } from "../backends/devices.ts";
 import { UsageError } from "../errors.ts";
 import type { Host } from "../host.ts";
 import { resolveModel } from "../hub/resolve.ts";
@@ -24,6 +24,7 @@ export async function openModel(
   checkSettings(family, settings);
   if (unverified) log(`Warning: the family ${id} is unverified (${unverified}), so its results may be wrong.`);
   const gpus = await chooseGpus(host, family, settings);
+  if (!Array.isArray(settings.gpu)) for (const text of emulationWarnings(gpus)) log(`Warning: ${text}`);
   const folder = await resolveModel(model, "config", companions);
   const checkpoint = openCheckpoint(families, folder, drivesOf(folder, settings));
   const opened =

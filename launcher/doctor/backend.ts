@@ -1,5 +1,13 @@
 // The checks of the back end: the capability table against the engine, the devices, and what goes where.
-import { type Devices, type Gpu, gpuName, listDevices, requireCompiledIn, selectGpus } from "../backends/devices.ts";
+import {
+  type Devices,
+  emulationWarnings,
+  type Gpu,
+  gpuName,
+  listDevices,
+  requireCompiledIn,
+  selectGpus,
+} from "../backends/devices.ts";
 import { vramBudget } from "../backends/gpu-plan.ts";
 import { compiledIn } from "../backends/table.ts";
 import { messageOf, Refusal } from "../errors.ts";
@@ -48,10 +56,7 @@ export async function checkBackend(
     const where = chosen.length > 0 ? ` on ${chosen.map(({ index }) => `GPU ${index}`).join(", ")}` : "";
     const lacking = listed?.gpus.length === 0 ? ` For a GPU: ${listed.why}` : "";
     findings.ok("backend", `${backend}${where}, for ${family.backends[backend].parts.join(", ")}.${lacking}`);
-    for (const gpu of chosen.filter(({ kind }) => kind === "software")) {
-      const text = `${gpuName(gpu)} is emulated on the processor, and much slower than the CPU's kernels.`;
-      findings.problem("backend", "warn", text, "Install a GPU's driver, or pass --backend cpu.");
-    }
+    for (const text of emulationWarnings(chosen)) findings.problem("backend", "warn", text, "Install a GPU's driver.");
     return chosen;
   });
   for (const gpu of devices) findings.ok("backend", describe(gpu));

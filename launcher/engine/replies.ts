@@ -69,7 +69,7 @@ export interface Stats extends TelemetryStats, Partial<ClusterStats> {
   readonly draft_accepted: number;
   readonly expert_hits: number;
   readonly expert_misses: number;
-  /** Uses of experts in VRAM, which are neither hits nor misses of the cache. */
+  /** Those of `expert_hits` that were in VRAM. */
   readonly gpu_expert_hits: number;
   /** Attention, routing and the residual stream ran on the GPU too. */
   readonly gpu_whole_token: boolean;

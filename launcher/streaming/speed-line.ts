@@ -9,15 +9,14 @@ export function cacheRemarks(stats: Stats): string[] {
   const { tiers, expert_hits: hits, expert_misses: misses, pilot_predicted: predicted } = stats;
   if (tiers.disk + misses === 0) return [];
   const pins = tiers.pinned > 0 ? `, ${tiers.pinned} pinned` : "";
-  const others = stats.gpu_expert_hits > 0 ? "the other " : "";
-  const remarks = [`${percent(hits, hits + misses)} of ${others}experts were in memory${pins}`];
+  const remarks = [`${percent(hits, hits + misses)} of experts were in memory${pins}`];
   if (predicted > 0) remarks.push(`look-ahead was ${percent(stats.pilot_foreseen, predicted)} right`);
   return remarks;
 }
 
 function gpuRemarks({ backend, gpu_whole_token, gpu_expert_hits: hits, expert_hits, expert_misses }: Stats): string[] {
   if (gpu_whole_token) return ["the whole token ran on the GPU"];
-  const all = hits + expert_hits + expert_misses;
+  const all = expert_hits + expert_misses;
   return backend !== "cpu" && all > 0 ? [`${percent(hits, all)} of experts were in VRAM`] : [];
 }
 

@@ -87,12 +87,14 @@ private:
       if (!coli_driver_has_slot(driver, 0)) return failure(driver);
       return [stats = coli_driver_stats(driver)](Napi::Env env) {
         auto object = Napi::Object::New(env);
+        object.Set("backend", stats.backend);
         object.Set("isa", stats.isa);
         object.Set("threads", stats.threads);
         object.Set("stateBytes", stats.state_bytes);
         object.Set("passes", stats.passes);
         object.Set("expertHits", stats.expert_hits);
         object.Set("expertMisses", stats.expert_misses);
+        object.Set("gpuExpertHits", stats.gpu_expert_hits);
         object.Set("bytesRead", stats.bytes_read);
         return object;
       };

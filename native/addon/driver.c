@@ -126,12 +126,14 @@ bool coli_driver_has_slot(ColiDriver *driver, int64_t slot) {
 ColiDriverStats coli_driver_stats(const ColiDriver *driver) {
   const ColiEngine *engine = driver->engine;
   ColiReading now = coli_reading(engine);
-  return (ColiDriverStats){.isa = coli_isa_name(engine->isa),
+  return (ColiDriverStats){.backend = engine->vulkan ? "vulkan" : "cpu",
+                           .isa = coli_isa_name(engine->isa),
                            .threads = coli_pool_threads(engine->loader.pool),
                            .state_bytes = coli_session_memory(engine),
                            .passes = now.meter.passes,
                            .expert_hits = now.hits,
                            .expert_misses = now.misses,
+                           .gpu_expert_hits = coli_gpu_hits(engine),
                            .bytes_read = now.bytes_read};
 }
 

@@ -26,8 +26,8 @@ bool coli_driver_unload(ColiDriver *driver);
 bool coli_driver_has_slot(ColiDriver *driver, int64_t slot);
 
 typedef struct {
-  const char *isa;
-  int64_t threads, state_bytes, passes, expert_hits, expert_misses, bytes_read;
+  const char *backend, *isa;
+  int64_t threads, state_bytes, passes, expert_hits, expert_misses, gpu_expert_hits, bytes_read;
 } ColiDriverStats;
 
 ColiDriverStats coli_driver_stats(const ColiDriver *driver);

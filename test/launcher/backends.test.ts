@@ -120,7 +120,7 @@ describe("the plan", () => {
     expect(planned).toMatchObject({ whole_token: true, experts: 1024, on_cpu: [], ram_saved: { state: state_bytes } });
     expect(vram_bytes).toBeGreaterThan(onCpu().expert_bytes + 0.95 * GB + state_bytes);
     expect(cache_bytes).toBe(0);
-    expect(ram_bytes).toBeLessThan(1.5 * GB);
+    expect(ram_bytes).toBeLessThan(0.5 * GB);
     expect(planOn([gpu(24)], { topk: 2 }).gpu).toMatchObject({ whole_token: false, experts: 1024 });
   });
 
@@ -145,7 +145,7 @@ describe("the plan", () => {
   it("gives a budget below the dense matrices to experts, and says so", () => {
     expect(planOn([gpu(24)], { vram: 0.5 }).gpu).toMatchObject({ dense_bytes: 0, experts: 39 });
     expect(planOn([gpu(24)], { vram: 0.5 }).gpu.on_cpu[0]).toContain("the dense matrices");
-    expect(planOn([gpu(24)], { vram: 1e-12 })).toMatchObject({ vram_bytes: 0, ram_bytes: onCpu().ram_bytes });
+    expect(planOn([gpu(24)], { vram: 1e-12 })).toMatchObject({ vram_bytes: 0, cache_bytes: onCpu().cache_bytes });
   });
 
   it("shares --vram among unequal GPUs, and lowers one that they can't give", () => {
@@ -162,7 +162,7 @@ describe("the plan", () => {
     const unified = [gpu(64, { unified: true })];
     const whole = planOn(unified);
     expect(whole.ram_bytes).toBe(planOn([gpu(64)]).ram_bytes + whole.vram_bytes);
-    for (const ram of [2.5, 4, 8, 13]) {
+    for (const ram of [3, 4, 8, 13]) {
       const [free, asked] = [planOn(unified, { ram }), planOn(unified, { ram, vram: 60 })];
       for (const { fits, ram_bytes, vram_bytes, cache_bytes } of [free, asked]) {
         expect(fits).toBe(true);

@@ -2,6 +2,7 @@
 
 /** The counters run from the engine's start. */
 export interface EngineStats {
+  readonly backend: "cpu" | "vulkan";
   readonly isa: string;
   readonly threads: number;
   /** Of one session. */
@@ -10,6 +11,8 @@ export interface EngineStats {
   readonly passes: number;
   readonly expertHits: number;
   readonly expertMisses: number;
+  /** Those of `expertHits` that were in VRAM. */
+  readonly gpuExpertHits: number;
   readonly bytesRead: number;
 }
 

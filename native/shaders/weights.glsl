@@ -144,7 +144,9 @@ float weight_at(uint form, Matrix matrix, uint row, uint column) {
   Band band = band_at(form, matrix, row & ~3u);
   Octet codes;
   if (is_tiled(form)) {
-    codes = codes_at(form, band, column & ~7u)[row % 4];
+    // Indexing the call itself makes glslang emit invalid SPIR-V.
+    Octet rows[4] = codes_at(form, band, column & ~7u);
+    codes = rows[row % 4];
   } else {
     codes = row_codes(form, band, row % 4, column & ~7u);
   }

@@ -8,7 +8,7 @@ import {
   type System,
   WEIGHT_FORMATS,
 } from "../../launcher/backends/table.ts";
-import { PLATFORMS } from "../../launcher/family-table.ts";
+import { type Capability, PLATFORMS } from "../../launcher/family-table.ts";
 import type { Family } from "../model.ts";
 import { kernelsWithoutTwin } from "./whole-token.ts";
 
@@ -28,15 +28,15 @@ function present(parts: Partial<Record<Part, boolean>>): Part[] {
 }
 
 export function backendRows(family: Family): BackendRows {
-  const weights = { dense: true, experts: family.capabilities.includes("stream-experts") };
-  const extras = { "draft-head": family.capabilities.includes("draft-head"), towers: family.towers.length > 0 };
+  const has = (capability: Capability): boolean => family.capabilities.includes(capability);
+  const products = { dense: true, experts: has("stream-experts"), "draft-head": has("draft-head") };
+  const hasTwins = kernelsWithoutTwin(family).length === 0;
   return {
-    cpu: { formats: WEIGHT_FORMATS, parts: present({ ...weights, "whole-token": true, ...extras }) },
-    vulkan: {
-      only: VULKAN_ONLY,
+    cpu: {
       formats: WEIGHT_FORMATS,
-      parts: present({ ...weights, "whole-token": kernelsWithoutTwin(family).length === 0 }),
+      parts: present({ ...products, "whole-token": true, towers: family.towers.length > 0 }),
     },
+    vulkan: { only: VULKAN_ONLY, formats: WEIGHT_FORMATS, parts: present({ ...products, "whole-token": hasTwins }) },
     cuda: unwritten("CUDA"),
     hip: unwritten("HIP"),
     metal: unwritten("Metal"),

@@ -55,12 +55,12 @@ export const families: readonly FamilyEntry[] = [
     backends: {
       cpu: {
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts", "whole-token", "draft-head"],
+        parts: ["dense", "experts", "draft-head", "whole-token"],
       },
       vulkan: {
         only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts"],
+        parts: ["dense", "experts", "draft-head"],
       },
       cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
       hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
@@ -140,12 +140,12 @@ export const families: readonly FamilyEntry[] = [
     backends: {
       cpu: {
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts", "whole-token", "draft-head"],
+        parts: ["dense", "experts", "draft-head", "whole-token"],
       },
       vulkan: {
         only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts"],
+        parts: ["dense", "experts", "draft-head"],
       },
       cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
       hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
@@ -180,12 +180,12 @@ export const families: readonly FamilyEntry[] = [
     backends: {
       cpu: {
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts", "whole-token", "draft-head", "towers"],
+        parts: ["dense", "experts", "draft-head", "whole-token", "towers"],
       },
       vulkan: {
         only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts"],
+        parts: ["dense", "experts", "draft-head"],
       },
       cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
       hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
@@ -515,12 +515,12 @@ export const families: readonly FamilyEntry[] = [
     backends: {
       cpu: {
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts", "whole-token", "draft-head", "towers"],
+        parts: ["dense", "experts", "draft-head", "whole-token", "towers"],
       },
       vulkan: {
         only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts", "whole-token"],
+        parts: ["dense", "experts", "draft-head", "whole-token"],
       },
       cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
       hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },
@@ -559,12 +559,12 @@ export const families: readonly FamilyEntry[] = [
     backends: {
       cpu: {
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts", "whole-token", "draft-head", "towers"],
+        parts: ["dense", "experts", "draft-head", "whole-token", "towers"],
       },
       vulkan: {
         only: { systems: ["linux", "windows"], reason: "Vulkan is compiled in only for Linux and Windows" },
         formats: ["f32", "f16", "bf16", "int8", "int4", "fp8", "mxfp4", "scaled-int8", "scaled-int4"],
-        parts: ["dense", "experts"],
+        parts: ["dense", "experts", "draft-head"],
       },
       cuda: { only: { systems: [], reason: "there is no CUDA back end" }, formats: [], parts: [] },
       hip: { only: { systems: [], reason: "there is no HIP back end" }, formats: [], parts: [] },

@@ -50,7 +50,8 @@ function planSessions(checkpoint: Checkpoint, settings: Settings): Plan {
   const least = planWith(settings.kvSlots ?? 1);
   for (let count = MOST_CHOSEN_SESSIONS; !settings.kvSlots && count > 1; count--) {
     const plan = planWith(count);
-    if (plan.fits && plan.cap >= least.cap && plan.chunk >= least.chunk) return plan;
+    const keepsGpu = plan.gpu?.whole_token === least.gpu?.whole_token && plan.gpu?.experts === least.gpu?.experts;
+    if (plan.fits && keepsGpu && plan.cap >= least.cap && plan.chunk >= least.chunk) return plan;
   }
   return least;
 }

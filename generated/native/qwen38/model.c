@@ -552,8 +552,8 @@ COLI_PER_ISA(ColiForward, coli_draft_forward);
 extern const ColiTowerProgram coli_image_tower;
 
 static const ColiBackendRow backends[COLI_BACKENDS] = {
-    {"cpu", NULL, 0x1ff, "dense,experts,whole-token,draft-head,towers"},
-    {"vulkan", COLI_HAS_VULKAN ? NULL : "Vulkan is compiled in only for Linux and Windows", 0x1ff, "dense,experts"},
+    {"cpu", NULL, 0x1ff, "dense,experts,draft-head,whole-token,towers"},
+    {"vulkan", COLI_HAS_VULKAN ? NULL : "Vulkan is compiled in only for Linux and Windows", 0x1ff, "dense,experts,draft-head"},
     {"cuda", "there is no CUDA back end", 0x0, ""},
     {"hip", "there is no HIP back end", 0x0, ""},
     {"metal", "there is no Metal back end", 0x0, ""},

@@ -9,6 +9,7 @@
 #include "runtime/serve/request.h"
 #include "runtime/serve/steps.h"
 #include "runtime/serve/watch.h"
+#include "runtime/vulkan/backend.h"
 
 // A pass waits for a late step for this share of the last pass's time, and for no more than this many seconds.
 static const double PATIENCE = 0.125, MAX_PATIENCE = 0.01;
@@ -195,10 +196,16 @@ static void await_stragglers(Server *server, double pass_seconds) {
   }
 }
 
-static void serve_until_end(Server *server) {
+// A lost GPU took its weights along, so the engine must be started again. The launcher ends the input at this line.
+static void announce_loss(FILE *output, const ColiError *error) {
+  fprintf(output, "LOAD_FAIL kind=%s %s\n", coli_error_kind_name(error), error->message);
+  fflush(output);
+}
+
+static void serve_until_end(Server *server, ColiError *error) {
   ColiGenerator *generator = &server->generator;
   generator->pass_error = &coli_watch.pass;
-  for (bool more = true; more && !coli_watch.orphaned;) {
+  for (bool more = true; more && !coli_watch.orphaned && coli_vulkan_is_sound(server->engine->vulkan, error);) {
     if (coli_encode_next(generator)) {
       handle_frames(server, false);
       continue;
@@ -214,8 +221,9 @@ static void serve_until_end(Server *server) {
     await_stragglers(server, seconds);
   }
   for (ColiTurn *turn = generator->turns; turn < generator->turns + generator->slots; turn++) {
-    if (turn->phase != COLI_TURN_IDLE) coli_turn_fail(generator, turn, "CANCELLED");
+    if (turn->phase != COLI_TURN_IDLE) coli_turn_fail(generator, turn, coli_ok(error) ? "CANCELLED" : error->message);
   }
+  if (!coli_ok(error)) announce_loss(server->reporter.output, error);
   while (coli_inbox_peek(&server->inbox, true)) coli_inbox_drop(&server->inbox);
 }
 
@@ -240,7 +248,7 @@ bool coli_serve(ColiEngine *engine, ColiHistory *history, int64_t slots, double 
       coli_inbox_open(&server->inbox, input, usual_payload, max_payload, error)) {
     coli_watch.serving = true;
     shake_hands(server, load_seconds);
-    serve_until_end(server);
+    serve_until_end(server, error);
     coli_inbox_close(&server->inbox);
   }
   coli_attachments_keep(&server->attachments, NULL);

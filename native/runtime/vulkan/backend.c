@@ -11,11 +11,11 @@ const ColiExpert *coli_vulkan_expert(const ColiVulkan *vulkan, const ColiExperts
   return &vulkan->experts[vulkan->firsts[index] + expert];
 }
 
-bool coli_vulkan_is_lost(const ColiVulkan *vulkan) {
+bool coli_vulkan_is_sound(const ColiVulkan *vulkan, ColiError *error) {
   for (int i = 0; vulkan && i < vulkan->count; i++) {
-    if (coli_gpu_is_lost(vulkan->devices[i].gpu)) return true;
+    if (!coli_gpu_is_sound(vulkan->devices[i].gpu, error)) return false;
   }
-  return false;
+  return true;
 }
 
 ColiVulkanHardware coli_vulkan_hardware(const ColiVulkan *vulkan) {

@@ -14,8 +14,8 @@ bool coli_vulkan_start(ColiEngine *engine, const ColiOptions *options, ColiError
 ColiGpu *coli_vulkan_gpu(const ColiVulkan *vulkan);
 // The matrices of an expert that was handed over, with their addresses on its device.
 const ColiExpert *coli_vulkan_expert(const ColiVulkan *vulkan, const ColiExperts *layer, int64_t expert);
-// Whether a device was lost, and its weights with it.
-bool coli_vulkan_is_lost(const ColiVulkan *vulkan);
+// Fails once a device has been lost, and its weights with it. `vulkan` may be NULL.
+bool coli_vulkan_is_sound(const ColiVulkan *vulkan, ColiError *error);
 
 typedef struct {
   int devices;

@@ -4,7 +4,6 @@
 
 const ColiGpuLimits *coli_gpu_limits(const ColiGpu *gpu) { return &gpu->adapter->limits; }
 const char *coli_gpu_label(const ColiGpu *gpu) { return gpu->label; }
-bool coli_gpu_is_lost(const ColiGpu *gpu) { return gpu->lost; }
 
 bool coli_gpu_check(ColiGpu *gpu, VkResult result, const char *action, ColiError *error) {
   if (result == VK_SUCCESS) return true;
@@ -17,6 +16,10 @@ bool coli_gpu_check(ColiGpu *gpu, VkResult result, const char *action, ColiError
                    : gpu->lost ? "Start again. If it recurs, lower --chunk, since drivers end long work, or use "
                                  "--backend cpu."
                                : "Update the driver, or use --backend cpu.");
+}
+
+bool coli_gpu_is_sound(ColiGpu *gpu, ColiError *error) {
+  return !gpu->lost || coli_gpu_check(gpu, VK_ERROR_DEVICE_LOST, "run its commands", error);
 }
 
 static bool create_device(ColiGpu *gpu, ColiError *error) {

@@ -18,7 +18,8 @@ typedef struct {
 const ColiGpuLimits *coli_gpu_limits(const ColiGpu *gpu);
 // "GPU 0 (its name)", for messages.
 const char *coli_gpu_label(const ColiGpu *gpu);
-bool coli_gpu_is_lost(const ColiGpu *gpu);
+// Fails once it has been lost.
+bool coli_gpu_is_sound(ColiGpu *gpu, ColiError *error);
 
 typedef enum {
   COLI_GPU_LOCAL,  // VRAM

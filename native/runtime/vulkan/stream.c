@@ -87,8 +87,8 @@ void coli_stream_begin(ColiGpuStream *stream, ColiError *error) {
   stream->bound = NULL;
   VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                    .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-  if (stream->gpu->lost) check(stream, VK_ERROR_DEVICE_LOST);
-  if (coli_ok(error) && check(stream, stream->vk->vkResetCommandPool(stream->gpu->device, stream->pool, 0)) &&
+  if (coli_ok(error) && coli_gpu_is_sound(stream->gpu, error) &&
+      check(stream, stream->vk->vkResetCommandPool(stream->gpu->device, stream->pool, 0)) &&
       check(stream, stream->vk->vkBeginCommandBuffer(stream->commands, &info))) {
     coli_stream_barrier(stream);
   }

@@ -10,6 +10,8 @@
 #include "runtime/model/family.h"
 
 enum { LONGEST_PIECE = 1 << 30 }; // MPI counts in ints
+// A longer message moves in fragments, and only while both ends call MPI, so neither may nap until it is through.
+enum { SHORT_BYTES = 4096 };
 
 // MPI's own waits spin. Ours do so for as long as a layer may take, and then nap for a share of the time so far. That
 // share is the most that a wait can be too long by, and an idle rank wakes 200 times a second.
@@ -126,6 +128,7 @@ static int64_t post(ColiMessage *message, int rank, bool sends) {
   int64_t bytes = message->bytes;
   message->places.count = message->lengths.count = message->bytes = 0;
   message->peer = rank;
+  message->is_short = bytes <= SHORT_BYTES;
   message->pending = true;
   return bytes;
 }
@@ -138,7 +141,7 @@ void coli_message_await(ColiMessage *message) {
     int done;
     coli_pulse_check(message->peer, MPI_Test(&message->request, &done, MPI_STATUS_IGNORE));
     message->pending = !done;
-    if (!done) linger(since);
+    if (!done) linger(message->is_short ? since : INFINITY);
   }
 }
 

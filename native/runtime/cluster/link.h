@@ -33,14 +33,15 @@ typedef struct {
   int64_t bytes;
   MPI_Request request;
   int peer;
-  bool pending;
+  bool pending, is_short;
 } ColiMessage;
 
 void coli_message_add(ColiMessage *message, const void *data, int64_t bytes);
 // These two return at once, with the size of what was added. What arrives may be shorter.
 int64_t coli_message_send(ColiMessage *message, int rank);
 int64_t coli_message_expect(ColiMessage *message, int rank);
-// Until its memory is the caller's again. It need not be pending.
+// Until its memory is the caller's again. It need not be pending. It spins on a long message, so where that may be
+// minutes away, peek first.
 void coli_message_await(ColiMessage *message);
 void coli_message_free(ColiMessage *message);
 

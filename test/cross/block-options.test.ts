@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { withConfig, withTensors } from "../support/checkpoints.ts";
 import { coli, coliGen, json, ROOT, refusal, scratchFolder } from "../support/commands.ts";
+import { MPI_ENVIRONMENT } from "../support/mpi.ts";
 import { put, read, smallWorkspace } from "../support/workspace.ts";
 
 const FOLDER = "test/cross/block-options";
@@ -34,7 +35,7 @@ async function synth(name, ...flags) {
 async function run(model, flags = [], tokens = 140) {
   const ids = Array.from({ length: tokens }, (_, at) => (at * at + 3 * at) % 67);
   const args = ["--model", model, "--ids", ids, "--max-tokens", 4, "--ignore-eos", "--logits", "--json", ...flags];
-  return await json(coli(["run", ...args], { root }));
+  return await json(coli(["run", ...args], { root, env: MPI_ENVIRONMENT }));
 }
 
 async function answer(model, flags, tokens?) {
@@ -58,6 +59,11 @@ test.for(["cohere2_moe", "ernie4_5_moe", "gemma2", "gpt_oss", "lfm2_moe", "phimo
     expect(await answer(model, ["--threads", 3, "--chunk", 7, "--cap", 1])).toEqual(whole);
   },
 );
+
+test("experts with biases give the same bits on other ranks", async () => {
+  const model = await synth("gpt_oss");
+  expect(await answer(model, ["--ranks", 3, "--cap", 1])).toEqual(await answer(model, []));
+});
 
 test.for(["gpt_oss", "phi3"])("%s runs the same once converted, in the memory that was planned", async (name) => {
   const model = await synth(name);

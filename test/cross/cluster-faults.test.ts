@@ -71,6 +71,12 @@ test("refuses what ranks can't do", async () => {
   expect(await refusal([{ "rank-cap": 1 }, {}])).toMatch(/^--rank-cap is given for 1 ranks, but there are 2/);
 });
 
+test("gives up on a rank that never starts", async () => {
+  const executable = join(scratch, "stuck");
+  writeFileSync(executable, "#!/bin/sh\nexec sleep 600\n", { mode: 0o755 });
+  expect(await refusal([{ "rank-timeout": 1 }, { executable }])).toMatch(/exited with 1/);
+});
+
 test("a rank whose drive fails is named, and serves again once it is mended", async () => {
   const path = join(copyOf(model.folder), WEIGHTS);
   const bytes = readFileSync(path);

@@ -64,6 +64,7 @@ static bool members_agree(ColiError *error) {
 
 bool coli_link_open(const char *version, double timeout_seconds, ColiError *error) {
   int threading;
+  coli_pulse_prepare(timeout_seconds);
   MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &threading);
   MPI_Comm_rank(MPI_COMM_WORLD, &coli_link.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &coli_link.count);
@@ -79,7 +80,7 @@ bool coli_link_open(const char *version, double timeout_seconds, ColiError *erro
     return false;
   }
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  return coli_pulse_start(timeout_seconds, error);
+  return coli_pulse_start(error);
 }
 
 void coli_link_close(void) {

@@ -9,7 +9,7 @@
 #include "runtime/cluster/wire.h"
 
 // Time is counted in this thread's own ticks, so a job that is suspended as a whole loses nobody when it goes on.
-enum { TICK_MS = 50, DEFAULT_TIMEOUT_SECONDS = 20 };
+enum { TICK_MS = 50, DEFAULT_TIMEOUT_SECONDS = 20, TIMEOUTS_TO_START = 6 };
 // When a process dies, mpirun and Slurm send the others SIGTERM, and SIGKILL a second or more later. They beat on for
 // a part of that time, which shows rank 0 who is missing.
 enum { ROLL_CALL_TICKS = 8, MISSING_TICKS = 6, LAST_TICKS = 12 };
@@ -107,10 +107,23 @@ static void *beat(void *unused) {
 
 static void note_termination(int number) { pulse.terminated = number == SIGTERM; }
 
-bool coli_pulse_start(double timeout_seconds, ColiError *error) {
+static void give_up_start(int number) {
+  static const char line[] = "Not every rank has started. Check the hosts, or raise --rank-timeout.\n";
+  (void)number;
+  _Exit(write(STDERR_FILENO, line, sizeof line - 1) < 0 ? 2 : 1);
+}
+
+void coli_pulse_prepare(double timeout_seconds) {
+  pulse.timeout_seconds = timeout_seconds > 0 ? timeout_seconds : DEFAULT_TIMEOUT_SECONDS;
+  signal(SIGALRM, give_up_start);
+  alarm((unsigned)(TIMEOUTS_TO_START * pulse.timeout_seconds));
+}
+
+bool coli_pulse_start(ColiError *error) {
+  alarm(0);
+  signal(SIGALRM, SIG_DFL);
   pulse.count = coli_link.rank == 0 ? coli_link.count - 1 : 1;
   if (pulse.count == 0) return true;
-  pulse.timeout_seconds = timeout_seconds > 0 ? timeout_seconds : DEFAULT_TIMEOUT_SECONDS;
   if (!(pulse.peers = coli_allocate(pulse.count, sizeof(Peer), error))) return false;
   for (int i = 0; i < pulse.count; i++)
     pulse.peers[i] = (Peer){.rank = coli_link.rank == 0 ? i + 1 : 0, .sending = MPI_REQUEST_NULL};

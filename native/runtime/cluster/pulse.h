@@ -5,8 +5,10 @@
 
 #include "runtime/base/error.h"
 
-// Gives a peer up after so many seconds without a beat; 0 is the default.
-bool coli_pulse_start(double timeout_seconds, ColiError *error);
+// Before MPI starts. A peer will be given up after so many seconds without a beat; 0 is the default. Until the pulse
+// starts, there is only a limit of several times that on the wait for all ranks.
+void coli_pulse_prepare(double timeout_seconds);
+bool coli_pulse_start(ColiError *error);
 // Every rank calls it, at about the same time.
 void coli_pulse_stop(void);
 

@@ -75,7 +75,7 @@ export async function probeHosts(
   const fields = await askRanks(executable, mpirun, seconds);
   if (Number(fields.count) !== ranks)
     throw new Refusal(
-      `${mpirun[0]} was to start ${ranks} ranks, but the engine found ${fields.count ?? "none"}. Is it of another MPI than the engine was built with? Name the right one in COLI_MPIRUN.`,
+      `mpirun was to start ${ranks} ranks, but the engine found ${fields.count ?? "none"}. Is it of another MPI than the engine was built with? Name the right one in COLI_MPIRUN.`,
     );
   const names = Array.from({ length: ranks }, (_, rank) => decodeURIComponent(fields[`host.${rank}`] ?? ""));
   if (shortName(names[0] ?? "") !== shortName(hostname()))

@@ -31,11 +31,36 @@ export function findMpirun(): Mpirun {
   throw new Refusal(`${program} is neither Open MPI's nor MPICH's: its version is ${said}. Name one in COLI_MPIRUN.`);
 }
 
+/**
+ * Hydra ends a job whose input gets more than 64 kB ahead of its reader, as any snapshot or image does. Rank 0 is on
+ * this machine, so its input goes round Hydra, through a named pipe.
+ */
+const FEED_RANK_0 = `folder=$(mktemp -d) && mkfifo "$folder/input" || exit
+export RANK_0_INPUT="$folder/input"
+exec 4<&0
+(trap 'rm -r "$folder"' EXIT; trap exit TERM; cat <&4 >"$RANK_0_INPUT" & wait) >/dev/null 2>&1 &
+exec "$@" </dev/null 4<&-`;
+const READ_AS_RANK_0 = '[ "$PMI_RANK" != 0 ] || exec <"$RANK_0_INPUT"; exec "$@"';
+
+function shell(script: string): string[] {
+  return ["/bin/sh", "-c", script, "coli"];
+}
+
 /** Ranks go round the machines, and are bound to no core, since each has a pool of threads. */
 export function mpirunWords({ command, dialect }: Mpirun, ranks: number, hostfile: string | undefined): string[] {
   const hosts = (flag: string): string[] => (hostfile === undefined ? [] : [flag, resolve(hostfile)]);
   const common = [...command, "-n", `${ranks}`];
-  if (dialect === "hydra") return [...common, ...hosts("-f"), "-ppn", "1", "-bind-to", "none"];
+  if (dialect === "hydra")
+    return [
+      ...shell(FEED_RANK_0),
+      ...common,
+      ...hosts("-f"),
+      "-ppn",
+      "1",
+      "-bind-to",
+      "none",
+      ...shell(READ_AS_RANK_0),
+    ];
   // Hydra passes the whole environment on by itself.
   const isa = process.env.COLI_ISA ? ["-x", "COLI_ISA"] : [];
   return [...common, ...hosts("--hostfile"), "--map-by", "node:OVERSUBSCRIBE", "--bind-to", "none", ...isa];
@@ -43,10 +68,10 @@ export function mpirunWords({ command, dialect }: Mpirun, ranks: number, hostfil
 
 /**
  * mpirun has a session of its own, since the terminal's Ctrl-C is the launcher's and would end the job. So that it can't
- * outlive the launcher, a shell beside it waits on a pipe. If that closes without a line, rank 0 gets a second to save
- * its history, and then the shell ends their process group.
+ * outlive the launcher, a shell beside it waits on a pipe. A line says that mpirun has gone. If the pipe closes without one,
+ * rank 0 gets a second to save its history. Then the shell ends what is left of their process group.
  */
-const LIFELINE = '(read -r line <&3 || { sleep 1; kill 0; }) </dev/null >/dev/null 2>&1 & exec "$@" 3<&-';
+const LIFELINE = '(read -r line <&3 || sleep 1; kill 0) </dev/null >/dev/null 2>&1 & exec "$@" 3<&-';
 
 /** mpirun gives its ranks a second or two between SIGTERM and SIGKILL, but waits for ever for a machine that has gone. */
 const ENDING_MS = 5000;
@@ -65,7 +90,8 @@ function endOnce(child: ChildProcess, exited: Promise<unknown>): void {
 /** `mpirun` are the words ahead of the engine's. */
 export function underMpirun(mpirun: readonly string[]): Starter {
   return (engine, env) => {
-    const child = spawn("/bin/sh", ["-c", LIFELINE, "coli-mpirun", ...mpirun, ...engine], {
+    const [program = "", ...words] = [...shell(LIFELINE), ...mpirun, ...engine];
+    const child = spawn(program, words, {
       env,
       detached: true,
       stdio: ["pipe", "pipe", "pipe", "pipe"],
@@ -82,9 +108,9 @@ export function underMpirun(mpirun: readonly string[]): Starter {
     };
     const heard = new Promise((done) => createInterface(child.stderr).on("line", hear).on("close", done));
     const ended = exited.then(async ([code, signal]) => {
-      lifeline.end("\n");
       await Promise.race([heard, sleep(LAST_WORDS_MS, undefined, { ref: false })]);
       child.stderr.destroy();
+      lifeline.end("\n");
       return obituary.cause(code, signal);
     });
     const overhear: Started["overhear"] = ({ fields }) => {

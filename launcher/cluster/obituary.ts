@@ -34,10 +34,10 @@ export class Obituary {
     else this.passOn(line);
   }
 
-  /** MPICH writes its report to stdout, and names the process but not its rank. */
+  /** MPICH writes its report to stdout, and names the host but not the rank. */
   readHydra(line: string): void {
-    const [, pid, host] = /PID (\d+) RUNNING AT (\S+)/.exec(line) ?? [];
-    if (pid) this.failed ??= `lost the rank with pid ${pid} on ${host}`;
+    const [, host] = /PID \d+ RUNNING AT (\S+)/.exec(line) ?? [];
+    if (host) this.failed ??= `lost a rank on ${host}`;
   }
 
   /** Continues "The engine…", given how mpirun ended. Undefined if all went well. */

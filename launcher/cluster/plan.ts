@@ -48,20 +48,21 @@ function rounded(value: number): string {
   return value.toLocaleString("en", { maximumSignificantDigits: 2 });
 }
 
-/** Neighbours that read the same share a row. */
+/** The other ranks differ by an expert here and there, so the fullest stands for all. */
 function rankRows(ranks: readonly RankForecast[]): string[][] {
-  const rows: { first: number; last: number; cells: string[] }[] = [];
-  for (const [at, rank] of ranks.entries()) {
-    const memory = `${formatBytes(rank.ram_bytes)} of ${formatBytes(rank.budget_bytes)}`;
-    const picks = `${(100 * rank.heat).toFixed(1)}%`;
-    const cells = [memory, `${rank.experts}`, picks, formatBytes(rank.cache_bytes), formatBytes(rank.disk_bytes)];
-    const previous = rows.at(-1);
-    if (previous?.cells.join() === cells.join()) previous.last = at;
-    else rows.push({ first: at, last: at, cells });
-  }
+  const row = (name: string, rank: RankForecast): string[] => [
+    name,
+    `${formatBytes(rank.ram_bytes)} of ${formatBytes(rank.budget_bytes)}`,
+    `${rank.experts}`,
+    `${(100 * rank.heat).toFixed(1)}%`,
+    formatBytes(rank.cache_bytes),
+    formatBytes(rank.disk_bytes),
+  ];
+  const fullest = ranks.slice(1).reduce((most, rank) => (rank.experts > most.experts ? rank : most));
   return [
     ["Rank", "Memory", "Experts", "Picks", "Cached", "On disk"],
-    ...rows.map(({ first, last, cells }) => [first === last ? `${first}` : `${first}-${last}`, ...cells]),
+    row("0", ranks[0] as RankForecast),
+    row(ranks.length > 2 ? `1 to ${ranks.length - 1}, each` : "1", fullest),
   ];
 }
 

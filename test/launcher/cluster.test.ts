@@ -1,14 +1,16 @@
 // Without MPI: a stand-in for mpirun describes machines that don't exist, and starts nothing.
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, it, vi } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { probeHosts, rankCount } from "../../launcher/cluster/hosts.ts";
 import { checkedRanks, findCluster, rankFlags, withCluster, withRanks } from "../../launcher/cluster/launch.ts";
+import { mpirunWords, underMpirun } from "../../launcher/cluster/mpirun.ts";
 import { Obituary } from "../../launcher/cluster/obituary.ts";
 import { placeLayer } from "../../launcher/cluster/placement.ts";
 import { clusterTime, type SharedLayer } from "../../launcher/cluster/token-time.ts";
+import { EngineProcess } from "../../launcher/engine/process.ts";
 import type { Checkpoint } from "../../launcher/model/checkpoint.ts";
 import { planModel } from "../../launcher/model/plan.ts";
 import { tokenTime } from "../../launcher/streaming/token-time.ts";
@@ -43,7 +45,7 @@ describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", (
     const fields = machines.flatMap((row, at) => Object.entries(row).map(([key, value]) => `${key}.${at}=${value}`));
     const answer = `echo "$@" > "$0.words"; echo RANKS count=${machines.length} ${fields.join(" ")}`;
     file("stand-in", `#!/bin/sh\nif [ "$1" = --version ]; then echo '${version}'; else ${answer}; fi\n`);
-    vi.stubEnv("PATH", scratch);
+    vi.stubEnv("PATH", `${scratch}:${process.env.PATH}`);
     vi.stubEnv("COLI_MPIRUN", "stand-in --mine");
     return () => readFileSync(join(scratch, "stand-in.words"), "utf8").trim();
   }
@@ -57,7 +59,9 @@ describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", (
     vi.stubEnv("COLI_ISA", "portable");
     vi.stubEnv("COLI_RUNNER", "nice -n 5");
     await findCluster("engine", 2, { hostfile });
-    expect(words()).toBe(`--mine -n 2 ${flags.replace("HOSTS", hostfile)} nice -n 5 engine ranks`);
+    expect(words().replace(/\/bin\/sh .* coli /, "")).toBe(
+      `--mine -n 2 ${flags.replace("HOSTS", hostfile)} nice -n 5 engine ranks`,
+    );
   });
 
   it("plans each rank for its own machine, which neighbours divide", async () => {
@@ -106,6 +110,19 @@ describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", (
       names.map((name) => machine(name)),
     );
     await expect(findCluster("engine", 2, {})).rejects.toThrow(message);
+  });
+
+  it("takes rank 0's input round Hydra, and leaves no file", async () => {
+    const hydra = file("hydra", '#!/bin/sh\nshift 6; PMI_RANK=0 exec "$@"\n');
+    const temporary = mkdtempSync(join(scratch, "tmp-"));
+    vi.stubEnv("TMPDIR", temporary);
+    const words = mpirunWords({ command: [hydra], dialect: "hydra", name: "" }, 2, undefined);
+    const counter = new EngineProcess("wc", ["-c"], underMpirun(words));
+    counter.send("", new Uint8Array(1e6));
+    counter.endInput();
+    expect((await counter.expect()).fields.at(-1)).toBe("1000002");
+    await counter.close();
+    await vi.waitFor(() => expect(readdirSync(temporary)).toEqual([]), 60_000);
   });
 
   it("gives up on an mpirun that never answers", async () => {

@@ -7,6 +7,7 @@ import { EngineProcess } from "../engine/process.ts";
 import { Refusal } from "../errors.ts";
 import { readText } from "../files.ts";
 import { LIMITS } from "../limits.ts";
+import { availableMemory } from "../memory.ts";
 import { underMpirun } from "./mpirun.ts";
 
 /** A rank's machine. */
@@ -82,10 +83,12 @@ export async function probeHosts(
     throw new Refusal(
       `Rank 0 would run on ${names[0]}, but it reads and writes files of this machine, ${hostname()}. Put this machine first in the hostfile, or run coli on ${names[0]}.`,
     );
+  // The launcher also knows the limit of its container or job, which an engine doesn't.
+  const here = availableMemory();
   return names.map((host, rank) => ({
     host,
     neighbours: names.filter((name) => name === host).length,
-    free_bytes: Number(fields[`free.${rank}`]),
+    free_bytes: Math.min(Number(fields[`free.${rank}`]), host === names[0] ? here : Infinity),
     total_bytes: Number(fields[`total.${rank}`]),
     cores: Number(fields[`cores.${rank}`]),
   }));

@@ -1,6 +1,6 @@
 // Without MPI: a stand-in for mpirun describes machines that don't exist, and starts nothing.
 import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { hostname } from "node:os";
+import { hostname, totalmem } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, it, vi } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
@@ -40,7 +40,7 @@ it("counts the distinct hosts of either dialect's hostfile", () => {
 
 describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", () => {
   const OPEN_MPI = "mpirun (Open MPI) 4.1.4";
-  const machine = (name: string, free = 8e9, cores = 8) => ({ host: name, free, total: 16e9, cores });
+  const machine = (name: string, free = 4e8, cores = 8) => ({ host: name, free, total: 16e9, cores });
   function standIn(version: string, machines: readonly object[]): () => string {
     const fields = machines.flatMap((row, at) => Object.entries(row).map(([key, value]) => `${key}.${at}=${value}`));
     const answer = `echo "$@" > "$0.words"; echo RANKS count=${machines.length} ${fields.join(" ")}`;
@@ -72,9 +72,9 @@ describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", (
         threads,
       ]);
     expect(await shares({})).toEqual([
-      [3.52, 4],
+      [0.176, 4],
       [1.76, 3],
-      [3.52, 4],
+      [0.176, 4],
     ]);
     expect(await shares({ ram: 5, threads: 2 })).toEqual([
       [5, 2],
@@ -86,6 +86,12 @@ describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", (
       [1, 3],
       [1, 4],
     ]);
+  });
+
+  it("believes no more of this machine than the launcher may take", async () => {
+    standIn(OPEN_MPI, [machine(hostname(), 1e15), machine("far", 1e15)]);
+    const [near, far] = (await findCluster("engine", 2, {})).ranks;
+    expect([near?.free_bytes <= totalmem(), far?.free_bytes]).toEqual([true, 1e15]);
   });
 
   it("gives each rank its cap and threads, and names one that has too little memory", async () => {

@@ -2,12 +2,14 @@
 // The engine must also free all that it made, which validation checks as it ends.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { withGpus } from "../../launcher/backends/devices.ts";
 import { EngineClient, engineFlags } from "../../launcher/engine/client.ts";
 import { EngineProcess } from "../../launcher/engine/process.ts";
 import { messageOf } from "../../launcher/errors.ts";
 import { coli, execute, refusal, scratchFolder } from "../support/commands.ts";
 import { type Flags, host, makeModel, serve } from "../support/engines.ts";
+import { answerOf, serving } from "../support/services.ts";
 import { DEVICE_LOST, type Machine, OUT_OF_DEVICE_MEMORY, vramOf, vulkanEnvironment } from "../support/vulkan.ts";
 
 const scratch = scratchFolder();
@@ -17,7 +19,7 @@ const request = { prompt: [7], maxTokens: 4 };
 const { ids } = await serve(model, { exact: true }, (served) => served.answer(request.prompt, request));
 const { dense, experts } = vramOf(model);
 
-const serving = (flags: Flags) => [
+const wordsOf = (flags: Flags) => [
   "serve",
   ...engineFlags({ model: model.folder, backend: "vulkan", exact: true, ctx: 16, threads: 1, ...flags }),
 ];
@@ -25,7 +27,7 @@ const serving = (flags: Flags) => [
 function start(machine: Machine, flags: Flags): EngineProcess {
   const kept = process.env;
   process.env = { ...kept, ...vulkanEnvironment(machine) };
-  const engine = new EngineProcess(executable, serving(flags));
+  const engine = new EngineProcess(executable, wordsOf(flags));
   process.env = kept;
   return engine;
 }
@@ -57,7 +59,7 @@ async function countCalls(flags: Flags) {
     for (const name of readFileSync(log, "utf8").trim().split("\n")) all.set(name, (all.get(name) ?? 0) + 1);
     return all;
   };
-  const loading = await counts(() => execute(executable, serving(flags), { env: vulkanEnvironment({ log }) }));
+  const loading = await counts(() => execute(executable, wordsOf(flags), { env: vulkanEnvironment({ log }) }));
   const all = await counts(async () => expect(await outcomes({ log }, flags)).toEqual({ replies: ["right", "right"] }));
   return [...all].map(([name, count]) => ({ name, loading: loading.get(name) ?? 0, count }));
 }
@@ -67,6 +69,7 @@ const LOST = /^GPU 0 \(.*\) could not run its commands: the device was lost .*St
 
 const EXPERTS_ONLY = { "vram-bytes": Math.min(dense - 1, experts) };
 const calls = await countCalls(EXPERTS_ONLY);
+const wholeCalls = await countCalls({});
 const afterWork = ["vkWaitForFences", "vkResetFences"];
 
 describe.concurrent("out of memory", () => {
@@ -84,12 +87,22 @@ describe.concurrent("out of memory", () => {
     },
   );
 
+  it("at any allocation of the whole token ends in the right tokens or an error", async () => {
+    const { loading, count } = wholeCalls.find(({ name }) => name === "vkAllocateMemory") as (typeof calls)[number];
+    for (let call = 1; call <= count; call++) {
+      const { replies } = await outcomes({ fault: ["vkAllocateMemory", call, OUT_OF_DEVICE_MEMORY] }, {});
+      const error = expect.stringMatching(NO_MEMORY);
+      // A block of weights that is refused is tried again in halves.
+      expect([["right", "right"], call <= loading ? [error] : [error, "right"]]).toContainEqual(replies);
+    }
+  });
+
   // 128 MiB is kept for activations while experts are placed.
   const crowded = { vram: (128 << 20) + dense + experts / 2, free: 1e9 };
   const both = { "vram-bytes": dense + experts, cap: 1 };
 
   it("for experts leaves the rest to the CPU, and says so", async () => {
-    const { stdout, stderr } = await execute(executable, serving(both), { env: vulkanEnvironment(crowded) });
+    const { stdout, stderr } = await execute(executable, wordsOf(both), { env: vulkanEnvironment(crowded) });
     const [, took] = stderr.match(/less memory free than it reported, and took ([1-9]\d*) of/) ?? [];
     expect(stdout).toContain(`TIERS ${took} `);
     expect(stderr).toMatch(/\d+ of \d+ experts run on the CPU/);
@@ -113,6 +126,27 @@ describe("a lost device", () => {
       const outcome = await outcomes({ fault: [name, (waits?.loading ?? 0) + 2, DEVICE_LOST] }, flags);
       expect(outcome).toEqual({ replies: [1, 2].map(() => expect.stringMatching(LOST)), exit: "exited with 1" });
     }
+  });
+
+  it("is noticed while a card is polled", async () => {
+    const { replies } = await outcomes({ vram: 1e9, fault: ["vkGetFenceStatus", 1, DEVICE_LOST] }, {});
+    expect(replies).toEqual([expect.stringMatching(LOST)]);
+  });
+
+  it("has a service start the engine again", async () => {
+    const settings = { backend: "vulkan", exact: true, vram: (dense - 1) / 1e9 } as const;
+    const waits = calls.find(({ name }) => name === "vkWaitForFences")?.loading as number;
+    const kept = process.env;
+    onTestFinished(() => {
+      process.env = kept;
+    });
+    process.env = { ...kept, ...vulkanEnvironment({ fault: ["vkWaitForFences", waits + 1, DEVICE_LOST] }) };
+    await serving(await withGpus(host, model, settings), settings, async (service) => {
+      process.env = { ...kept, ...vulkanEnvironment() };
+      await expect(answerOf(service, request)).rejects.toThrow("the device was lost");
+      await vi.waitFor(() => expect(service.status()).toMatchObject({ state: "ready", restarts: 1 }), 60_000);
+      expect((await answerOf(service, request)).ids).toEqual(ids);
+    });
   });
 
   it("is what `coli run` says", async () => {

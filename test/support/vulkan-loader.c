@@ -75,6 +75,12 @@ static VkResult own_vkWaitForFences(VkDevice device, uint32_t count, const VkFen
   return result ? result : fault("vkWaitForFences");
 }
 
+static VkResult own_vkGetFenceStatus(VkDevice device, VkFence fence) {
+  VkResult result = fault("vkGetFenceStatus");
+  if (result) REAL(vkWaitForFences)(device, 1, &fence, VK_TRUE, UINT64_MAX);
+  return result ? result : REAL(vkGetFenceStatus)(device, fence);
+}
+
 static VkBool32 on_message(VkDebugUtilsMessageSeverityFlagBitsEXT severity, VkDebugUtilsMessageTypeFlagsEXT types,
                            const VkDebugUtilsMessengerCallbackDataEXT *data, void *context) {
   (void)severity, (void)types, (void)context;
@@ -238,5 +244,6 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance which, const char *name) {
   OWN(vkCreateComputePipelines);
   OWN(vkResetFences);
   OWN(vkWaitForFences);
+  OWN(vkGetFenceStatus);
   return lookup(which, name);
 }

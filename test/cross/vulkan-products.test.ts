@@ -1,10 +1,13 @@
 // The matrix shaders against the CPU's kernels. A software driver takes longer to compile a pipeline than to run it.
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
+import { compileShaders } from "../../workspace/shaders.ts";
 import { buildRunner, type Case, runCases, STORAGES, type Storage, type Verdict } from "../shaders/cases.ts";
-import { scratchFolder } from "../support/commands.ts";
+import { execute, ROOT, scratchFolder } from "../support/commands.ts";
 
-const program = join(scratchFolder(), "products");
+const scratch = scratchFolder();
+const program = join(scratch, "products");
 /** That of the kernel table's gated rows. */
 const TOLERANCE = 4e-6;
 const [NARROW, WIDE] = [6, 45];
@@ -16,12 +19,22 @@ async function check(cases: readonly Case[]): Promise<Verdict[]> {
   for (const [index, given] of cases.entries()) {
     const { error, strayed, nans } = verdicts[index] as Verdict;
     const label = JSON.stringify(given);
-    expect.soft(error, label).toBeLessThanOrEqual(given.kind === "identity" ? 0 : TOLERANCE);
+    expect.soft(error, label).toBeLessThanOrEqual(["identity", "lookUp"].includes(given.kind) ? 0 : TOLERANCE);
     expect.soft(strayed, label).toBe(false);
     expect.soft(nans, label).toBe(given.kind === "spoilt" ? given.tokens : 0);
   }
   return verdicts;
 }
+
+// The compiler doesn't check its output, and a driver may crash on what lavapipe accepts.
+it("embeds only valid SPIR-V", async () => {
+  for (const { symbol, code } of compileShaders(join(ROOT, "native"))) {
+    const path = join(scratch, `${symbol}.spv`);
+    writeFileSync(path, code);
+    const { status, stderr } = await execute("spirv-val", ["--target-env", "vulkan1.2", path]);
+    expect.soft(status, `${symbol}: ${stderr}`).toBe(0);
+  }
+});
 
 it.for(Object.keys(STORAGES) as Storage[])("multiplies %s, of even and odd sizes", async (storage) => {
   const hasNan = !/int/i.test(storage);
@@ -30,6 +43,7 @@ it.for(Object.keys(STORAGES) as Storage[])("multiplies %s, of even and odd sizes
     { kind: "linear", storage, tokens: NARROW, rows: 1, columns: 1 },
     { kind: "linear", storage, tokens: NARROW, rows: 70, columns: 523, biasStep: 1 },
     { kind: "linear", storage, tokens: NARROW, rows: 18, columns: 80, shift: storage === "f32" ? 4 : 2 },
+    { kind: "lookUp", storage, tokens: 19, rows: 19, columns: 259 },
     { kind: "identity", storage, tokens: 259, rows: 137, columns: 259 },
     { kind: "linear", storage, tokens: WIDE, rows: 1, columns: 1, biasStep: 1 },
   ];

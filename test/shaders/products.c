@@ -9,6 +9,10 @@
 #include "kernels/matmul/recode.h"
 #include "matrices.h"
 #include "runtime/vulkan/adapters.h"
+#include "runtime/vulkan/shader.h"
+#include "shaders/whole/push.h"
+
+extern const ColiShader coli_shader_whole_embed;
 
 typedef enum {
   LINEAR,
@@ -17,6 +21,7 @@ typedef enum {
   SPOILT,   // linear, with a NaN among the weights of row 1
   GATED,
   EXPERTS,
+  LOOK_UP, // every row, the last first, as embeddings
 } Kind;
 
 typedef struct {
@@ -127,6 +132,21 @@ static void try_linear(const Case *c) {
   judge(out, expected, tokens, rows, NULL, 0);
 }
 
+static void try_look_up(const Case *c) {
+  ColiMatrix table = new_matrix(c->storage, c->rows, c->columns, c->shift);
+  int64_t count = c->rows * c->columns;
+  int32_t *tokens = take(4 * c->rows, 0);
+  float *out = take(4 * count, 0), *expected = take(4 * count, 0);
+  for (int i = 0; i < c->rows; i++) {
+    tokens[i] = c->rows - 1 - i;
+    coli_decode_row(expected + i * c->columns, &table, tokens[i], 0, c->columns);
+  }
+  ColiEmbedPush push = {address_of(out), table.address, address_of(tokens), c->rows, c->rows, c->columns, table.group};
+  ColiGpuProgram program = {coli_shader_whole_embed.code, coli_shader_whole_embed.bytes, {coli_matrix_layout(&table)}};
+  coli_stream_spread(stream, &program, &push, sizeof push, coli_ceil_div(count, COLI_WHOLE_THREADS));
+  judge(out, expected, c->rows, c->columns, NULL, 0);
+}
+
 typedef struct {
   ColiMatrix gate, up, down;
   ColiBiases biases;
@@ -220,7 +240,7 @@ int main(int count, char **arguments) {
     seed = 0;
     taken = 0;
     coli_stream_begin(stream, &error);
-    (c.kind < GATED ? try_linear : try_gated)(&c);
+    (c.kind == LOOK_UP ? try_look_up : c.kind < GATED ? try_linear : try_gated)(&c);
   }
   coli_gpu_free(gpu, &memory);
   coli_stream_close(stream);

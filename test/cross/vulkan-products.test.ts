@@ -1,9 +1,9 @@
 // The matrix shaders against the CPU's kernels. A software driver takes longer to compile a pipeline than to run it.
-import { writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { compileShaders } from "../../workspace/shaders.ts";
-import { buildRunner, type Case, runCases, STORAGES, type Storage, type Verdict } from "../shaders/cases.ts";
+import { buildProgram, type Case, runCases, STORAGES, type Storage, type Verdict } from "../shaders/cases.ts";
 import { execute, ROOT, scratchFolder } from "../support/commands.ts";
 
 const scratch = scratchFolder();
@@ -12,7 +12,7 @@ const program = join(scratch, "products");
 const TOLERANCE = 4e-6;
 const [NARROW, WIDE] = [6, 45];
 
-beforeAll(() => buildRunner(program));
+beforeAll(() => buildProgram(program, "products.c"));
 
 async function check(cases: readonly Case[]): Promise<Verdict[]> {
   const verdicts = await runCases(program, cases);
@@ -34,6 +34,26 @@ it("embeds only valid SPIR-V", async () => {
     const { status, stderr } = await execute("spirv-val", ["--target-env", "vulkan1.2", path]);
     expect.soft(status, `${symbol}: ${stderr}`).toBe(0);
   }
+});
+
+// Mesa's driver for AMD compiles for a card that isn't there, and reports what each pipeline needs of it.
+it("fits a real GPU's registers, and the shared memory that every device has", async () => {
+  const pipelines = join(scratch, "pipelines");
+  await buildProgram(pipelines, "pipelines.c", "-Wl,--wrap=coli_stream_dispatch,--wrap=coli_stream_barrier");
+  const drivers = "/usr/share/vulkan/icd.d";
+  const env = {
+    VK_ICD_FILENAMES: join(drivers, readdirSync(drivers).find((name) => name.startsWith("radeon_icd")) as string),
+    NODEVICE_SELECT: "1",
+    RADV_FORCE_FAMILY: "navi21",
+    RADV_DEBUG: "shaderstats,nocache",
+  };
+  const { status, stdout, stderr } = await execute(pipelines, [], { env });
+  expect(status, stderr).toBe(0);
+  const figures = (name: string) =>
+    [...(stdout + stderr).matchAll(new RegExp(`^${name}: (\\d+)`, "gm"))].map(([, figure]) => Number(figure));
+  // Formats, the two shaders, and gated or not.
+  expect(figures("Scratch size")).toEqual(Array(9 * 2 * 2).fill(0));
+  expect(Math.max(...figures("LDS size"))).toBe(16_384);
 });
 
 it.for(Object.keys(STORAGES) as Storage[])("multiplies %s, of even and odd sizes", async (storage) => {

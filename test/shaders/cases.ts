@@ -5,6 +5,7 @@ import { families } from "../../generated/launcher/dispatch.ts";
 import type { FamilyEntry } from "../../launcher/family-table.ts";
 import { execute } from "../support/commands.ts";
 import { host } from "../support/engines.ts";
+import { vulkanEnvironment } from "../support/vulkan.ts";
 
 /** A ColiFormat, with the group and the bytes of a scale. */
 export const STORAGES = {
@@ -54,22 +55,20 @@ function argumentOf(given: Case): string {
 }
 
 /** It links the library that the engines link. */
-export async function buildRunner(program: string): Promise<void> {
+export async function buildProgram(program: string, source: string, ...options: string[]): Promise<void> {
   const library = join(await host.engine(families[0] as FamilyEntry), "../../native/libcoli_core.a");
   const flags = ["-O1", "-Wall", "-Wextra", "-Werror", "-DCOLI_ISA=portable", "-Inative", "-Igenerated/native"];
   const sanitize = process.env.COLI_SANITIZE ? ["-fsanitize=address,undefined"] : [];
-  const sources = ["test/shaders/products.c", library, "-pthread", "-lm", "-ldl"];
+  const sources = [`test/shaders/${source}`, library, ...options, "-pthread", "-lm", "-ldl"];
   const { status, stderr } = await execute(process.env.CC ?? "cc", [...flags, ...sanitize, "-o", program, ...sources]);
   expect(status, stderr).toBe(0);
 }
 
-/** One process runs them all, and so compiles each pipeline once. The validation layer prints among the verdicts. */
+/** One process runs them all, and so compiles each pipeline once. */
 export async function runCases(program: string, cases: readonly Case[]): Promise<Verdict[]> {
-  const env = { VK_INSTANCE_LAYERS: "VK_LAYER_KHRONOS_validation" };
-  const { status, stdout, stderr } = await execute(program, cases.map(argumentOf), { env });
+  const { status, stdout, stderr } = await execute(program, cases.map(argumentOf), { env: vulkanEnvironment() });
   expect(status, stderr).toBe(0);
   const lines = stdout.trimEnd().split("\n");
-  expect(lines.filter((line) => !line.startsWith('{"error"'))).toEqual([]);
   expect(lines).toHaveLength(cases.length);
   return lines.map((line) => JSON.parse(line));
 }

@@ -197,10 +197,11 @@ static void try_gated(const Case *c) {
   for (int64_t pick = 0; pick < picks; pick++) {
     routes[pick] = c->kind == EXPERTS && pick % 7 == 2 ? -1 : (int32_t)(random_bits() % (uint32_t)c->experts);
     if (routes[pick] < 0) continue;
-    const Expert *expert = &experts[routes[pick]];
+    Expert expert = experts[routes[pick]];
+    expert.gate.address = expert.up.address = expert.down.address = 0; // or the kernel would turn to a GPU
     coli_biased_gated(&(ColiRun){.error = &error, .exact = true, .rows = 1}, expected + pick * width,
-                      in + pick / c->top_k * width, scratch, &expert->gate, &expert->up, &expert->down, c->activation,
-                      expert->biases);
+                      in + pick / c->top_k * width, scratch, &expert.gate, &expert.up, &expert.down, c->activation,
+                      expert.biases);
   }
   ColiGatedProduct product = {address_of(out), address_of(in), address_of(inner), &experts->gate,
                               &experts->up,    &experts->down, c->activation,     c->bias_step};

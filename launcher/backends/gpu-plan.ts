@@ -33,7 +33,7 @@ export interface GpuPlan {
   readonly fallback_cap: number;
 }
 
-/** Measured: lavapipe's libraries and pipelines take about 90 MB. Other drivers are unmeasured. */
+/** Measured: lavapipe's libraries and pipelines take up to 130 MB. Other drivers are unmeasured. */
 const DRIVER_BYTES = 200e6;
 
 /** What the GPUs add to RAM or take off it, besides experts. `scratchBytes` stand for a device's working buffers. */
@@ -58,9 +58,9 @@ function onCpu(demand: Demand, offload: Offload): string[] {
   const left = offload.held.reduce((total, held) => total - held, all);
   const needed = formatBytes(demand.dense.vram);
   return [
-    ...(offload.dense.vram === 0 ? [`the dense matrices: they need ${needed} on the first GPU`] : []),
-    ...(left > 0 ? [`${left} of ${all} experts: there is no room for them`] : []),
-    `attention and routing: ${demand.wholeObstacle ?? "the model and its state don't fit in one GPU"}`,
+    ...(offload.dense.vram === 0 ? [`the dense matrices, as they need ${needed} on the first GPU`] : []),
+    ...(left > 0 ? [`${left} of ${all} experts, for lack of room`] : []),
+    `attention and routing, as ${demand.wholeObstacle ?? "the model and its state don't fit in one GPU"}`,
   ];
 }
 

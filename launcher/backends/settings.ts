@@ -19,8 +19,10 @@ export const BACKEND_SETTINGS = {
   backend: {
     flag: "--backend <NAME>",
     variables: ["COLI_VULKAN"],
-    help: "what computes: cpu or vulkan; by default cpu, or vulkan with --gpu, --vram or COLI_VULKAN=1. The others are refused",
-    ...oneOf(...BACKENDS),
+    help: "what computes: cpu or vulkan; by default cpu, or vulkan with --gpu, --vram or COLI_VULKAN=1. cuda, hip and metal are refused",
+    ...oneOf("cpu", "vulkan"),
+    // The capability table refuses the others, with its reason.
+    schema: oneOf(...BACKENDS).schema,
     ofVariables: {
       expects: ON_OR_OFF.expects,
       schema: ON_OR_OFF.schema.transform((on): Backend => (on ? "vulkan" : "cpu")),

@@ -53,7 +53,8 @@ async function bench(host: Host, given: BenchOptions): Promise<void> {
   const rounds = await withEngine(host, checkpoint, plan, settings, (engine) =>
     measure(engine, checkpoint.sizes.vocabulary, options),
   );
-  const bandwidth = await probeMemory(await host.engine(checkpoint.family), settings.threads);
+  // The probe measures RAM, which says nothing of a GPU's memory.
+  const bandwidth = plan.gpu ? null : await probeMemory(await host.engine(checkpoint.family), settings.threads);
   const decodeRate = median(rounds.map((round) => round.decode_tps));
   const result = {
     family: plan.family,
@@ -65,20 +66,21 @@ async function bench(host: Host, given: BenchOptions): Promise<void> {
     decode_tps: decodeRate,
     token_bytes: plan.token_bytes,
     bandwidth_bytes_per_s: bandwidth,
-    bandwidth_share: (decodeRate * plan.token_bytes) / bandwidth,
+    bandwidth_share: bandwidth && (decodeRate * plan.token_bytes) / bandwidth,
     planned_ram_bytes: plan.ram_bytes,
   };
   if (options.json) return printJson(result);
+  const rate = decodeRate * plan.token_bytes;
+  const reading = bandwidth
+    ? `${((100 * rate) / bandwidth).toFixed(0)}% of ${formatBytes(bandwidth)}`
+    : formatBytes(rate);
   print(
     table([
-      ["Engine", `${result.family}, ${result.isa}, ${result.threads} threads`],
+      ["Engine", `${result.family}, ${plan.gpu ? `${result.backend}, ` : ""}${result.isa}, ${result.threads} threads`],
       ["Load", `${result.load_s.toFixed(2)} s`],
       ["Prefill", `${result.prefill_tps.toFixed(1)} tokens/s over ${result.prompt_tokens}`],
       ["Decode", `${result.decode_tps.toFixed(1)} tokens/s over ${result.decode_tokens}`],
-      [
-        "Bandwidth",
-        `decode reads ${formatBytes(plan.token_bytes)} a token: ${(100 * result.bandwidth_share).toFixed(0)}% of ${formatBytes(bandwidth)}/s`,
-      ],
+      ["Bandwidth", `decode reads ${formatBytes(plan.token_bytes)} a token: ${reading}/s`],
       ["Peak memory", `${formatBytes(result.peak_rss_bytes)}; planned ${formatBytes(plan.ram_bytes)}`],
     ]),
   );

@@ -44,7 +44,12 @@ function processOfRank(launcher: number, rank: number): number {
 function watchOver(launcher: number): () => Promise<void> {
   const pids = descendantsOf(launcher);
   expect(pids.length).toBeGreaterThanOrEqual(3);
-  return () => vi.waitFor(() => expect(pids.filter(startTimeOf)).toEqual([]), PATIENTLY);
+  const started = new Map(pids.map((pid) => [pid, startTimeOf(pid)]));
+  const left = () => pids.filter((pid) => started.get(pid) && startTimeOf(pid) === started.get(pid));
+  onTestFinished(() => {
+    for (const pid of left()) process.kill(pid, "SIGKILL");
+  });
+  return () => vi.waitFor(() => expect(left()).toEqual([]), PATIENTLY);
 }
 
 test("run gives one machine's tokens, with the traffic and the memory that plan predicts", async () => {
@@ -132,11 +137,23 @@ test("a server fails a request with the name of a rank that dies or freezes, rec
 }, 180_000);
 
 test.for(["SIGINT", "SIGKILL"] as const)("no rank outlives a run that gets %s", async (signal) => {
-  const flags = ["--ids", 1, "--ranks", 2, "--ctx", 60000, "--max-tokens", 59000, "--ignore-eos"];
+  const flags = [
+    "--ids",
+    1,
+    "--ranks",
+    2,
+    "--ctx",
+    60000,
+    "--max-tokens",
+    59000,
+    "--ignore-eos",
+    "--rank-timeout",
+    600,
+  ];
   const { child, until } = start(process.execPath, ["bin/coli.js", "run", "--model", model, ...flags], env);
   await until(/,/);
   const gone = watchOver(child.pid as number);
-  // Frozen, it can't end by itself.
+  // With a rank frozen and so long a timeout, the job can't end by itself.
   process.kill(processOfRank(child.pid as number, 1), "SIGSTOP");
   child.kill(signal);
   await gone();

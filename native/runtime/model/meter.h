@@ -24,5 +24,8 @@ typedef struct {
 
 ColiMeter coli_meter_start(const double *waited);
 void coli_meter_lap(ColiMeter *meter, ColiPhase phase);
-// The lap that ends at a trace point of a forward pass.
+// A lap that the phases share by those weights, as a GPU timed them. With none, it is OTHER.
+void coli_meter_share(ColiMeter *meter, const double weights[COLI_PHASES]);
+// The phase, and the lap, that end at a trace point of a forward pass.
+ColiPhase coli_phase_before(const char *point);
 void coli_meter_reach(ColiMeter *meter, const char *point);

@@ -53,6 +53,7 @@ static bool find_queue_family(const ColiVk *vk, ColiAdapter *adapter) {
   for (uint32_t i = 0; i < count; i++) {
     if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT)) continue;
     adapter->queue_family = i;
+    adapter->clock_bits = families[i].timestampValidBits;
     found = true;
     if (!(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT)) break;
   }

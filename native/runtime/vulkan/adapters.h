@@ -16,7 +16,7 @@ typedef struct {
   ColiGpuKind kind;
   const char *obstacle; // why it can't be used, or NULL
   ColiGpuLimits limits;
-  uint32_t queue_family;
+  uint32_t queue_family, clock_bits; // 0 if the queue has no clock
   VkPhysicalDeviceMemoryProperties memory;
   uint32_t heap;       // that weights go to
   int64_t bytes, free; // of that heap

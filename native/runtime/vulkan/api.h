@@ -18,6 +18,7 @@ typedef struct VkPipelineLayout_T *VkPipelineLayout;
 typedef struct VkCommandPool_T *VkCommandPool;
 typedef struct VkCommandBuffer_T *VkCommandBuffer;
 typedef struct VkFence_T *VkFence;
+typedef struct VkQueryPool_T *VkQueryPool;
 
 typedef struct VkAllocationCallbacks VkAllocationCallbacks;
 typedef struct VkBufferMemoryBarrier VkBufferMemoryBarrier;
@@ -46,6 +47,7 @@ enum {
   VK_STRUCTURE_TYPE_SUBMIT_INFO = 4,
   VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO = 5,
   VK_STRUCTURE_TYPE_FENCE_CREATE_INFO = 8,
+  VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO = 11,
   VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO = 12,
   VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO = 16,
   VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO = 18,
@@ -93,12 +95,15 @@ enum {
   VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT = 0x1,
   VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT = 0x800,
   VK_PIPELINE_STAGE_TRANSFER_BIT = 0x1000,
+  VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT = 0x2000,
   VK_PIPELINE_STAGE_HOST_BIT = 0x4000,
   VK_ACCESS_SHADER_READ_BIT = 0x20,
   VK_ACCESS_SHADER_WRITE_BIT = 0x40,
   VK_ACCESS_TRANSFER_READ_BIT = 0x800,
   VK_ACCESS_TRANSFER_WRITE_BIT = 0x1000,
   VK_ACCESS_HOST_READ_BIT = 0x2000,
+  VK_QUERY_TYPE_TIMESTAMP = 2,
+  VK_QUERY_RESULT_64_BIT = 0x1,
 };
 
 // clang-format off
@@ -124,7 +129,7 @@ typedef struct { COLI_CHAINED uint32_t skipped; uint64_t maxMemoryAllocationSize
 typedef struct { COLI_CHAINED uint32_t skipped[55]; } VkPhysicalDeviceFeatures2;
 typedef struct { COLI_CHAINED uint32_t bufferDeviceAddress, skipped[2]; } VkPhysicalDeviceBufferDeviceAddressFeatures;
 typedef struct { char extensionName[256]; uint32_t specVersion; } VkExtensionProperties;
-typedef struct { uint32_t queueFlags, queueCount, skipped[4]; } VkQueueFamilyProperties;
+typedef struct { uint32_t queueFlags, queueCount, timestampValidBits, skipped[3]; } VkQueueFamilyProperties;
 
 typedef struct { uint32_t propertyFlags, heapIndex; } VkMemoryType;
 typedef struct { uint64_t size; uint32_t flags; } VkMemoryHeap;
@@ -170,6 +175,7 @@ typedef struct { COLI_CHAINED uint32_t flags; uint64_t skipped; } VkCommandBuffe
 typedef struct { COLI_CHAINED uint32_t srcAccessMask, dstAccessMask; } VkMemoryBarrier;
 typedef struct { uint64_t srcOffset, dstOffset, size; } VkBufferCopy;
 typedef struct { COLI_CHAINED uint32_t flags; } VkFenceCreateInfo;
+typedef struct { COLI_CHAINED uint32_t flags, queryType, queryCount, pipelineStatistics; } VkQueryPoolCreateInfo;
 typedef struct {
   COLI_CHAINED uint64_t skipped_waits[3]; uint32_t commandBufferCount; const VkCommandBuffer *pCommandBuffers;
   uint64_t skipped_signals[2];
@@ -214,6 +220,11 @@ typedef struct {
   X(void, vkCmdCopyBuffer, VkCommandBuffer, VkBuffer, VkBuffer, uint32_t, const VkBufferCopy *) \
   X(void, vkCmdFillBuffer, VkCommandBuffer, VkBuffer, uint64_t, uint64_t, uint32_t) \
   X(void, vkCmdPipelineBarrier, VkCommandBuffer, uint32_t, uint32_t, uint32_t, uint32_t, const VkMemoryBarrier *, uint32_t, const VkBufferMemoryBarrier *, uint32_t, const VkImageMemoryBarrier *) \
+  X(VkResult, vkCreateQueryPool, VkDevice, const VkQueryPoolCreateInfo *, const VkAllocationCallbacks *, VkQueryPool *) \
+  X(void, vkDestroyQueryPool, VkDevice, VkQueryPool, const VkAllocationCallbacks *) \
+  X(void, vkCmdResetQueryPool, VkCommandBuffer, VkQueryPool, uint32_t, uint32_t) \
+  X(void, vkCmdWriteTimestamp, VkCommandBuffer, uint32_t, VkQueryPool, uint32_t) \
+  X(VkResult, vkGetQueryPoolResults, VkDevice, VkQueryPool, uint32_t, uint32_t, size_t, void *, uint64_t, uint32_t) \
   X(VkResult, vkCreateFence, VkDevice, const VkFenceCreateInfo *, const VkAllocationCallbacks *, VkFence *) \
   X(void, vkDestroyFence, VkDevice, VkFence, const VkAllocationCallbacks *) \
   X(VkResult, vkResetFences, VkDevice, uint32_t, const VkFence *) \

@@ -75,3 +75,12 @@ void coli_stream_barrier(ColiGpuStream *stream);
 void coli_stream_submit(ColiGpuStream *stream);
 // Whether the error is still clear.
 bool coli_stream_wait(ColiGpuStream *stream);
+
+enum { COLI_GPU_LAPS = 511 };
+
+// Times the commands that follow by the device's clock, if it has one. A lap ends once the commands before it have.
+void coli_stream_start_laps(ColiGpuStream *stream);
+// Whether the lap is timed.
+bool coli_stream_lap(ColiGpuStream *stream);
+// After a `wait` that succeeded: how many laps there were, and their lengths in the device's own unit.
+int coli_stream_laps(ColiGpuStream *stream, uint64_t ticks[COLI_GPU_LAPS]);

@@ -20,6 +20,8 @@ struct ColiGpuStream {
   VkCommandBuffer commands;
   VkFence fence;
   VkPipeline bound;
+  VkQueryPool clock; // from the first laps on
+  uint32_t stamps;   // written to it by these commands
   bool running;
   ColiError *error;
 };
@@ -64,6 +66,7 @@ static VkResult await_fence(ColiGpuStream *stream) {
 void coli_stream_close(ColiGpuStream *stream) {
   if (!stream) return;
   if (stream->running) await_fence(stream);
+  stream->vk->vkDestroyQueryPool(stream->gpu->device, stream->clock, NULL);
   stream->vk->vkDestroyFence(stream->gpu->device, stream->fence, NULL);
   stream->vk->vkDestroyCommandPool(stream->gpu->device, stream->pool, NULL);
   free(stream);
@@ -85,6 +88,7 @@ void coli_stream_barrier(ColiGpuStream *stream) { wait_for_writes(stream, STAGES
 void coli_stream_begin(ColiGpuStream *stream, ColiError *error) {
   stream->error = error;
   stream->bound = NULL;
+  stream->stamps = 0;
   VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                    .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
   if (coli_ok(error) && coli_gpu_is_sound(stream->gpu, error) &&
@@ -134,4 +138,38 @@ void coli_stream_submit(ColiGpuStream *stream) {
 bool coli_stream_wait(ColiGpuStream *stream) {
   if (stream->running) check(stream, await_fence(stream));
   return !stream->error || coli_ok(stream->error);
+}
+
+static void stamp(ColiGpuStream *stream) {
+  stream->vk->vkCmdWriteTimestamp(stream->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stream->clock,
+                                  stream->stamps++);
+}
+
+void coli_stream_start_laps(ColiGpuStream *stream) {
+  VkQueryPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                .queryCount = COLI_GPU_LAPS + 1};
+  if (!coli_ok(stream->error) || stream->gpu->adapter->clock_bits == 0) return;
+  if (!stream->clock &&
+      !COLI_GPU_CREATE(stream->gpu, vkCreateQueryPool, &info, &stream->clock, "start its clock", stream->error))
+    return;
+  stream->vk->vkCmdResetQueryPool(stream->commands, stream->clock, 0, info.queryCount);
+  stamp(stream);
+}
+
+bool coli_stream_lap(ColiGpuStream *stream) {
+  bool is_timed = coli_ok(stream->error) && stream->stamps > 0 && stream->stamps <= COLI_GPU_LAPS;
+  if (is_timed) stamp(stream);
+  return is_timed;
+}
+
+int coli_stream_laps(ColiGpuStream *stream, uint64_t ticks[COLI_GPU_LAPS]) {
+  uint64_t stamps[COLI_GPU_LAPS + 1];
+  if (stream->stamps == 0 ||
+      stream->vk->vkGetQueryPoolResults(stream->gpu->device, stream->clock, 0, stream->stamps, sizeof stamps, stamps,
+                                        sizeof *stamps, VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
+    return 0;
+  uint64_t mask = UINT64_MAX >> (64 - stream->gpu->adapter->clock_bits); // the clock may wrap
+  for (uint32_t i = 1; i < stream->stamps; i++) ticks[i - 1] = (stamps[i] - stamps[i - 1]) & mask;
+  return (int)stream->stamps - 1;
 }

@@ -6,9 +6,12 @@ typedef struct {
   ColiTracer tracer;
 } Relay;
 
-// The host's scratch is otherwise unused, so the activations are fetched to where the trace says they are.
+// A trace point ends a phase. The host's scratch is otherwise unused, so for a tracer the activations are fetched to
+// where the trace says they are.
 static void relay_trace(void *context, const ColiTrace *trace) {
   const Relay *relay = context;
+  coli_end_phase(relay->whole, coli_phase_before(trace->point));
+  if (!relay->tracer.see) return;
   const float *sides[] = {trace->input, trace->output};
   for (int i = 0; i < COLI_COUNT(sides); i++) {
     ColiDelivery delivery = {.to = (float *)sides[i], .bytes = trace->rows * trace->width * (int64_t)sizeof(float)};
@@ -29,10 +32,12 @@ void coli_whole_run(ColiWhole *whole, ColiForward *pass, ColiRun *run) {
   Relay relay = {whole, run->tracer};
   whole->run = *run;
   whole->run.meter = NULL; // its laps would time the recording
-  if (run->tracer.see) whole->run.tracer = (ColiTracer){&relay, relay_trace};
+  whole->run.tracer = (ColiTracer){&relay, relay_trace};
+  memset(whole->ticks, 0, sizeof whole->ticks);
   coli_begin_recording(whole);
   pass(whole->engine->model, &whole->run);
   coli_fetch(whole, logits, (ColiDelivery){.to = run->logits, .bytes = run->output_count * row_bytes});
+  coli_end_phase(whole, COLI_PHASE_HEAD);
   coli_end_recording(whole);
-  if (run->meter) coli_meter_lap(run->meter, COLI_PHASE_OTHER);
+  if (run->meter) coli_meter_share(run->meter, whole->ticks);
 }

@@ -102,15 +102,23 @@ void coli_fetch(ColiWhole *whole, ColiPlace from, ColiDelivery delivery) {
                    from.region->offset + from.offset, delivery.bytes);
 }
 
+void coli_end_phase(ColiWhole *whole, ColiPhase phase) {
+  if (coli_stream_lap(whole->stream)) whole->laps[whole->lap_count++] = phase;
+}
+
 void coli_begin_recording(ColiWhole *whole) {
   whole->stage++;
-  whole->mail_used = whole->deliveries.count = 0;
+  whole->mail_used = whole->deliveries.count = whole->lap_count = 0;
   coli_stream_begin(whole->stream, whole->run.error);
+  coli_stream_start_laps(whole->stream);
 }
 
 bool coli_end_recording(ColiWhole *whole) {
   coli_stream_submit(whole->stream);
   if (!coli_stream_wait(whole->stream)) return false;
+  uint64_t ticks[COLI_GPU_LAPS];
+  for (int i = 0, laps = coli_stream_laps(whole->stream, ticks); i < laps; i++)
+    whole->ticks[whole->laps[i]] += (double)ticks[i];
   for (int64_t i = 0; i < whole->deliveries.count; i++) {
     const ColiDelivery *delivery = &whole->deliveries.items[i];
     if (delivery->receive) {

@@ -48,6 +48,10 @@ struct ColiWhole {
   ColiGpuBuffer mail; // mapped: what a submission takes in and gives back
   int64_t mail_used;
   COLI_ARRAY(ColiDelivery) deliveries;
+
+  ColiPhase laps[COLI_GPU_LAPS]; // of this submission
+  int lap_count;
+  double ticks[COLI_PHASES]; // of this pass
 };
 
 static inline ColiWhole *coli_whole_of(ColiRun *run) { return (ColiWhole *)run; }
@@ -88,6 +92,9 @@ void coli_send(ColiWhole *whole, ColiPlace to, const void *from, int64_t bytes);
 void coli_fetch(ColiWhole *whole, ColiPlace from, ColiDelivery delivery);
 // Where a shader is to write a delivery itself, or 0. Ask before its other addresses.
 ColiAddress coli_await(ColiWhole *whole, ColiDelivery delivery);
+
+// The device's time since the last such call belongs to that phase.
+void coli_end_phase(ColiWhole *whole, ColiPhase phase);
 
 // Runs what has been recorded, and makes its deliveries. After `coli_flush`, recording goes on.
 void coli_begin_recording(ColiWhole *whole);

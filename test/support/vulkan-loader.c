@@ -23,6 +23,8 @@ static void require(bool condition, const char *what) {
   abort();
 }
 
+#include "vulkan-reorder.h"
+
 static void note(const char *event) {
   FILE *log = getenv("STAND_IN_LOG") ? fopen(getenv("STAND_IN_LOG"), "a") : NULL;
   if (!log) return;
@@ -59,8 +61,8 @@ FALLIBLE_CREATE(ShaderModule, VkDevice)
 FALLIBLE(vkAllocateCommandBuffers, (VkDevice a, const VkCommandBufferAllocateInfo *b, VkCommandBuffer *c), a, b, c)
 FALLIBLE(vkBindBufferMemory, (VkDevice a, VkBuffer b, VkDeviceMemory c, VkDeviceSize d), a, b, c, d)
 FALLIBLE(vkResetCommandPool, (VkDevice a, VkCommandPool b, VkFlags c), a, b, c)
-FALLIBLE(vkBeginCommandBuffer, (VkCommandBuffer a, const VkCommandBufferBeginInfo *b), a, b)
-FALLIBLE(vkEndCommandBuffer, (VkCommandBuffer a), a)
+FALLIBLE(vkBeginCommandBuffer, (VkCommandBuffer a, const VkCommandBufferBeginInfo *b), (forget_held(a), a), b)
+FALLIBLE(vkEndCommandBuffer, (VkCommandBuffer a), (release_held(a), a))
 FALLIBLE(vkQueueSubmit, (VkQueue a, uint32_t b, const VkSubmitInfo *c, VkFence d), a, b, c, d)
 FALLIBLE(vkCreateComputePipelines,
          (VkDevice a, VkPipelineCache b, uint32_t c, const VkComputePipelineCreateInfo *d,
@@ -240,6 +242,12 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance which, const char *name) {
   OWN(vkResetCommandPool);
   OWN(vkBeginCommandBuffer);
   OWN(vkEndCommandBuffer);
+  OWN(vkCmdBindPipeline);
+  OWN(vkCmdPushConstants);
+  OWN(vkCmdDispatch);
+  OWN(vkCmdCopyBuffer);
+  OWN(vkCmdFillBuffer);
+  OWN(vkCmdPipelineBarrier);
   OWN(vkQueueSubmit);
   OWN(vkCreateComputePipelines);
   OWN(vkResetFences);

@@ -51,11 +51,13 @@ const CHECKS: Record<string, Step> = {
     const sanitized = shell(root, { ...STRICT, COLI_TEST_CROSS: "1", CC: "clang", COLI_SANITIZE: "1" });
     await sanitized`npx vitest run test/cross/cluster -t ${"on 3 that stream|side by side|drive fails"}`;
   },
-  // On lavapipe, with the engines that `test` built.
+  // On lavapipe, with the engines that `test` and `sanitize` built.
   async vulkan(root) {
     const $ = shell(root, { ...STRICT, COLI_TEST_CROSS: "1" });
     await $`node bin/coli.js build`;
     await $`npx vitest run test/cross/vulkan`;
+    const sanitized = shell(root, { ...STRICT, COLI_TEST_CROSS: "1", CC: "clang", COLI_SANITIZE: "1" });
+    await sanitized`npx vitest run test/cross/vulkan-placement test/cross/vulkan-faults -t ${"on disk|two devices|slices|any allocation"}`;
   },
   fuzz,
   release: (root) => shell(root, STRICT)`node bin/coli.js release --snapshot`,

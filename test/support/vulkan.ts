@@ -1,6 +1,6 @@
 // Engines on Mesa's lavapipe, behind vulkan-loader.c. They get validation, and abort at any message of it.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, vi } from "vitest";
@@ -40,6 +40,9 @@ const real = realpathSync(compile("-print-file-name=libvulkan.so.1").trim());
 const output = ["-shared", "-fPIC", "-o", join(folder, "libvulkan.so.1")];
 compile(...output, "-Wall", "-Wextra", "-Werror", `-DREAL_LOADER="${real}"`, "test/support/vulkan-loader.c", "-ldl");
 
+// The driver and the layer leak a little, through C++'s allocator. Engines are C.
+writeFileSync(join(folder, "leaks"), "leak:libstdc++\n");
+
 const lavapipe = readdirSync(DRIVERS).find((name) => name.startsWith("lvp_icd"));
 if (!lavapipe) throw new Error("These tests need lavapipe: run .ci/install.");
 
@@ -51,6 +54,7 @@ export function vulkanEnvironment({ devices, vram, free, old, fault, log }: Mach
     VK_ICD_FILENAMES: join(DRIVERS, lavapipe as string),
     // Mesa's layer for choosing a device would look for a display.
     NODEVICE_SELECT: "1",
+    LSAN_OPTIONS: `suppressions=${join(folder, "leaks")}:print_suppressions=0`,
     ...Object.fromEntries(
       Object.entries(played).flatMap(([name, value]) =>
         value === undefined ? [] : [[`STAND_IN_${name}`, `${value}`]],

@@ -5,8 +5,9 @@
 // The past ends inside a page, at one, and beyond a segment.
 COLI_CASES(coli_grouped_attention, 1e-5, (rows, dim, heads, kv_heads, past, exact, window, extent, capped),
            {1, 3, 1, 1}, {1, 16, 4, 2, 15}, {3, 17, 6, 2, 16}, {7, 64, 7, 1, 125}, {2, 136, 2, 2, 300},
-           {40, 20, 3, 3, 120, true}, {60, 24, 4, 2, 150, false, 21}, {9, 8, 4, 1, 140, true, 50, 37},
-           {5, 19, 6, 2, 130, .capped = true}, COLI_BENCH(1, 128, 32, 4, 4096), COLI_BENCH(64, 128, 32, 4, 512)) {
+           {3, 8, 9, 1, 9000}, {40, 20, 3, 3, 120, true}, {60, 24, 4, 2, 150, false, 21},
+           {9, 8, 4, 1, 140, true, 50, 37}, {5, 19, 6, 2, 130, .capped = true}, COLI_BENCH(1, 128, 32, 4, 4096),
+           COLI_BENCH(64, 128, 32, 4, 512)) {
   int64_t queries = s.rows * s.heads, keys = s.rows * s.kv_heads * s.dim;
   run->exact = s.exact;
   case_past(s.past);

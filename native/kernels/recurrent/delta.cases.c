@@ -3,7 +3,7 @@
 #include "cases/cases.h"
 
 COLI_CASES(coli_delta_rule, 1e-5, (rows, value_dim, key_dim, key_heads, past, by_channel, bounded),
-           COLI_WIDTHS(9, 1, 5), {7, 20, 16, 2, 0, true}, {7, 80, 35, 2, 3, true, true},
+           COLI_WIDTHS(9, 1, 5), {7, 20, 16, 2, 0, true}, {7, 80, 35, 2, 3, true, true}, {200, 5, 3, 1, 2},
            COLI_BENCH(64, 128, 128, 8, 100)) {
   case_past(s.past);
   int64_t heads = 2 * s.key_heads, keys = s.rows * s.key_heads * s.key_dim, values = s.rows * heads * s.value_dim;

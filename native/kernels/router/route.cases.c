@@ -3,7 +3,7 @@
 #include "cases/cases.h"
 
 COLI_CASES(coli_route_softmax, 1e-6, (rows, experts, top_k, renormalise), COLI_WIDTHS(1), {3, 16, 16},
-           {40, 67, 8, true}, COLI_BENCH(64, 128, 8, true)) {
+           {40, 67, 8, true}, {2, 2048, 8, true}, COLI_BENCH(64, 128, 8, true)) {
   COLI_CALL(run, case_route_outputs(s.rows * s.top_k), case_outputs(s.rows * s.experts), s.experts, s.top_k,
             s.renormalise);
 }

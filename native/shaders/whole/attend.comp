@@ -14,6 +14,16 @@ shared float largests[THREADS], totals[THREADS]; // [sharer][query]
 
 #define FOUR(values, at) vec4(values[at], values[(at) + 1], values[(at) + 2], values[(at) + 3])
 
+// A thread loads this many values of the cache before it uses one, to hide their latency. At an edge it loads one
+// again, whose factor is 0.
+const uint STEP = 8;
+#define ACCUMULATE(sums, factors, first, values)                                                                       \
+  for (uint i = 0; i < STEP; i++) sums[0] = fma(FOUR(factors, ((first) + i) * QUERIES), vec4(values[i]), sums[0]);     \
+  if (count > 4) {                                                                                                     \
+    for (uint i = 0; i < STEP; i++)                                                                                    \
+      sums[1] = fma(FOUR(factors, ((first) + i) * QUERIES + 4), vec4(values[i]), sums[1]);                             \
+  }
+
 // Queries are numbered by row, then by head within the group.
 uint group, first_query, count;
 uint row_of_query(uint n) { return (first_query + n) / group; }
@@ -39,10 +49,11 @@ mat2x4 products(uint position, bool wanted) {
       channels[thread * QUERIES + n] = exists ? row_of(p.queries, head_of_query(n), p.head_dim).at[first + thread] : 0;
     }
     barrier();
-    for (uint i = 0; wanted && i < width; i++) {
-      vec4 key = vec4(cached(page, (first + i) * PAGE + position % PAGE));
-      sums[0] = fma(FOUR(channels, i * QUERIES), key, sums[0]);
-      if (count > 4) sums[1] = fma(FOUR(channels, i * QUERIES + 4), key, sums[1]);
+    for (uint done = 0; wanted && done < width; done += STEP) {
+      float keys[STEP];
+      for (uint i = 0; i < STEP; i++)
+        keys[i] = cached(page, (first + min(done + i, width - 1)) * PAGE + position % PAGE);
+      ACCUMULATE(sums, channels, done, keys)
     }
   }
   return sums;
@@ -84,13 +95,12 @@ void soften() {
 
 void mix_channel(uint channel, uint start, uint end) {
   mat2x4 sums = mat2x4(0);
-  for (uint position = start; position < end;) {
-    ColiAddress page = page_at(position);
-    for (uint page_end = min(end, (position / PAGE + 1) * PAGE); position < page_end; position++) {
-      vec4 value = vec4(cached(page, (PAGE + position % PAGE) * p.head_dim + channel));
-      sums[0] = fma(FOUR(weights, position % SEGMENT * QUERIES), value, sums[0]);
-      if (count > 4) sums[1] = fma(FOUR(weights, position % SEGMENT * QUERIES + 4), value, sums[1]);
-    }
+  for (uint first = start - start % STEP; first < end; first += STEP) {
+    ColiAddress page = page_at(first);
+    float values[STEP];
+    for (uint i = 0; i < STEP; i++)
+      values[i] = cached(page, (PAGE + clamp(first + i, start, end - 1) % PAGE) * p.head_dim + channel);
+    ACCUMULATE(sums, weights, first % SEGMENT, values)
   }
   for (uint n = 0; n < QUERIES; n++) {
     Floats part = part_of(n);

@@ -9,6 +9,8 @@
 // A workgroup of attention takes a tile of queries through a segment of the cache, with a thread for each position.
 #define COLI_SEGMENT_TOKENS 128
 #define COLI_TILE_QUERIES 8
+// The columns that a workgroup of the delta rule takes.
+#define COLI_DELTA_STRIP 16
 
 // pointwise.comp's constant.
 #define COLI_POINTWISE_ADD 0          // x += other x number

@@ -51,7 +51,7 @@ void coli_convolve(ColiRun *run, float *out, const float *in, ColiConvolution co
   remember(whole, history, in);
 }
 
-// Rows x key_dim of one dispatch. A thread's work has to be bounded: drivers end a shader that runs too long.
+// Rows x key_dim of one dispatch, at most. A thread's work has to be bounded: drivers end a shader that runs too long.
 enum { DELTA_STEPS = 16384 };
 
 void coli_delta_rule(ColiRun *run, float *out, ColiDelta delta) {
@@ -71,7 +71,7 @@ void coli_delta_rule(ColiRun *run, float *out, ColiDelta delta) {
   coli_record_groups(whole, &coli_shader_whole_delta_inputs, delta.key_dim, &push, sizeof push,
                      run->rows * delta.value_heads);
 
-  int64_t longest = 0, wave = coli_max(1, DELTA_STEPS / delta.key_dim);
+  int64_t longest = 0, wave = coli_max(1, DELTA_STEPS / coli_max(delta.key_dim, COLI_WHOLE_THREADS));
   for (int64_t i = 0; i < run->span_count; i++) longest = coli_max(longest, run->spans[i].rows);
   for (int64_t done = 0; done < longest; done += wave) {
     const float *readied[] = {delta.q, delta.k, delta.decay, delta.beta};
@@ -85,8 +85,8 @@ void coli_delta_rule(ColiRun *run, float *out, ColiDelta delta) {
       push.first_row = span->row + done;
       push.rows = coli_min(wave, span->rows - done);
       push.fresh = span->position + done == 0;
-      coli_record_threads(whole, &coli_shader_whole_delta, delta.key_dim, &push, sizeof push,
-                          delta.value_heads * delta.value_dim);
+      coli_record_groups(whole, &coli_shader_whole_delta, delta.key_dim, &push, sizeof push,
+                         delta.value_heads * coli_ceil_div(delta.value_dim, COLI_DELTA_STRIP));
     }
   }
 }

@@ -1,4 +1,5 @@
 // Every family's oracle cases on Vulkan, with all, some and none of its experts resident.
+import { relative } from "node:path";
 import { describe, expect, it } from "vitest";
 import { families } from "../../generated/launcher/dispatch.ts";
 import { casesOf } from "../../launcher/verify/cases.ts";
@@ -33,8 +34,10 @@ describe.concurrent.each(families)("$id", ({ id }) => {
     expect(some).toBeLessThan(all);
   });
 
-  // Towers stay on the CPU, so one family's files stand for all.
-  const others = cases.filter((folder) => folder !== plain && (id === "qwen36" || !folder.endsWith("with-media")));
+  // The other cases differ only in what the CPU does. Towers stay there too, so one family's files stand for all.
+  const others = cases.filter(
+    (folder) => folder !== plain && /odd-sizes|biases|qwen36/.test(relative(host.oracles, folder)),
+  );
   it.for(others)("passes %s with some", async (folder) => {
     const { dense, experts } = vramOf(await makeModel(scratch, folder));
     expect((await verify(folder, dense + experts / 2)) > 0).toBe(experts > 0);

@@ -81,7 +81,7 @@ bool coli_leader_survey(ColiLeader *leader, ColiError *error) {
   bool streams = false;
   for (int rank = 1; rank < coli_link.count; rank++) {
     ColiRank *other = &leader->ranks[rank];
-    ColiReport report;
+    ColiReport report = {0};
     coli_link_peek(rank);
     coli_message_add(&other->in, &other->reply, sizeof other->reply);
     coli_message_add(&other->in, &report, sizeof report);

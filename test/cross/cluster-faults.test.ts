@@ -19,6 +19,7 @@ const HOST = hostname().split(".")[0];
 async function refusal(ranks: RankFlags[], of = model): Promise<string> {
   const engine = await startRanks(of, "serve", ranks);
   const failure = await engine.expect().catch(({ message }) => message);
+  expect(failure, "ranks that are accepted would never end").toBeTypeOf("string");
   expect(await engine.ended).toBe("exited with 1");
   return failure;
 }

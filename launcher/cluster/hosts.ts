@@ -51,7 +51,7 @@ async function askRanks(
   mpirun: readonly string[],
   seconds: number,
 ): Promise<Readonly<Record<string, string>>> {
-  const engine = new EngineProcess(executable, ["ranks"], underMpirun(mpirun));
+  const engine = new EngineProcess(executable, ["ranks", "--rank-timeout", `${seconds}`], underMpirun(mpirun));
   const late = sleep(1000 * seconds, undefined, { ref: false }).then(() => {
     throw new Refusal(
       `The ranks have not answered within ${seconds} s. Check that ssh reaches each host without a question, and that no firewall parts them; or raise --rank-timeout.`,

@@ -34,7 +34,7 @@ static int print_usage(void) {
         "  disk --file FILE [--readers N] [--block BYTES] [--ms N]\n"
         "  check --quant int4|int8\n"
         "  devices\n"
-        "  ranks\n"
+        "  ranks [--rank-timeout SECONDS]\n"
         "  cluster --model FOLDER [FLAG]...\n"
         "  info\n"
         "Flags:\n",
@@ -113,7 +113,7 @@ static bool run_command(const char *command, const ColiArguments *arguments, Col
   } else if (strcmp(command, "devices") == 0) {
     coli_adapters_print(stdout);
   } else if (strcmp(command, "ranks") == 0) {
-    coli_cluster_print_ranks(COLI_VERSION, error);
+    coli_cluster_print_ranks(&options->ranks, COLI_VERSION, error);
   } else if (strcmp(command, "cluster") == 0 && options->folder) {
     coli_cluster_print_placement(*options, &arguments->history, COLI_VERSION, error);
   } else if (strcmp(command, "info") == 0) {

@@ -16,8 +16,8 @@ const model = await modelOf("olmoe/plain", { set: ["max_position_embeddings=1000
 const prompt = randomIds(model, 20);
 const HOST = hostname().split(".")[0];
 
-async function refusal(ranks: RankFlags[], of = model): Promise<string> {
-  const engine = await startRanks(of, "serve", ranks);
+async function refusal(ranks: RankFlags[], of = model, command = "serve"): Promise<string> {
+  const engine = await startRanks(of, command, ranks);
   const failure = await engine.expect().catch(({ message }) => message);
   expect(failure, "ranks that are accepted would never end").toBeTypeOf("string");
   expect(await engine.ended).toBe("exited with 1");
@@ -75,7 +75,8 @@ test("refuses what ranks can't do", async () => {
 test("gives up on a rank that never starts", async () => {
   const executable = join(scratch, "stuck");
   writeFileSync(executable, "#!/bin/sh\nexec sleep 600\n", { mode: 0o755 });
-  expect(await refusal([{ "rank-timeout": 1 }, { executable }])).toMatch(/exited with 1/);
+  const starts = ["serve", "ranks"].map((command) => refusal([{ "rank-timeout": 1 }, { executable }], model, command));
+  for (const failure of await Promise.all(starts)) expect(failure).toMatch(/exited with 1/);
 });
 
 test("a rank whose drive fails is named, and serves again once it is mended", async () => {

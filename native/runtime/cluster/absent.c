@@ -7,7 +7,7 @@ ColiEngine *coli_cluster_inspect(ColiOptions *options, const char *version, Coli
   const ColiRankOptions *ranks = &options->ranks;
   if (!ranks->caps.count && !ranks->threads.count && ranks->timeout == 0)
     return coli_engine_inspect(&coli_family, options, error);
-  coli_cluster_print_ranks(version, error);
+  coli_cluster_print_ranks(ranks, version, error);
   return NULL;
 }
 
@@ -16,13 +16,13 @@ bool coli_cluster_await(ColiEngine *engine, ColiError *error) {
   return coli_ok(error);
 }
 
-void coli_cluster_print_ranks(const char *version, ColiError *error) {
-  (void)version;
+void coli_cluster_print_ranks(const ColiRankOptions *ranks, const char *version, ColiError *error) {
+  (void)ranks, (void)version;
   coli_fail(error, COLI_ERROR_UNSUPPORTED, "This engine was built without MPI. `coli build --mpi` builds one with it.");
 }
 
 void coli_cluster_print_placement(ColiOptions options, const ColiHistoryOptions *history, const char *version,
                                   ColiError *error) {
-  (void)options, (void)history;
-  coli_cluster_print_ranks(version, error);
+  (void)history;
+  coli_cluster_print_ranks(&options.ranks, version, error);
 }

@@ -34,8 +34,8 @@ static void put_host(int rank) {
 
 static void put_count(const char *key, int rank, int64_t count) { printf(" %s.%d=%lld", key, rank, (long long)count); }
 
-void coli_cluster_print_ranks(const char *version, ColiError *error) {
-  if (!coli_link_open(version, 0, error)) return;
+void coli_cluster_print_ranks(const ColiRankOptions *ranks, const char *version, ColiError *error) {
+  if (!coli_link_open(version, ranks->timeout, error)) return;
   if (coli_link.rank == 0) {
     printf("RANKS count=%d", coli_link.count);
     for (int rank = 0; rank < coli_link.count; rank++) {

@@ -13,7 +13,7 @@ ColiEngine *coli_cluster_inspect(ColiOptions *options, const char *version, Coli
 bool coli_cluster_await(ColiEngine *engine, ColiError *error);
 
 // The line RANKS: each rank's machine.
-void coli_cluster_print_ranks(const char *version, ColiError *error);
+void coli_cluster_print_ranks(const ColiRankOptions *ranks, const char *version, ColiError *error);
 // The line CLUSTER: where the experts would go.
 void coli_cluster_print_placement(ColiOptions options, const ColiHistoryOptions *history, const char *version,
                                   ColiError *error);

@@ -19,7 +19,7 @@ import {
   serve,
   submitFrame,
 } from "../support/engines.ts";
-import { DEVICE_LOST, type Machine, serveOn } from "../support/vulkan.ts";
+import { DEVICE_LOST, type Machine, OUT_OF_DEVICE_MEMORY, serveOn } from "../support/vulkan.ts";
 
 const scratch = scratchFolder();
 /** Batches up to this size give a row the same bits. */
@@ -42,6 +42,10 @@ function onDevice<Result>(
     expect(keyedFields(served.last).gpu_whole_token).toBe("1");
     return use(served);
   });
+}
+
+function submissionsIn(log: string): number {
+  return readFileSync(log, "utf8").match(/vkQueueSubmit/g)?.length ?? 0;
 }
 
 function expectClose(actual: Answer, expected: Answer): void {
@@ -143,6 +147,25 @@ it("runs a draft head on the device, with the CPU's guesses", async () => {
   expectClose(await onDevice(model, flags, guess), await serve(model, flags, guess));
 });
 
+it("ends the engine if a draft's copy of the state fails, since no later pass would run", async () => {
+  const model = await modelOf("qwen36");
+  const [corpus, log] = [join(scratch, "short corpus"), join(scratch, "drafts")];
+  const prompt = randomIds(model, 8);
+  const { ids } = await serve(model, { exact: true }, (served) => served.answer(prompt));
+  writeFileSync(corpus, [...prompt, ...ids].join(" "));
+  const flags = { draft: 2, "draft-corpus": corpus };
+  const warm = await onDevice(model, flags, async () => submissionsIn(log), { log });
+  // The prompt and one plain step come before the first draft.
+  const fault = ["vkQueueSubmit", warm + 3, OUT_OF_DEVICE_MEMORY] as const;
+  let reply = "";
+  const ask = async (served: Served) => {
+    served.engine.send(submitFrame(prompt));
+    reply = (await served.until(/^(DONE|ERROR) /)).at(-1)?.fields.join(" ") ?? "";
+  };
+  await expect(onDevice(model, flags, ask, { fault })).rejects.toThrow(/out of device memory/);
+  expect(reply).toMatch(/^ERROR .*out of device memory/);
+});
+
 it("leaves a pass whose routes are trimmed to the host", async () => {
   await serveOn({}, await modelOf("olmoe"), { topk: 1 }, async (served) => {
     await served.answer([1, 2, 3]);
@@ -150,10 +173,29 @@ it("leaves a pass whose routes are trimmed to the host", async () => {
   });
 });
 
+it("cuts a pass that would run long into several submissions, which changes no bit", async () => {
+  const model = await wideModel();
+  const prefill = (name: string, machine: Machine) => {
+    const log = join(scratch, name);
+    const ask = async (served: Served) => {
+      const before = submissionsIn(log);
+      const answer = await served.answer(randomIds(model, 100), { maxTokens: 1 });
+      return { answer, submissions: submissionsIn(log) - before };
+    };
+    return onDevice(model, { chunk: 100 }, ask, { ...machine, log });
+  };
+  // What is long for an emulated device is short for a card.
+  const [slow, fast] = [await prefill("emulated", {}), await prefill("card", { vram: 1e9 })];
+  expect(fast.submissions).toBe(1);
+  // In each of two layers: the queries, attention, and its output's product.
+  expect(slow.submissions).toBeGreaterThanOrEqual(6);
+  expect(slow.answer).toEqual(fast.answer);
+});
+
 it("takes one submission a pass and times its phases, and can't save what a lost device held", async () => {
   const model = await modelOf("olmoe");
   const log = join(scratch, "calls");
-  const submissions = () => readFileSync(log, "utf8").match(/vkQueueSubmit/g)?.length ?? 0;
+  const submissions = () => submissionsIn(log);
   const converse = async (served: Served) => {
     const before = submissions();
     await served.answer([5], { maxTokens: 5 });

@@ -205,7 +205,7 @@ static void announce_loss(FILE *output, const ColiError *error) {
 static void serve_until_end(Server *server, ColiError *error) {
   ColiGenerator *generator = &server->generator;
   generator->pass_error = &coli_watch.pass;
-  for (bool more = true; more && !coli_watch.orphaned && coli_vulkan_is_sound(server->engine->vulkan, error);) {
+  for (bool more = true; more && !coli_watch.orphaned && coli_vulkan_is_sound(server->engine, error);) {
     if (coli_encode_next(generator)) {
       handle_frames(server, false);
       continue;

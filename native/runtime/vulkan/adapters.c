@@ -60,6 +60,12 @@ static bool find_queue_family(const ColiVk *vk, ColiAdapter *adapter) {
   return found;
 }
 
+// Systems reset a GPU whose submission runs long, Windows after 2 s. A slow device of each kind needs a fraction of
+// that.
+static int64_t submission_work_of(ColiGpuKind kind) {
+  return INT64_C(1) << (kind == COLI_GPU_DISCRETE ? 36 : kind == COLI_GPU_SOFTWARE ? 24 : 34);
+}
+
 // NULL, or its obstacle.
 static const char *examine(const ColiVk *vk, ColiAdapter *adapter) {
   VkPhysicalDeviceMaintenance3Properties sizes = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
@@ -74,6 +80,7 @@ static const char *examine(const ColiVk *vk, ColiAdapter *adapter) {
   // Shaders index a buffer with 32 bits, and some drivers claim more than they can bind.
   adapter->limits.buffer_bytes = sizes.maxMemoryAllocationSize < UINT32_MAX ? (int64_t)sizes.maxMemoryAllocationSize
                                                                             : (int64_t)UINT32_MAX + 1 - (1 << 16);
+  adapter->limits.submission_work = submission_work_of(adapter->kind);
   read_memory(vk, adapter);
 
   VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {

@@ -11,11 +11,12 @@ const ColiExpert *coli_vulkan_expert(const ColiVulkan *vulkan, const ColiExperts
   return &vulkan->experts[vulkan->firsts[index] + expert];
 }
 
-bool coli_vulkan_is_sound(const ColiVulkan *vulkan, ColiError *error) {
+bool coli_vulkan_is_sound(const ColiEngine *engine, ColiError *error) {
+  const ColiVulkan *vulkan = engine->vulkan;
   for (int i = 0; vulkan && i < vulkan->count; i++) {
     if (!coli_gpu_is_sound(vulkan->devices[i].gpu, error)) return false;
   }
-  return true;
+  return !engine->whole || coli_whole_is_sound(engine->whole, error);
 }
 
 ColiVulkanHardware coli_vulkan_hardware(const ColiVulkan *vulkan) {

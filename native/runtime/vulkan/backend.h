@@ -14,8 +14,8 @@ bool coli_vulkan_start(ColiEngine *engine, const ColiOptions *options, ColiError
 ColiGpu *coli_vulkan_gpu(const ColiVulkan *vulkan);
 // The matrices of an expert that was handed over, with their addresses on its device.
 const ColiExpert *coli_vulkan_expert(const ColiVulkan *vulkan, const ColiExperts *layer, int64_t expert);
-// Fails once a device has been lost, and its weights with it. `vulkan` may be NULL.
-bool coli_vulkan_is_sound(const ColiVulkan *vulkan, ColiError *error);
+// Fails once a device has been lost, and its weights with it, or a session's state. An engine on the CPU is sound.
+bool coli_vulkan_is_sound(const ColiEngine *engine, ColiError *error);
 
 typedef struct {
   int devices;

@@ -13,6 +13,7 @@ enum { COLI_GPU_ALIGNMENT = 256 };
 typedef struct {
   uint32_t workgroups[3]; // of one dispatch
   int64_t buffer_bytes;
+  int64_t submission_work; // multiply-adds
 } ColiGpuLimits;
 
 const ColiGpuLimits *coli_gpu_limits(const ColiGpu *gpu);

@@ -1,6 +1,7 @@
 // The whole token on one device: attention, routing, the residual stream and the sessions' state.
 // A family's forward pass is compiled once more, against twins of its kernels that record commands instead of computing
-// (whole/). A pass is then one submission. Tokens and rotation angles go in; logits and routes come out.
+// (whole/). A pass is then one submission, unless that would run long. Tokens and rotation angles go in; logits and
+// routes come out.
 #pragma once
 
 #include "runtime/model/session.h"
@@ -32,5 +33,7 @@ void coli_whole_close_state(ColiSession *session);
 // The start of one state, in the layout that the CPU has.
 bool coli_whole_read_state(const ColiSession *session, int64_t index, void *to, int64_t bytes, ColiError *error);
 bool coli_whole_write_state(ColiSession *session, int64_t index, const void *from, int64_t bytes, ColiError *error);
-// To the marked copy, or back. If that fails, so does every later pass.
+// To the marked copy, or back.
 void coli_whole_copy_recurrent(ColiSession *session, bool back);
+// Fails once such a copy has, as does every later pass.
+bool coli_whole_is_sound(const ColiWhole *whole, ColiError *error);

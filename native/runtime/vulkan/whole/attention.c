@@ -176,6 +176,12 @@ static int next_wave(const Attention *job, int64_t most_rows, int64_t *done, Pie
   return count;
 }
 
+static int64_t work_of(const Attention *job, const Piece *pieces, int count) {
+  int64_t positions = 0;
+  for (int i = 0; i < count; i++) positions += pieces[i].rows * pieces[i].segments * COLI_SEGMENT_TOKENS;
+  return positions * job->shape.heads * 2 * job->shape.head_dim;
+}
+
 void coli_grouped_attention(ColiRun *run, float *out, const float *q, const float *k, const float *v,
                             const ColiState *cache, ColiHeads heads, ColiDistances distances) {
   int64_t most_rows = coli_min(distances.window > 0 ? RING_ROWS : run->rows,
@@ -187,6 +193,7 @@ void coli_grouped_attention(ColiRun *run, float *out, const float *q, const floa
   Piece pieces[run->span_count];
   memset(done, 0, sizeof done);
   for (int count; (count = next_wave(&job, most_rows, done, pieces)) > 0;) {
+    coli_expect_work(job.whole, work_of(&job, pieces, count));
     append(&job, pieces, count);
     attend(&job, pieces, count);
     merge(&job, pieces, count);

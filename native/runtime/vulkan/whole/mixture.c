@@ -77,11 +77,12 @@ void coli_biased_mixture(ColiRun *run, float *out, const float *in, ColiExperts 
   (void)router; // for look-ahead, and nothing is left to read
   ColiWhole *whole = coli_whole_of(run);
   if (run->rows == 0) return;
+  const ColiMatrix *parts = coli_vulkan_expert(whole->engine->vulkan, experts, 0)->parts;
+  coli_expect_work(whole, run->rows * top_k * 3 * parts[COLI_GATE].rows * width);
   ColiJobList list = {.experts = table_of(whole, &(ColiPicks){.experts = experts, .width = width, .biases = biases}),
                       .top_k = top_k};
   make_jobs(whole, &list, routes, scratch.order, coli_experts_count(experts));
 
-  const ColiMatrix *parts = coli_vulkan_expert(whole->engine->vulkan, experts, 0)->parts;
   list.jobs = coli_uses(whole, coli_own_place(whole, COLI_JOBS).region, false);
   list.picks = coli_reads(whole, scratch.order);
   ColiGatedProduct product = {.out = coli_writes(whole, scratch.results),

@@ -23,7 +23,7 @@ static void relay_trace(void *context, const ColiTrace *trace) {
 void coli_whole_run(ColiWhole *whole, ColiForward *pass, ColiRun *run) {
   ColiPlace logits = coli_own_place(whole, COLI_LOGITS);
   int64_t row_bytes = whole->engine->sizes.logits * (int64_t)sizeof(float);
-  if (!coli_ok(&whole->fault)) coli_fail(run->error, whole->fault.kind, "%s", whole->fault.message);
+  if (!coli_whole_is_sound(whole, run->error)) return;
   if (run->output_count * row_bytes > logits.region->bytes)
     coli_fail(run->error, COLI_ERROR_UNSUPPORTED, "A pass on a GPU gives at most %lld rows of logits.",
               (long long)(logits.region->bytes / row_bytes));
@@ -34,6 +34,7 @@ void coli_whole_run(ColiWhole *whole, ColiForward *pass, ColiRun *run) {
   whole->run.meter = NULL; // its laps would time the recording
   whole->run.tracer = (ColiTracer){&relay, relay_trace};
   memset(whole->ticks, 0, sizeof whole->ticks);
+  whole->open_ticks = 0;
   coli_begin_recording(whole);
   pass(whole->engine->model, &whole->run);
   coli_fetch(whole, logits, (ColiDelivery){.to = run->logits, .bytes = run->output_count * row_bytes});

@@ -7,6 +7,7 @@
 void coli_linear(ColiRun *run, const float *in, int64_t count, const ColiProjection *projections) {
   ColiWhole *whole = coli_whole_of(run);
   for (const ColiProjection *each = projections; run->rows > 0 && each < projections + count; each++) {
+    coli_expect_work(whole, run->rows * each->matrix->rows * each->matrix->columns);
     ColiAddress to = coli_writes(whole, each->out), from = coli_reads(whole, in), bias = coli_reads(whole, each->bias);
     coli_settle_uses(whole);
     coli_record_linear(whole->stream, to, from, run->rows, each->matrix, bias);
@@ -17,6 +18,7 @@ void coli_biased_gated(ColiRun *run, float *out, const float *in, void *inner, c
                        const ColiMatrix *up, const ColiMatrix *down, ColiActivation activation, ColiBiases biases) {
   ColiWhole *whole = coli_whole_of(run);
   if (run->rows == 0) return;
+  coli_expect_work(whole, run->rows * 3 * gate->rows * gate->columns);
   ColiGatedProduct product = {coli_writes(whole, out),
                               coli_reads(whole, in),
                               coli_writes(whole, inner),

@@ -108,7 +108,7 @@ void coli_end_phase(ColiWhole *whole, ColiPhase phase) {
 
 void coli_begin_recording(ColiWhole *whole) {
   whole->stage++;
-  whole->mail_used = whole->deliveries.count = whole->lap_count = 0;
+  whole->work = whole->mail_used = whole->deliveries.count = whole->lap_count = 0;
   coli_stream_begin(whole->stream, whole->run.error);
   coli_stream_start_laps(whole->stream);
 }
@@ -117,8 +117,12 @@ bool coli_end_recording(ColiWhole *whole) {
   coli_stream_submit(whole->stream);
   if (!coli_stream_wait(whole->stream)) return false;
   uint64_t ticks[COLI_GPU_LAPS];
-  for (int i = 0, laps = coli_stream_laps(whole->stream, ticks); i < laps; i++)
-    whole->ticks[whole->laps[i]] += (double)ticks[i];
+  for (int i = 0, laps = coli_stream_laps(whole->stream, ticks); i < laps; i++) {
+    whole->open_ticks += (double)ticks[i];
+    if (whole->laps[i] == COLI_PHASES) continue;
+    whole->ticks[whole->laps[i]] += whole->open_ticks;
+    whole->open_ticks = 0;
+  }
   for (int64_t i = 0; i < whole->deliveries.count; i++) {
     const ColiDelivery *delivery = &whole->deliveries.items[i];
     if (delivery->receive) {
@@ -131,7 +135,13 @@ bool coli_end_recording(ColiWhole *whole) {
 }
 
 bool coli_flush(ColiWhole *whole) {
+  coli_end_phase(whole, COLI_PHASES);
   bool ok = coli_end_recording(whole);
   coli_begin_recording(whole);
   return ok;
+}
+
+void coli_expect_work(ColiWhole *whole, int64_t work) {
+  if (whole->work > 0 && whole->work + work > coli_gpu_limits(whole->gpu)->submission_work) coli_flush(whole);
+  whole->work += work;
 }

@@ -49,9 +49,10 @@ struct ColiWhole {
   int64_t mail_used;
   COLI_ARRAY(ColiDelivery) deliveries;
 
-  ColiPhase laps[COLI_GPU_LAPS]; // of this submission
+  int64_t work;                  // of this submission, in multiply-adds
+  ColiPhase laps[COLI_GPU_LAPS]; // of this submission. COLI_PHASES is one that goes on in the next.
   int lap_count;
-  double ticks[COLI_PHASES]; // of this pass
+  double ticks[COLI_PHASES], open_ticks; // of this pass, and of its phase that has not ended
 };
 
 static inline ColiWhole *coli_whole_of(ColiRun *run) { return (ColiWhole *)run; }
@@ -100,3 +101,5 @@ void coli_end_phase(ColiWhole *whole, ColiPhase phase);
 void coli_begin_recording(ColiWhole *whole);
 bool coli_end_recording(ColiWhole *whole);
 bool coli_flush(ColiWhole *whole);
+// Flushes, if so many more multiply-adds would make the submission too long. Call it before asking for addresses.
+void coli_expect_work(ColiWhole *whole, int64_t work);

@@ -55,7 +55,7 @@ void coli_whole_close_state(ColiSession *session) {
 bool coli_whole_read_state(const ColiSession *session, int64_t index, void *to, int64_t bytes, ColiError *error) {
   const ColiWhole *whole = session->engine->whole;
   const ColiRegion *region = session->state[index];
-  if (!coli_ok(&whole->fault)) return coli_fail(error, whole->fault.kind, "%s", whole->fault.message);
+  if (!coli_whole_is_sound(whole, error)) return false;
   return bytes == 0 || coli_gpu_download(whole->gpu, to, region->buffer, region->offset, bytes, error);
 }
 
@@ -75,4 +75,8 @@ void coli_whole_copy_recurrent(ColiSession *session, bool back) {
   }
   coli_stream_submit(whole->stream);
   coli_stream_wait(whole->stream);
+}
+
+bool coli_whole_is_sound(const ColiWhole *whole, ColiError *error) {
+  return coli_ok(&whole->fault) || coli_fail(error, whole->fault.kind, "%s", whole->fault.message);
 }

@@ -60,7 +60,7 @@ describe.skipIf(process.platform === "win32")("through a stand-in for mpirun", (
     vi.stubEnv("COLI_RUNNER", "nice -n 5");
     await findCluster("engine", 2, { hostfile });
     expect(words().replace(/\/bin\/sh .* coli /, "")).toBe(
-      `--mine -n 2 ${flags.replace("HOSTS", hostfile)} nice -n 5 engine ranks`,
+      `--mine -n 2 ${flags.replace("HOSTS", hostfile)} nice -n 5 engine ranks --rank-timeout 60`,
     );
   });
 

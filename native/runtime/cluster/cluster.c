@@ -1,8 +1,7 @@
 // The commands of an engine that was built with MPI.
 #include "runtime/cluster/cluster.h"
 
-#include <ctype.h>
-
+#include "runtime/base/encoded.h"
 #include "runtime/cluster/leader.h"
 #include "runtime/cluster/offer.h"
 #include "runtime/cluster/worker.h"
@@ -28,8 +27,7 @@ bool coli_cluster_await(ColiEngine *engine, ColiError *error) {
 
 static void put_host(int rank) {
   printf(" host.%d=", rank);
-  for (const unsigned char *c = (const unsigned char *)coli_link.members[rank].host; *c; c++)
-    printf(isalnum(*c) || strchr("-._", *c) ? "%c" : "%%%02X", *c);
+  coli_put_encoded(stdout, coli_link.members[rank].host);
 }
 
 static void put_count(const char *key, int rank, int64_t count) { printf(" %s.%d=%lld", key, rank, (long long)count); }

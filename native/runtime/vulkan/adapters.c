@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/base/encoded.h"
 #include "runtime/base/hardware.h"
 
 static ColiGpuKind kind_of(uint32_t type) {
@@ -134,11 +135,6 @@ const ColiAdapter *coli_adapters_choose(const ColiAdapters *adapters, int64_t nu
   return NULL;
 }
 
-static void put_encoded(FILE *output, const char *text) {
-  for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-    fprintf(output, *c > ' ' && *c < 127 && !strchr("%=+", *c) ? "%c" : "%%%02X", *c);
-}
-
 void coli_adapters_print(FILE *output) {
   static const char *const kinds[] = {"discrete", "integrated", "virtual", "software"};
   ColiAdapters adapters;
@@ -146,15 +142,15 @@ void coli_adapters_print(FILE *output) {
   coli_adapters_open(&adapters, &error);
   fprintf(output, "DEVICES count=%d", adapters.count);
   if (!coli_ok(&error)) fputs(" why=", output);
-  put_encoded(output, error.message);
+  coli_put_encoded(output, error.message);
   for (int i = 0; i < adapters.count; i++) {
     const ColiAdapter *adapter = &adapters.items[i];
     fprintf(output, " name.%d=", i);
-    put_encoded(output, adapter->name);
+    coli_put_encoded(output, adapter->name);
     fprintf(output, " kind.%d=%s bytes.%d=%lld free.%d=%lld unified.%d=%d usable.%d=%d why.%d=", i,
             kinds[adapter->kind], i, (long long)adapter->bytes, i, (long long)adapter->free, i,
             coli_adapter_is_unified(adapter), i, !adapter->obstacle, i);
-    put_encoded(output, adapter->obstacle ? adapter->obstacle : "");
+    coli_put_encoded(output, adapter->obstacle ? adapter->obstacle : "");
   }
   putc('\n', output);
   coli_adapters_close(&adapters);

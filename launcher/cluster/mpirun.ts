@@ -33,12 +33,12 @@ export function findMpirun(): Mpirun {
 
 /**
  * Hydra ends a job whose input gets more than 64 kB ahead of its reader, as any snapshot or image does. Rank 0 is on
- * this machine, so its input goes round Hydra, through a named pipe.
+ * this machine, so its input goes round Hydra, through a named pipe. The job's end may kill the first rm, so TERM has its own.
  */
 const FEED_RANK_0 = `folder=$(mktemp -d) && mkfifo "$folder/input" || exit
 export RANK_0_INPUT="$folder/input"
 exec 4<&0
-(trap 'rm -r "$folder"' EXIT; trap exit TERM; cat <&4 >"$RANK_0_INPUT" & wait) >/dev/null 2>&1 &
+(trap 'rm -rf "$folder"; exit' TERM; cat <&4 >"$RANK_0_INPUT" & wait; rm -rf "$folder") >/dev/null 2>&1 &
 exec "$@" </dev/null 4<&-`;
 const READ_AS_RANK_0 = '[ "$PMI_RANK" != 0 ] || exec <"$RANK_0_INPUT"; exec "$@"';
 

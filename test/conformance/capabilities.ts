@@ -1,5 +1,7 @@
 // The matrix's columns for capabilities. Each shows that it works, or with `works` false that it is refused.
+import { join } from "node:path";
 import { expect } from "vitest";
+import { synthesise } from "../../launcher/synth/synth.ts";
 import { json, refusal } from "../support/commands.ts";
 import { caseModel, mediaCase } from "../support/media-model.ts";
 import { PROMPT } from "./subject.ts";
@@ -31,6 +33,20 @@ export const CAPABILITY_CHECKS = {
   async text({ coli }, works) {
     const { prompt_ids, text } = await json(coli(["run", "--raw", "Hi", "--ngen", 2, "--json"]));
     expect([prompt_ids, typeof text, works]).toEqual([[72, 105], "string", true]);
+  },
+
+  async "draft-head"({ family, folder, home, run }, works) {
+    if (!works) {
+      expect(await refusal(run(["--mtp", "on"]))).toContain("draft head");
+      return json(run());
+    }
+    const out = join(home, "with-head");
+    await synthesise([family], { config: join(folder, "config.json"), out, seed: 1, draftHead: true });
+    const ask = (...flags) => json(run(["--model", out, "--ignore-eos", ...flags]));
+    const [drafted, plain] = await Promise.all([ask("--mtp", "on"), ask("--draft", 0)]);
+    expect(drafted.ids).toEqual(plain.ids);
+    // Only a head that was loaded has state.
+    expect(drafted.stats.state_bytes).toBeGreaterThan(plain.stats.state_bytes);
   },
 
   async quantize({ run }, works) {

@@ -74,16 +74,9 @@ test("free text comes through generated C, TypeScript and Markdown as text", asy
   put(root, expected, JSON.stringify({ ...JSON.parse(read(root, expected)), reference: TEXT }));
   generate(root, await loadFamilies(root));
 
-  const flags = [
-    "-std=c11",
-    "-fsyntax-only",
-    "-Wall",
-    "-Werror",
-    "-Inative",
-    "-Igenerated/native",
-    "-DCOLI_ISA=portable",
-  ];
-  execFileSync("cc", [...flags, "generated/native/llama/model.c", "generated/native/llama/forward.c"], { cwd: root });
+  const flags = ["-std=c11", "-fsyntax-only", "-Wall", "-Werror", "-Inative", "-Igenerated/native"];
+  execFileSync("cc", [...flags, "generated/native/llama/model.c"], { cwd: root });
+  execFileSync("cc", [...flags, "-DCOLI_ISA=portable", "generated/native/llama/forward.c"], { cwd: root });
   expect(read(root, "generated/native/llama/forward.c")).toContain(`// ${comment(TEXT)}\n  coli_embed(`);
   expect(read(root, "generated/native/llama/model.c")).toContain(cString(TEXT));
   expect((await workspaceHost(root).families())[0].tokenizer.split).toBe(TEXT);

@@ -15,7 +15,7 @@ COLI_CASES(coli_keep_outputs, 0, (rows, width), {2, 3}, {5, 16}, {70, 523}, COLI
   COLI_CALL(run, 2, (ColiCarried[]){{case_outputs(s.rows * s.width), s.width}, {case_outputs(s.rows), 1}});
 }
 
-COLI_CASES(coli_splice, 0, (rows, width), {2, 3}, {70, 523}, COLI_BENCH(64, 4096)) {
+COLI_CASES(coli_splice, 0, (rows, width), {2, 3}, {5, 16}, {70, 523}, COLI_BENCH(64, 4096)) {
   const float *rows = case_inputs(s.rows * s.width);
   float *x = case_outputs(s.rows * s.width);
   run->embedded = case_scratch(s.rows * (int64_t)sizeof *run->embedded);

@@ -3,7 +3,7 @@
 #include "cases/cases.h"
 
 COLI_CASES(coli_fold_cells, 0, (rows, frames, side, channels, fold_frames, fold_side), {2, 2, 6, 3, 1, 3},
-           {70, 4, 4, 17, 2, 2}, COLI_BENCH(256, 2, 40, 3, 1, 5)) {
+           {1, 2, 1, 16, 2, 1}, {70, 4, 4, 17, 2, 2}, COLI_BENCH(256, 2, 40, 3, 1, 5)) {
   int64_t values = s.rows * s.frames * s.side * s.side * s.channels;
   COLI_CALL(run, case_outputs(values), case_inputs(values),
             ((ColiFold){s.frames, s.side, s.channels, s.fold_frames, s.fold_side}));

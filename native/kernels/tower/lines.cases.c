@@ -10,7 +10,7 @@ COLI_CASES(coli_gather_squares, 0, (rows, across, side, channels), {1, 1, 3, 5},
             s.channels);
 }
 
-COLI_CASES(coli_frame_lines, 0, (rows, across, width), {1, 1, 3}, {12, 4, 17}, COLI_BENCH(1024, 32, 5120)) {
+COLI_CASES(coli_frame_lines, 0, (rows, across, width), {1, 1, 3}, {5, 5, 16}, {12, 4, 17}, COLI_BENCH(1024, 32, 5120)) {
   int64_t down = s.rows / s.across, framed = s.rows + down + 2;
   run->encoding = &(ColiMedia){.grid = {1, 3 * down - 1, 3 * s.across}, .layout = {1, 1, framed}};
   COLI_CALL(run, case_outputs(framed * s.width), case_inputs(s.rows * s.width),

@@ -59,7 +59,7 @@ function describeBuild(root: string, flavour: Flavour, version: string): Build {
     folder: buildFolder(root, flavour),
     compiler,
     cxx,
-    identity: `${[root, compiler, cxx, ...tools, ...settings, ...installed].join("\n")}\n`,
+    identity: `${[resolve(root), compiler, cxx, ...tools, ...settings, ...installed].join("\n")}\n`,
     options: {
       COLI_VERSION: version,
       COLI_NODE: process.execPath,

@@ -8,6 +8,7 @@ import type { FamilyEntry } from "../launcher/family-table.ts";
 import { log } from "../launcher/output.ts";
 import { synthesise } from "../launcher/synth/synth.ts";
 import { casesOf } from "../launcher/verify/cases.ts";
+import { mapConcurrently } from "../workspace/concurrency.ts";
 import { workspaceHost } from "../workspace/host.ts";
 import { shell } from "./shell.ts";
 
@@ -40,7 +41,7 @@ const FRAME_SEEDS = CONVERSATION.flatMap((frame, at) => [frame, CONVERSATION.sli
 
 async function fuzzFile(root: string, build: string, family: FamilyEntry, name: string): Promise<void> {
   const host = workspaceHost(root);
-  const work = join(build, "work");
+  const work = join(build, "work", `${family.id}-${name}`);
   const [model, corpus] = [join(work, "model"), join(work, "corpus")];
   rmSync(work, { recursive: true, force: true });
   mkdirSync(corpus, { recursive: true });
@@ -85,11 +86,12 @@ export async function fuzz(root: string): Promise<void> {
   await shell(root)`cmake --build ${build} --parallel ${availableParallelism()} >/dev/null`;
   const families = await workspaceHost(root).families();
   // The server is the same for all, but for how far back their sessions go.
-  for (const truncates of [true, false]) {
-    const family = families.find(({ capabilities }) => capabilities.includes("truncate") === truncates);
-    if (family) await fuzzFile(root, build, family, FRAMES);
-  }
-  for (const family of families) {
-    for (const name of Object.keys(SEEDS)) await fuzzFile(root, build, family, name);
-  }
+  const servers = [true, false].flatMap(
+    (truncates) => families.find(({ capabilities }) => capabilities.includes("truncate") === truncates) ?? [],
+  );
+  const jobs = [
+    ...servers.map((family) => ({ family, name: FRAMES })),
+    ...families.flatMap((family) => Object.keys(SEEDS).map((name) => ({ family, name }))),
+  ];
+  await mapConcurrently(jobs, 2, ({ family, name }) => fuzzFile(root, build, family, name));
 }

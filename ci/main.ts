@@ -40,7 +40,8 @@ const CHECKS: Record<string, Step> = {
     await $`npx vitest run test/engine test/launcher test/streaming`;
   },
   async races(root) {
-    const tsan = { CC: "clang", COLI_SANITIZE: "thread", TSAN_OPTIONS: "halt_on_error=1" };
+    // By default it sleeps for a second at each exit, and an engine's workers and readers are joined by then.
+    const tsan = { CC: "clang", COLI_SANITIZE: "thread", TSAN_OPTIONS: "halt_on_error=1 atexit_sleep_ms=20" };
     await shell(root, { ...STRICT, ...tsan, FAULT_RUNS: "40" })`npx vitest run test/streaming/faults.test.ts`;
   },
   // On the objects that `test` and `sanitize` compiled.

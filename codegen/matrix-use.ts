@@ -27,18 +27,31 @@ function matricesIn(argument: Argument): string[] {
 /** Those that keep their precision, such as routers, are too small to pay for a round trip. */
 const staysInRam = ({ precision }: MatrixDeclaration): boolean => precision === "as-stored" || precision === "floats";
 
-export function matrixUse(program: Program, declaration: MatrixDeclaration): MatrixUse {
+/** For each matrix, whether each call that takes it would hand it to a GPU. */
+function findCalls(program: Program): Map<string, boolean[]> {
   const mayStay = new Set(
     leaves(program.declarations).flatMap((step) =>
       step.kind === "matrix" && (staysInRam(step) || step.lookup) ? [keyOf(step.member)] : [],
     ),
   );
-  const delegated = leaves(program.forward).flatMap((step) => {
-    if (step.kind !== "call") return [];
+  const calls = new Map<string, boolean[]>();
+  for (const step of leaves(program.forward)) {
+    if (step.kind !== "call") continue;
     const matrices = step.args.flatMap(matricesIn);
-    if (!matrices.includes(keyOf(declaration.member))) return [];
-    return [ONE_BY_ONE.has(step.kernel) || (ALL_OR_NONE.has(step.kernel) && !matrices.some((key) => mayStay.has(key)))];
-  });
+    const hands =
+      ONE_BY_ONE.has(step.kernel) || (ALL_OR_NONE.has(step.kernel) && !matrices.some((key) => mayStay.has(key)));
+    for (const key of matrices) calls.set(key, [...(calls.get(key) ?? []), hands]);
+  }
+  return calls;
+}
+
+/** A program is frozen, and is asked about each of its matrices. */
+const callsByProgram = new WeakMap<Program, Map<string, boolean[]>>();
+
+export function matrixUse(program: Program, declaration: MatrixDeclaration): MatrixUse {
+  const calls = callsByProgram.get(program) ?? findCalls(program);
+  callsByProgram.set(program, calls);
+  const delegated = calls.get(keyOf(declaration.member)) ?? [];
   if (staysInRam(declaration) || !delegated.includes(true)) return { multiplied: constant(false), cpuReads: true };
   const { lookup } = declaration;
   if (!lookup) return { multiplied: constant(true), cpuReads: delegated.includes(false) };

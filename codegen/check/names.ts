@@ -19,14 +19,18 @@ export interface Mention {
 /** The first place in each file where hand-written code spells one of the names. */
 export function mentions(code: ProductCode, names: readonly string[]): Mention[] {
   const spellings = new Map(names.filter((name) => !PLAIN_WORDS.has(name)).map((name) => [words(name), name]));
+  const namesIn = (text: string): string[] => {
+    // Lower-casing first also finds a name whose own capitals fall inside a word.
+    const spelt = words(text) + words(text.toLowerCase());
+    return [...spellings].filter(([spelling]) => spelt.includes(spelling)).map(([, name]) => name);
+  };
   return [...code].flatMap(([path, fragments]) => {
+    const all = [{ line: 1, text: path }, ...fragments];
+    // Nearly every file has none, which one look at the whole shows.
+    if (namesIn(all.map(({ text }) => text).join("\n")).length === 0) return [];
     const found = new Map<string, string>();
-    for (const { line, text } of [{ line: 1, text: path }, ...fragments]) {
-      // Lower-casing first also finds a name whose own capitals fall inside a word.
-      const spelt = words(text) + words(text.toLowerCase());
-      for (const [spelling, name] of spellings) {
-        if (!found.has(name) && spelt.includes(spelling)) found.set(name, `${path}:${line}`);
-      }
+    for (const { line, text } of all) {
+      for (const name of namesIn(text)) if (!found.has(name)) found.set(name, `${path}:${line}`);
     }
     return [...found].map(([name, place]) => ({ place, name }));
   });

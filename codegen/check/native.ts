@@ -54,8 +54,9 @@ export function checkKernels(code: ProductCode): string[] {
   const used = new Set([...texts.keys()].filter((path) => /^(codegen\/blocks|native\/runtime)\//.test(path)));
   const called = new Set<string>();
   // A source also provides what the headers that it includes define.
-  const provides = (path: string): string[] =>
-    [path, ...includes(path, texts.get(path) ?? "")].flatMap((file) => defined.get(file) ?? []);
+  const provided = kernels.map(
+    ([path, text]) => [path, [path, ...includes(path, text)].flatMap((file) => defined.get(file) ?? [])] as const,
+  );
 
   for (const path of used) {
     // A prototype is no call, and a definition's own name isn't either.
@@ -66,7 +67,7 @@ export function checkKernels(code: ProductCode): string[] {
       else called.add(name);
     }
     for (const header of includes(path, text)) used.add(header);
-    for (const [other] of kernels) if (provides(other).some((name) => called.has(name))) used.add(other);
+    for (const [other, names] of provided) if (names.some((name) => called.has(name))) used.add(other);
   }
 
   const mend = "Call it from a block in codegen/blocks/ and run `coli-gen generate`, or delete it";

@@ -82,7 +82,7 @@ export async function fuzz(root: string): Promise<void> {
     "COLI_WERROR=ON",
     `COLI_FUZZER=${root}/test/fuzz/checkpoint.c`,
   ];
-  await shell(root)`cmake -S . -B ${build} ${options.map((option) => `-D${option}`)} >/dev/null`;
+  await shell(root)`cmake -G Ninja -S . -B ${build} ${options.map((option) => `-D${option}`)} >/dev/null`;
   await shell(root)`cmake --build ${build} --parallel ${availableParallelism()} >/dev/null`;
   const families = await workspaceHost(root).families();
   // The server is the same for all, but for how far back their sessions go.

@@ -2,6 +2,8 @@
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { filesUnder } from "../codegen/tree.ts";
+import { hostPlatform } from "../launcher/families.ts";
+import { PLATFORMS } from "../launcher/family-table.ts";
 import { log } from "../launcher/output.ts";
 import { fuzz } from "./fuzz.ts";
 import { RELEASE_STEPS } from "./release.ts";
@@ -11,6 +13,18 @@ import { testTargets } from "./targets.ts";
 const STRICT = { COLI_WERROR: "1" };
 /** The tests in test/cross that other steps run. */
 const OWN_STEPS = "test/cross/{cluster,vulkan}*";
+
+/** The checks compile the same core many times, in several folders. What is published is compiled without this. */
+function compilerCache(root: string): Record<string, string> {
+  return {
+    CMAKE_C_COMPILER_LAUNCHER: "ccache",
+    CCACHE_BASEDIR: root,
+    CCACHE_DEPEND: "1",
+    CCACHE_NOHASHDIR: "1",
+    CCACHE_SLOPPINESS: "locale,include_file_ctime,include_file_mtime",
+    CCACHE_DIR: join(root, "build/ccache"),
+  };
+}
 
 function cSources(root: string, ...folders: string[]): string[] {
   return folders.flatMap((folder) => filesUnder(root, folder)).filter((path) => /\.(c|cc|h)$/.test(path));
@@ -61,18 +75,16 @@ const CHECKS: Record<string, Step> = {
     await sanitized`npx vitest run test/cross/vulkan-placement test/cross/vulkan-faults -t ${"on disk|two devices|slices|any allocation"}`;
   },
   fuzz,
-  release: (root) => shell(root, STRICT)`node bin/coli.js release --snapshot`,
+  // `start` has packed and tested this machine's archive.
+  release(root) {
+    const targets = PLATFORMS.filter((target) => target !== hostPlatform()).flatMap((target) => ["--target", target]);
+    return shell(root, STRICT)`node bin/coli.js release --snapshot ${targets}`;
+  },
   targets: testTargets,
   cross(root) {
-    // Most of these tests compile the same core, each in a temporary workspace of its own.
-    const cached = {
-      CC: "/usr/lib/ccache/gcc",
-      CCACHE_BASEDIR: tmpdir(),
-      CCACHE_NOHASHDIR: "1",
-      CCACHE_SLOPPINESS: "locale,include_file_ctime,include_file_mtime",
-      CCACHE_DIR: join(root, "build/ccache"),
-    };
-    return shell(root, { ...STRICT, ...cached, COLI_TEST_CROSS: "1" })`npx vitest run --exclude ${OWN_STEPS}`;
+    // Most of these tests compile in a temporary workspace of their own.
+    const $ = shell(root, { ...STRICT, CCACHE_BASEDIR: tmpdir(), COLI_TEST_CROSS: "1" });
+    return $`npx vitest run --exclude ${OWN_STEPS}`;
   },
 };
 
@@ -91,6 +103,7 @@ export async function main(root: string): Promise<void> {
   const all = { ...CHECKS, ...ON_REQUEST };
   const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CHECKS);
   const unknown = names.find((name) => !Object.hasOwn(all, name));
+  if (names.every((name) => Object.hasOwn(CHECKS, name))) Object.assign(process.env, compilerCache(root));
   if (unknown === undefined)
     return runSteps(
       root,

@@ -35,7 +35,8 @@ test("another folder, time, time zone, umask and CFLAGS give the same bytes", { 
   try {
     const other = copyWorkspace(scratch, root);
     for (const path of filesUnder(other, ".")) utimesSync(join(other, path), 1e9, 1e9);
-    const env = { TZ: "Pacific/Chatham", CFLAGS: "-O0 -g", LC_ALL: "tr_TR.UTF-8" };
+    // A compiler cache would hand it the first release's objects.
+    const env = { CCACHE_DISABLE: "1", TZ: "Pacific/Chatham", CFLAGS: "-O0 -g", LC_ALL: "tr_TR.UTF-8" };
     await json(coli(["release", "--snapshot", "--json"], { root: other, env }));
     expect(readdirSync(out)).toHaveLength(PLATFORMS.length + 2);
     expect(treeOf(join(other, "dist"))).toEqual(treeOf(out));

@@ -9,7 +9,7 @@ import { afterAll, expect } from "vitest";
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 const INHERITED =
-  /^(PATH|HOME|TMPDIR|CC|COLI_(SANITIZE|WERROR|TARGET|RUNNER)|WINE\w+|GLIBC_TUNABLES|TSAN_OPTIONS|ZIG_\w+|CCACHE_\w+)$/;
+  /^(PATH|HOME|TMPDIR|CC|CMAKE_C_COMPILER_LAUNCHER|COLI_(SANITIZE|WERROR|TARGET|RUNNER)|WINE\w+|GLIBC_TUNABLES|TSAN_OPTIONS|ZIG_\w+|CCACHE_\w+)$/;
 
 export interface Options {
   root?: string;

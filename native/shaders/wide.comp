@@ -6,6 +6,8 @@
 
 const uint DEPTH = COLI_LAYOUT_STEP, SIDE_ROWS = COLI_WIDE_OUTPUTS / 2, SIDE_QUADS = SIDE_ROWS / 4;
 const uint SIDE_DECODERS = SIDE_QUADS * DEPTH / 8;
+// Columns that are summed apart: one running sum over a very long row rounds worse than the CPU's kernels do.
+const uint STRETCH = 64 * DEPTH;
 
 shared vec4 weights[2][DEPTH][SIDE_QUADS];        // [side][column], four rows in each
 shared vec4 inputs[COLI_WIDE_TOKENS][DEPTH / 4]; // [token], four columns in each
@@ -38,7 +40,8 @@ void main() {
                                  : band_at(LAYOUT, work.matrix, work.row + side * SIDE_ROWS + 4 * quad);
   ColiAddress staged_line = inputs_of(work, staged_token);
 
-  mat4 first_sums = mat4(0), second_sums = mat4(0); // [token][row]
+  mat4 first_sums = mat4(0), second_sums = mat4(0); // [token][row], of this stretch
+  mat4 first_totals = mat4(0), second_totals = mat4(0);
   for (uint column = 0; column < push.columns; column += DEPTH) {
     if (side >= 2) {
       stage_inputs(staged_line, staged_token, column);
@@ -61,7 +64,14 @@ void main() {
       }
     }
     barrier();
+    if ((column + DEPTH) % STRETCH == 0) {
+      first_totals += first_sums;
+      second_totals += second_sums;
+      first_sums = second_sums = mat4(0);
+    }
   }
+  first_sums += first_totals;
+  second_sums += second_totals;
 
   [[unroll]] for (uint t = 0; t < 4; t++) {
     if (first_token + t >= work.count) return;

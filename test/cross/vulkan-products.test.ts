@@ -101,10 +101,10 @@ it("runs a list of experts' jobs, and leaves the other picks alone", async () =>
   await check([...cases, { ...small, tokens: 1 }, { ...small, tokens: 20, experts: 16 }]);
 });
 
-it("takes more workgroups than fit one axis, and reaches the end of very long rows", async () => {
+it("takes more workgroups than fit one axis, and stays accurate over very long rows", async () => {
   await check([
     { kind: "linear", storage: "bf16", tokens: 1, rows: 16 * 65_536 + 5, columns: 1 },
     { kind: "linear", storage: "int4", tokens: 1, rows: 5, columns: 40_000 },
-    { kind: "tail", storage: "int4", tokens: 18, rows: 5, columns: 40_000 },
+    { kind: "linear", storage: "int4", tokens: 18, rows: 5, columns: 40_000 },
   ]);
 });

@@ -22,7 +22,7 @@ export const STORAGES = {
 } as const;
 export type Storage = keyof typeof STORAGES;
 
-const KINDS = ["linear", "identity", "tail", "spoilt", "gated", "experts", "lookUp"] as const;
+const KINDS = ["linear", "identity", "spoilt", "gated", "experts", "lookUp"] as const;
 
 export interface Case {
   readonly kind: (typeof KINDS)[number];

@@ -17,7 +17,6 @@ extern const ColiShader coli_shader_whole_embed;
 typedef enum {
   LINEAR,
   IDENTITY, // the inputs are the identity, so the outputs are the weights
-  TAIL,     // linear, with inputs of zero but for the last 100
   SPOILT,   // linear, with a NaN among the weights of row 1
   GATED,
   EXPERTS,
@@ -116,7 +115,6 @@ static void try_linear(const Case *c) {
   ColiMatrix matrix = new_matrix(c->storage, rows, columns, c->shift);
   if (c->kind == SPOILT) spoil(&matrix);
   float *bias = c->bias_step ? new_floats(rows, 1, 0) : NULL, *in = new_floats(tokens * columns, c->gain, c->shift);
-  for (int64_t i = 0; c->kind == TAIL && i < tokens * columns; i++) in[i] *= i % columns >= columns - 100;
   for (int64_t i = 0; c->kind == IDENTITY && i < tokens * columns; i++) in[i] = i / columns == i % columns;
 
   float *out = take(4 * tokens * rows, 4), *expected = take(4 * tokens * rows, 0), *weights = take(4 * columns, 0);

@@ -6,9 +6,9 @@ import { removeFamily, requireFreeNames } from "../../codegen/edit-families.ts";
 import { addInferred } from "../../codegen/infer/add.ts";
 import { isUnedited } from "../../codegen/infer/mark.ts";
 import { bundleLauncher } from "../../release/contents/bundle.ts";
+import { variant } from "../infer/checkpoints.ts";
 import { coli, coliGen, json, refusal, scratchFolder } from "../support/commands.ts";
 import { copyWorkspace, put, read, smallWorkspace, treeOf } from "../support/workspace.ts";
-import { variant } from "./checkpoints.ts";
 
 const scratch = scratchFolder();
 let clean: string;

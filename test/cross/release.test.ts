@@ -63,7 +63,6 @@ test("an engine that is dropped from an archive stops the release", async () => 
 
 test("a stray library stops the release", async () => {
   const stray = `#ifdef _WIN32
-int GetSystemMetrics(int);
 __attribute__((constructor)) static void stray(void) { GetSystemMetrics(0); }
 #endif
 static void print_info`;

@@ -29,6 +29,14 @@ static Lookup *open_library(ColiError *error) {
 #else
 #include <dlfcn.h>
 
+#ifdef COLI_SANITIZE
+// Drivers stay mapped, or what their globals hold would count as leaked: lavapipe's table of AMD's cores, for one.
+__attribute__((visibility("default"))) int dlclose(void *library) {
+  (void)library;
+  return 0;
+}
+#endif
+
 static Lookup *open_library(ColiError *error) {
   void *library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   void *lookup = library ? dlsym(library, "vkGetInstanceProcAddr") : NULL;
